@@ -1,0 +1,90 @@
+// Package cli is the command line: a file a subcommand.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// The exit codes of every command.
+const (
+	exitSuccess = 0
+	exitFailed  = 1 // the job finished and some task did not succeed
+	exitUsage   = 2 // wrong usage, or the job could not start
+	exitStopped = 3 // stopped with tasks left
+)
+
+// exitCode as a command's error ends the program with that code and no
+// message. Any other error is printed and gives exitUsage.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// App is the program's view of its surroundings.
+type App struct {
+	Stdin  *os.File
+	Stdout io.Writer
+	Stderr io.Writer
+	Env    []string
+}
+
+// New returns an App on this process's own streams and environment.
+func New() *App {
+	return &App{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Env: os.Environ()}
+}
+
+// Main runs one command and returns its exit code.
+func (a *App) Main(args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(context.Background())
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return exitSuccess
+	}
+	a.sayf("%v", err)
+	return exitUsage
+}
+
+func (a *App) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "salvo",
+		Short: "Run many short commands inside one batch job",
+		Example: `  salvo run tasks.txt
+  find . -name '*.fa' | salvo run -- gzip {}
+  salvo replay tasks.txt --maxtime 2h`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(slices.Concat(
+		a.jobCommands(), a.inputCommands(), a.inspectCommands(), a.browserCommands(), a.siteCommands(),
+	)...)
+	return root
+}
+
+// sayf prints one message for the user.
+func (a *App) sayf(format string, args ...any) {
+	_, _ = fmt.Fprintf(a.Stderr, "salvo: "+format+"\n", args...)
+}
+
+// printJSON writes value as one line of JSON.
+func printJSON[T any](w io.Writer, value T) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(value)
+}

@@ -1,0 +1,45 @@
+package schema
+
+import (
+	"path"
+	"slices"
+)
+
+// Range is a run of task ids, both ends included.
+type Range struct {
+	First, Last uint64
+}
+
+// Filter selects tasks. A task must pass each field that is set, and passes a
+// list by matching any of its items. The zero Filter selects every task.
+type Filter struct {
+	IDs      []Range
+	Statuses []Status
+	Failed   bool // any final status but Success
+	Labels   []string
+	Name     string // a glob, as path.Match reads it
+	Hosts    []string
+}
+
+// IsZero reports whether f selects every task.
+func (f Filter) IsZero() bool {
+	return len(f.IDs)+len(f.Statuses)+len(f.Labels)+len(f.Hosts) == 0 && !f.Failed && f.Name == ""
+}
+
+// Match reports whether f selects the task whose row is r.
+func (f Filter) Match(r *Result) bool {
+	inRange := func(ids Range) bool { return ids.First <= r.ID && r.ID <= ids.Last }
+	hasLabel := func(label string) bool { return slices.Contains(r.Labels, label) }
+	switch {
+	case f.Failed && (!r.Final || r.Status == Success),
+		len(f.IDs) > 0 && !slices.ContainsFunc(f.IDs, inRange),
+		len(f.Statuses) > 0 && !slices.Contains(f.Statuses, r.Status),
+		len(f.Labels) > 0 && !slices.ContainsFunc(f.Labels, hasLabel),
+		len(f.Hosts) > 0 && !slices.Contains(f.Hosts, r.Host):
+		return false
+	case f.Name == "":
+		return true
+	}
+	matched, err := path.Match(f.Name, r.Name)
+	return matched && err == nil
+}

@@ -1,0 +1,69 @@
+package schema
+
+import "time"
+
+// State says whether a job is at work.
+type State string
+
+// The states of a job.
+const (
+	Running  State = "running"
+	Paused   State = "paused"
+	Stopped  State = "stopped"
+	Finished State = "finished"
+)
+
+// Run is what a coordinator knows that the task log does not tell.
+type Run struct {
+	State     State     `json:"state"`
+	Reason    string    `json:"reason,omitempty"` // why it stopped
+	JobID     string    `json:"job_id"`
+	Scheduler string    `json:"scheduler"`
+	Host      string    `json:"host"`
+	PID       int       `json:"pid"`
+	Started   time.Time `json:"started"`
+	Updated   time.Time `json:"updated"`
+	Deadline  time.Time `json:"deadline,omitzero"` // end of the walltime
+
+	Total    uint64  `json:"total"`    // tasks known so far, less removed ones
+	Counting bool    `json:"counting"` // the source has not been read to its end
+	Open     bool    `json:"open"`     // the job waits for more tasks
+	Rate     float64 `json:"rate"`     // tasks ended a second, lately
+
+	Workers []Worker `json:"workers"`
+	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
+}
+
+// WorkerState says whether a worker takes tasks.
+type WorkerState string
+
+// The states of a worker.
+const (
+	WorkerActive  WorkerState = "active"
+	WorkerPaused  WorkerState = "paused"
+	WorkerBenched WorkerState = "benched" // it alone failed everything
+	WorkerLeft    WorkerState = "left"
+	WorkerLost    WorkerState = "lost"
+)
+
+// Worker describes one worker as of its last heartbeat.
+type Worker struct {
+	ID       string        `json:"id"`
+	Host     string        `json:"host"`
+	PID      int           `json:"pid"`
+	State    WorkerState   `json:"state"`
+	CPUModel string        `json:"cpu_model"`
+	Capacity Resources     `json:"capacity"`
+	Busy     Resources     `json:"busy"`
+	Running  int           `json:"running"`
+	Ended    uint64        `json:"ended"`             // attempts that it has run
+	Longest  []RunningTask `json:"longest,omitempty"` // its few oldest, oldest first
+}
+
+// RunningTask describes an attempt in progress.
+type RunningTask struct {
+	ID      uint64  `json:"id"`
+	Name    string  `json:"name"`
+	Command string  `json:"command"` // its start, if it is long
+	Seconds float64 `json:"seconds"`
+}

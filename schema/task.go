@@ -1,0 +1,70 @@
+// Package schema defines the records that the parts of a job exchange: tasks,
+// assignments, results and control messages. It does no I/O.
+//
+// Structs may gain fields in later releases, so name the fields in literals.
+package schema
+
+import "time"
+
+// Resources is what a task needs, or what a worker has.
+type Resources struct {
+	Cores  int   `json:"cores"`
+	Memory int64 `json:"memory"` // bytes; a task with 0 reserves none and has no limit
+	GPUs   int   `json:"gpus"`
+}
+
+// Fits reports whether r is no larger than room in any dimension.
+func (r Resources) Fits(room Resources) bool {
+	return r.Cores <= room.Cores && r.Memory <= room.Memory && r.GPUs <= room.GPUs
+}
+
+// ShellNone as a task's Shell splits the command at blanks and starts it with
+// no shell.
+const ShellNone = "none"
+
+// Task is one attempt at one command.
+type Task struct {
+	ID      uint64 // counts from 1 within a job
+	Line    int64  // line in the task's source
+	Attempt int    // counts from 1, across retries, restarts and replays
+	Retry   int    // retries used before this attempt
+	Replay  int    // the replay that asked for this attempt; 0 for none
+
+	Name    string
+	Labels  []string
+	Command string
+	Resources
+	MaxTime time.Duration // 0 for no limit
+	Retries int
+	Env     []string // KEY=value; a later one wins
+	Shell   string   // empty for bash, ShellNone, or a path
+	Dir     string   // empty for the job's folder, to which it is relative
+
+	Avoid string // a host that should leave this attempt to another
+}
+
+// Result starts the record of this attempt.
+func (t *Task) Result(status Status, reason string) Result {
+	return Result{
+		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
+		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory,
+		Status: status, Reason: reason, Exit: NoExit, Final: t.endsWith(status),
+	}
+}
+
+func (t *Task) endsWith(status Status) bool {
+	switch status {
+	case Interrupted, Lost:
+		return false
+	case Failure, Timeout, Memory:
+		return t.Retry >= t.Retries
+	default:
+		return true
+	}
+}
+
+// Assignment is one message of the task stream: tasks of one resource class.
+type Assignment struct {
+	ID    uint64 // unique within one start of a job
+	Tasks []Task
+}
