@@ -1,0 +1,197 @@
+package tasklog
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"salvo/schema"
+)
+
+// Writer appends to a log and its pack. One goroutine at a time may call Add
+// and Commit; the other methods are safe beside them.
+type Writer struct {
+	log, pack *os.File
+	packEnd   atomic.Int64 // the first byte that is not reserved
+	lineEnd   string       // with an empty cell for each column that a later version added
+	clock     Clock
+
+	// What Add has buffered.
+	rows      []byte
+	rowCount  uint64
+	output    []byte
+	pieces    []piece
+	outputEnd int64
+
+	mu   sync.Mutex
+	mark Mark
+}
+
+// piece is a stretch of buffered output with one place in the pack.
+type piece struct {
+	at, size int64
+}
+
+// OpenWriter opens a log and its pack, making them if they are new. It reads
+// the whole log and repairs it; Recover also says what it found.
+func OpenWriter(logPath, packPath string) (*Writer, error) {
+	w, _, err := Recover(logPath, packPath, Mark{}, func(*schema.Result) {})
+	return w, err
+}
+
+// openWriter appends after mark, and cuts off whatever follows it.
+func openWriter(logPath, packPath string, mark Mark, l layout) (*Writer, error) {
+	log, err := os.OpenFile(logPath, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	pack, err := os.OpenFile(packPath, os.O_WRONLY, 0)
+	if err != nil {
+		log.Close()
+		return nil, err
+	}
+	w := &Writer{log: log, pack: pack, mark: mark, lineEnd: strings.Repeat("\t", l.width-columnCount) + "\n"}
+	info, err := pack.Stat()
+	if err == nil {
+		w.packEnd.Store(info.Size())
+		err = log.Truncate(mark.Offset)
+	}
+	if err == nil && mark.Offset == 0 {
+		w.rows = append(w.rows, Header...)
+		err = errors.Join(w.Commit(), syncDir(logPath))
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Add buffers a row. If r.OutputAt is schema.Inline it also buffers output,
+// which is all of this attempt's, and sets r.OutputAt to its place in the pack.
+func (w *Writer) Add(r *schema.Result, output []byte) {
+	if r.OutputAt == schema.Inline {
+		r.OutputAt = w.addOutput(output)
+	}
+	w.rows = append(appendRow(w.rows, r, &w.clock), w.lineEnd...)
+	w.rowCount++
+	w.outputEnd = max(w.outputEnd, OutputEnd(r))
+}
+
+func (w *Writer) addOutput(output []byte) int64 {
+	size := int64(len(output))
+	if size == 0 {
+		return 0
+	}
+	at := w.Reserve(size)
+	w.output = append(w.output, output...)
+	if last := len(w.pieces) - 1; last >= 0 && w.pieces[last].at+w.pieces[last].size == at {
+		w.pieces[last].size += size
+	} else {
+		w.pieces = append(w.pieces, piece{at, size})
+	}
+	return at
+}
+
+// Commit puts what Add has buffered on disk: the output first, so that no row
+// is ever there without it. After an error, which names the file, the log is as
+// it was and Commit may be tried again.
+func (w *Writer) Commit() error {
+	if len(w.rows) == 0 {
+		return nil
+	}
+	if err := w.commitOutput(); err != nil {
+		return err
+	}
+	mark := w.Mark()
+	_, err := w.log.WriteAt(w.rows, mark.Offset)
+	if err == nil {
+		err = syncData(w.log)
+	}
+	if err != nil {
+		_ = w.log.Truncate(mark.Offset) // if this fails too, Recover cuts the torn row
+		return err
+	}
+	mark.extend(w.rows)
+	mark.Rows += w.rowCount
+	mark.OutputEnd = max(mark.OutputEnd, w.outputEnd)
+	w.rows, w.rowCount = w.rows[:0], 0
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.mark = mark
+	return nil
+}
+
+func (w *Writer) commitOutput() error {
+	if len(w.pieces) == 0 {
+		return nil
+	}
+	rest := w.output
+	for _, p := range w.pieces {
+		if err := w.WriteAt(rest[:p.size], p.at); err != nil {
+			return err
+		}
+		rest = rest[p.size:]
+	}
+	if err := w.SyncOutput(); err != nil {
+		return err
+	}
+	w.output, w.pieces = w.output[:0], w.pieces[:0]
+	return nil
+}
+
+// Reserve sets aside size bytes of the pack and returns their offset. Fill
+// them with WriteAt and call SyncOutput before adding the row that names them.
+func (w *Writer) Reserve(size int64) int64 { return w.packEnd.Add(size) - size }
+
+// WriteAt writes output into reserved space.
+func (w *Writer) WriteAt(p []byte, at int64) error {
+	_, err := w.pack.WriteAt(p, at)
+	return err
+}
+
+// SyncOutput returns once all that WriteAt wrote is on disk.
+func (w *Writer) SyncOutput() error { return syncData(w.pack) }
+
+// Mark identifies all that is committed.
+func (w *Writer) Mark() Mark {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.mark
+}
+
+// Close closes both files. Rows that were not committed are dropped.
+func (w *Writer) Close() error { return errors.Join(w.log.Close(), w.pack.Close()) }
+
+func syncData(file *os.File) error {
+	for {
+		err := unix.Fdatasync(int(file.Fd()))
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return &fs.PathError{Op: "sync", Path: file.Name(), Err: err}
+		}
+	}
+}
+
+// syncDir makes the name of a new file last, where the file system can.
+func syncDir(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := dir.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return fmt.Errorf("saving %s: %w", path, err)
+	}
+	return nil
+}
