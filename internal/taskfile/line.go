@@ -1,0 +1,99 @@
+// Package taskfile reads the task file format: a Reader cuts a stream into
+// lines, and Parse turns one line into a task. docs/task-file.md is the
+// reference.
+package taskfile
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxLine is the length of the longest valid line, in bytes, after
+// continuations are joined.
+const MaxLine = 1 << 20
+
+// Barrier says what a task waits for before it may start.
+type Barrier uint8
+
+// The barriers, from weakest to strongest.
+const (
+	NoBarrier    Barrier = iota
+	BarrierWait          // every earlier task has ended
+	BarrierCheck         // every earlier task has succeeded
+)
+
+// Line is one task as its source gives it.
+type Line struct {
+	Number int64 // where the line starts, from 1
+
+	// Text is the line without its end or the blanks around it, continuations
+	// joined. It identifies the task when its source is edited. It holds a
+	// newline only where bash would keep one, after a backslash in single
+	// quotes. It shares memory with its neighbours: clone it to keep it long.
+	Text string
+
+	Barrier Barrier // what stands just before the task
+	Fault   string  // why the source already knows that the task is invalid
+}
+
+// Source gives tasks in order.
+type Source interface {
+	// Read blocks until one line is ready, and fills batch with those that are.
+	// It returns lines or an error, never both; the error at the end is io.EOF.
+	Read(batch []Line) (n int, err error)
+}
+
+// Overlong is the Line for a text of more than MaxLine bytes. Its Text is short
+// and tells such lines apart. It is a comment, so that a cut command never runs.
+func Overlong(number int64, text []byte) Line {
+	sum := sha256.Sum256(text[:MaxLine])
+	start, _, _ := strings.Cut(strings.ToValidUTF8(string(text[:100]), ""), "\n")
+	return Line{
+		Number: number,
+		Text:   fmt.Sprintf("# too long (%x): %s...", sum[:6], start),
+		Fault:  "the line is over 1 MiB; put the command in a script",
+	}
+}
+
+// byteFault names a byte that no line may hold.
+func byteFault(text string) string {
+	switch {
+	case strings.IndexByte(text, 0) >= 0:
+		return "the line holds a NUL byte; save the file as UTF-8 text"
+	case strings.IndexByte(text, '\r') >= 0:
+		return "the line holds a stray carriage return; save the file with LF or CRLF line ends"
+	}
+	return ""
+}
+
+// directive reads a line that starts with #. An ordinary comment is neither a
+// barrier nor a fault.
+func directive(text string) (barrier Barrier, fault string) {
+	if len(text) < 2 || !strings.Contains("SsDH", text[1:2]) {
+		return NoBarrier, ""
+	}
+	words := strings.Fields(text[1:])
+	owner, words := strings.TrimSuffix(words[0], ":"), words[1:]
+	if end := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); end >= 0 {
+		words = words[:end]
+	}
+	request := strings.ToLower(strings.Join(words, " "))
+	ours := strings.EqualFold(owner, "SALVO")
+	switch {
+	case ours && request == "barrier":
+		return BarrierWait, ""
+	case ours && request == "barrier check":
+		return BarrierCheck, ""
+	case owner == "SALVO", ours && strings.HasPrefix(request, "barrier"):
+		return NoBarrier, `unknown directive; there are "#SALVO barrier" and "#SALVO barrier check"`
+	case owner == "DISBATCH" && strings.HasPrefix(request, "barrier"):
+		return NoBarrier, `a disBatch directive; write "#SALVO barrier" or "#SALVO barrier check"`
+	case owner == "DISBATCH":
+		return NoBarrier, "a disBatch directive, which Salvo does not follow; write the tasks out, or use a template"
+	case owner == "HQ" && strings.HasPrefix(request, "-"):
+		return NoBarrier, "a HyperQueue directive, which Salvo does not follow; use task options such as cores=4"
+	}
+	return NoBarrier, ""
+}

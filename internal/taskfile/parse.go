@@ -1,0 +1,208 @@
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+// The limits of a task's options.
+const (
+	maxCores    = 65536
+	maxGPUs     = 1024
+	maxRetries  = 1000
+	maxName     = 1024 // bytes, like those below
+	maxLabel    = 128
+	maxPath     = 4095
+	maxVariable = 128<<10 - 1 // Linux's limit for one KEY=value
+	maxLabels   = 32
+	maxEnv      = 1024 // variables
+)
+
+var errNoCommand = errors.New("no command")
+
+// Parse turns a line into a task, which takes from defaults whatever the line
+// does not say. The error is the reason why the line is invalid; the task then
+// has the whole line as its command, and its name and labels if they are known.
+// The task may share slices with defaults, which Parse never writes to.
+func Parse(text string, defaults schema.Task) (schema.Task, error) {
+	defaults.Command = text
+	defaults.Cores = max(defaults.Cores, 1)
+	if isBare(text) {
+		return defaults, nil
+	}
+	return parseOptions(text, defaults)
+}
+
+// isBare reports, quickly, that text is certain to be a command and no more.
+func isBare(text string) bool {
+	n := keyLength(text)
+	switch rest := text[n:]; {
+	case n == 0:
+		return text != "" && text[0] != '#' && !isBlank(text[0])
+	default:
+		return !strings.HasPrefix(rest, "=") && !strings.HasPrefix(rest, " =")
+	}
+}
+
+func parseOptions(text string, defaults schema.Task) (schema.Task, error) {
+	options, command, err := Split(text)
+	task := defaults
+	task.Env, task.Labels = slices.Clip(task.Env), slices.Clip(task.Labels)
+	var seen []string
+	for _, option := range options {
+		bad := option.apply(&task)
+		if option.Key != "env" && option.Key != "labels" {
+			if slices.Contains(seen, option.Key) {
+				bad = errors.New("given twice")
+			} else {
+				seen = append(seen, option.Key)
+			}
+		}
+		if bad != nil && err == nil {
+			err = fmt.Errorf("%s: %w", option.Key, bad)
+		}
+	}
+	if err == nil && (command == "" || command[0] == '#') {
+		err = errNoCommand
+	}
+	if err != nil {
+		defaults.Name, defaults.Labels = task.Name, task.Labels
+		return defaults, err
+	}
+	task.Command = command
+	return task, nil
+}
+
+func (o Option) apply(task *schema.Task) error {
+	if o.raw == "" {
+		return errors.New("no value follows the =")
+	}
+	if (o.Key == "dir" || o.Key == "shell") && o.raw[0] == '~' {
+		return errors.New("~ is not expanded in an option; write the path in full")
+	}
+	value, err := unquote(o.raw, o.Key == "env")
+	if err != nil {
+		return err
+	}
+	return Set(task, o.Key, value)
+}
+
+// Set gives task one option, as a line would. The key must be an option's, in
+// lower case, and the value has no quotes left.
+func Set(task *schema.Task, key, value string) error {
+	return setters[key](task, value)
+}
+
+var setters = map[string]func(t *schema.Task, value string) error{
+	"name":    func(t *schema.Task, v string) error { return setText(&t.Name, v, maxName) },
+	"dir":     func(t *schema.Task, v string) error { return setText(&t.Dir, v, maxPath) },
+	"cores":   func(t *schema.Task, v string) error { return setCount(&t.Cores, v, 1, maxCores) },
+	"gpus":    func(t *schema.Task, v string) error { return setCount(&t.GPUs, v, 0, maxGPUs) },
+	"retries": func(t *schema.Task, v string) error { return setCount(&t.Retries, v, 0, maxRetries) },
+	"memory":  func(t *schema.Task, v string) error { return setLimit(&t.Memory, v, units.ParseSize) },
+	"maxtime": func(t *schema.Task, v string) error { return setLimit(&t.MaxTime, v, units.ParseTime) },
+	"labels":  addLabels,
+	"env":     addEnv,
+	"shell": func(t *schema.Task, v string) (err error) {
+		t.Shell, err = ParseShell(v)
+		return err
+	},
+}
+
+func setText(field *string, value string, limit int) error {
+	if len(value) > limit {
+		return fmt.Errorf("longer than %d bytes", limit)
+	}
+	*field = value
+	return nil
+}
+
+func setCount(field *int, value string, least, most int) error {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < least || n > most {
+		return fmt.Errorf("%.40q is not a whole number from %d to %d", value, least, most)
+	}
+	*field = n
+	return nil
+}
+
+func setLimit[T ~int64](field *T, value string, parse func(string) (T, error)) (err error) {
+	if strings.EqualFold(value, "none") {
+		value = "0"
+	}
+	*field, err = parse(value)
+	return err
+}
+
+func addLabels(task *schema.Task, value string) error {
+	for label := range strings.SplitSeq(value, ",") {
+		switch label = strings.Trim(label, blanks); {
+		case label == "":
+			return errors.New("a label is empty; write labels=a,b with no blanks")
+		case len(label) > maxLabel:
+			return fmt.Errorf("a label is longer than %d bytes", maxLabel)
+		case slices.Contains(task.Labels, label):
+		case len(task.Labels) == maxLabels:
+			return fmt.Errorf("more than %d labels", maxLabels)
+		default:
+			task.Labels = append(task.Labels, label)
+		}
+	}
+	return nil
+}
+
+func addEnv(task *schema.Task, value string) error {
+	env, err := ParseEnv(value)
+	if len(task.Env)+len(env) > maxEnv {
+		return fmt.Errorf("more than %d variables", maxEnv)
+	}
+	task.Env = append(task.Env, env...)
+	return err
+}
+
+// ParseEnv reads A=1,B=2 into KEY=value items. A comma starts a new item only
+// before KEY=, so GPUS=0,1 is one.
+func ParseEnv(value string) ([]string, error) {
+	if !startsVariable(value) {
+		return nil, fmt.Errorf("%.40q is not KEY=value or a list of such, as in SEED=7,MODE=fast", value)
+	}
+	var env []string
+	for start, end := 0, 0; end <= len(value); end++ {
+		if end < len(value) && (value[end] != ',' || !startsVariable(value[skipBlanks(value, end+1):])) {
+			continue
+		}
+		if end-start > maxVariable {
+			return nil, errors.New("a variable is over 128 KiB, which Linux does not allow")
+		}
+		env = append(env, strings.ReplaceAll(value[start:end], heldComma, ","))
+		start = skipBlanks(value, end+1)
+	}
+	return env, nil
+}
+
+func startsVariable(text string) bool {
+	n := 0
+	for n < len(text) && isNameByte(text[n]) {
+		n++
+	}
+	return n > 0 && !isDigit(text[0]) && strings.HasPrefix(text[n:], "=")
+}
+
+// ParseShell reads default, none or a path into a task's Shell.
+func ParseShell(value string) (string, error) {
+	switch {
+	case strings.EqualFold(value, "default"):
+		return "", nil
+	case strings.EqualFold(value, schema.ShellNone):
+		return schema.ShellNone, nil
+	case !strings.Contains(value, "/") || len(value) > maxPath:
+		return "", fmt.Errorf("%.40q is not default, none or a path such as /bin/sh", value)
+	}
+	return value, nil
+}

@@ -1,0 +1,143 @@
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const blanks = " \t"
+
+// Option is one key=value word before a command.
+type Option struct {
+	Key string // in lower case
+	raw string // the value as typed, with its quotes
+}
+
+// word is a key=value word at the start of a line, option or not.
+type word struct {
+	key, raw   string
+	start, end int
+}
+
+// Split separates a line's options from its command. With an error it still
+// returns the options that it could tell.
+func Split(text string) (options []Option, command string, err error) {
+	words, rest, explicit := leadingWords(text)
+	// Assignments with no command after them are a statement of the shell's.
+	statement := !explicit && rest < len(text) && isOperator(text[rest])
+	for i, w := range words {
+		key := strings.ToLower(w.key)
+		_, known := setters[key]
+		switch last := i == len(words)-1; {
+		case explicit && !known:
+			if err == nil {
+				err = unknownOption(w)
+			}
+			continue
+		case explicit:
+		case isCapitals(w.key), statement && reads(text[w.end:], w.key), statement && !known:
+			return options, text[w.start:], nil
+		case statement && last:
+			return options, "", fmt.Errorf("%s= is followed by %q: remove or quote that, or start the command with cmd= if %[1]s is a shell variable",
+				key, text[rest:rest+1])
+		case !known && nearMiss(w) != "" && !reads(text[w.end:], w.key):
+			return options, "", fmt.Errorf("%w; if it is a shell variable, put cmd= before it", unknownOption(w))
+		case !known:
+			return options, text[w.start:], nil
+		}
+		options = append(options, Option{Key: key, raw: w.raw})
+	}
+	command = text[rest:]
+	if err == nil && !explicit {
+		err = spacedOption(command)
+	}
+	return options, command, err
+}
+
+// leadingWords returns the key=value words at the start of text, and where the
+// rest starts. That is after cmd= if explicit is set.
+func leadingWords(text string) (words []word, rest int, explicit bool) {
+	for {
+		rest = skipBlanks(text, rest)
+		equals := rest + keyLength(text[rest:])
+		if equals == rest || equals == len(text) || text[equals] != '=' {
+			return words, rest, false
+		}
+		end := equals + 1 + valueLength(text[equals+1:])
+		w := word{key: text[rest:equals], raw: text[equals+1 : end], start: rest, end: end}
+		if strings.EqualFold(w.key, "cmd") {
+			// Only "cmd=ls; $cmd" and its like use cmd as a variable.
+			if next := skipBlanks(text, end); next == len(text) || !isOperator(text[next]) || !reads(text[next:], w.key) {
+				return words, skipBlanks(text, equals+1), true
+			}
+		}
+		if words == nil {
+			words = make([]word, 0, 4)
+		}
+		words, rest = append(words, w), end
+	}
+}
+
+func skipBlanks(text string, at int) int {
+	for at < len(text) && isBlank(text[at]) {
+		at++
+	}
+	return at
+}
+
+// keyLength counts dashes in, so that max-time= is seen as a near miss.
+func keyLength(text string) int {
+	n := 0
+	for n < len(text) && (isNameByte(text[n]) || text[n] == '-') {
+		n++
+	}
+	return n
+}
+
+// valueLength finds the end of a shell word.
+func valueLength(text string) int {
+	q := quoting{last: '='}
+	for i := range len(text) {
+		if c := text[i]; (isBlank(c) || isOperator(c)) && len(q.open) == 0 && !q.escaped {
+			return i
+		}
+		q.step(text[i])
+	}
+	return len(text)
+}
+
+// reads reports whether shell code expands the variable name.
+func reads(code, name string) bool {
+	for {
+		_, after, found := strings.Cut(code, "$")
+		if !found {
+			return false
+		}
+		code = strings.TrimLeft(after, "{( ")
+		if tail, ok := strings.CutPrefix(code, name); ok && (tail == "" || !isNameByte(tail[0])) {
+			return true
+		}
+	}
+}
+
+// spacedOption catches "cores = 4", which would run a program named cores.
+func spacedOption(command string) error {
+	n := keyLength(command)
+	if !strings.HasPrefix(command[n:], " =") {
+		return nil
+	}
+	if key := strings.ToLower(command[:n]); slices.Contains(optionKeys, key) {
+		return errors.New("write " + key + "=VALUE with no blanks around the =")
+	}
+	return nil
+}
+
+func isBlank(c byte) bool    { return c == ' ' || c == '\t' }
+func isOperator(c byte) bool { return c == ';' || c == '&' || c == '|' || c == '\n' }
+func isDigit(c byte) bool    { return c-'0' < 10 }
+func isLetter(c byte) bool   { return (c|0x20)-'a' < 26 }
+func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' }
+
+func isCapitals(key string) bool { return key == strings.ToUpper(key) }
