@@ -60,27 +60,36 @@ type Result struct {
 	DroppedBytes int64 // cut from the middle by the output limit
 }
 
-// Report is one message of the result stream: all that a worker has to tell
-// since its last.
-type Report struct {
-	Results []Result
-	// Output joins, in order, the output of the Results whose OutputAt is
-	// Inline. Larger output is stored before its result is reported.
-	Output []byte
-	// Returned lists tasks that the worker gives back unstarted.
-	Returned []Return
-	// Redelivered lists assignments that reached this worker after another
-	// failed to renew them. It ran nothing of them.
-	Redelivered []uint64
+// Ref names one task of one assignment.
+type Ref struct {
+	Assignment uint64
+	Index      int
 }
 
-// Inline is the OutputAt of a result whose output travels in its Report.
+// Outcome is a result on its way from a worker to the task log.
+type Outcome struct {
+	Ref    Ref
+	Result Result
+	// Output is stdout followed by stderr, if Result.OutputAt is Inline. Larger
+	// output is stored before its result is reported.
+	Output []byte
+}
+
+// Inline is the OutputAt of a result whose output travels with it.
 const Inline = -1
 
-// Return names a task that a worker gives back.
-type Return struct {
-	Assignment uint64
-	Task       uint64
+// Report is one message of the result stream: what a worker has to tell since
+// its last.
+type Report struct {
+	Outcomes []Outcome
+	Returned []Ref // tasks given back unstarted
+	// Redelivered lists assignments that reached this worker because another
+	// failed to renew them. It ran nothing of them.
+	Redelivered []uint64
+	// Gone names a worker that will report no more, so that what it still holds
+	// is lost. It travels here to come after all that the worker did report.
+	Gone    string
+	Crashed bool // its process died on a node that lives
 }
 
 // Chunk is a piece of output too large to travel in a Report.
@@ -88,5 +97,4 @@ type Chunk struct {
 	At   int64 // where it goes; Inline in a first piece, which reserves Size bytes
 	Size int64 // of the whole output
 	Data []byte
-	Last bool // the reply then means that all of it is on disk
 }

@@ -1,0 +1,75 @@
+// Package broker is a job's NATS side: the embedded server, its credentials,
+// and every subject, stream and consumer. No other package names any of them.
+//
+// Programs that add tasks or read results want package producer.
+package broker
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// Access is all that it takes to reach one start of a job. Keep it secret.
+type Access struct {
+	Host        string        `json:"host"`                  // of the coordinator
+	URLs        []string      `json:"urls"`                  // each is tried
+	Certificate string        `json:"certificate,omitempty"` // of the embedded server, as PEM
+	Secret      string        `json:"secret,omitempty"`
+	Site        *Site         `json:"site,omitempty"` // set if the servers are a site's own
+	Job         string        `json:"job"`            // keeps its subjects apart from other jobs'
+	Start       string        `json:"start"`          // and from its own earlier starts'
+	Timeout     time.Duration `json:"timeout"`        // the worker timeout
+}
+
+// Site holds the options for a site's own JetStream cluster. A user and
+// password, or a token, go in the URL. Files must be readable on every node.
+type Site struct {
+	Credentials string `json:"credentials,omitempty"` // a .creds file
+	NKey        string `json:"nkey,omitempty"`        // a seed file
+	CA          string `json:"ca,omitempty"`
+	Certificate string `json:"certificate,omitempty"`
+	Key         string `json:"key,omitempty"`
+	Replicas    int    `json:"replicas"` // 0 for 3 on a cluster, and 1 on a lone server
+}
+
+// Beat is the time between a worker's heartbeats.
+func (a Access) Beat() time.Duration { return min(time.Second, a.Timeout/6) }
+
+// Lease is how long a worker may act on an answered heartbeat. It ends before
+// the coordinator would give the worker's tasks to others.
+func (a Access) Lease() time.Duration { return a.Timeout - 2*a.Beat() }
+
+// ReadAccess reads an access file.
+func ReadAccess(path string) (Access, error) {
+	var a Access
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return a, err
+	}
+	if err := json.Unmarshal(data, &a); err != nil || len(a.URLs) == 0 || a.Timeout <= 0 {
+		return a, fmt.Errorf("%s is no access file: copy the file named access from the live job's directory", path)
+	}
+	return a, nil
+}
+
+// Write saves the access file, for its owner alone.
+func (a Access) Write(path string) error {
+	data, err := json.MarshalIndent(a, "", "  ")
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // nothing is left after a replace, and an earlier error says more
+	if _, err := file.Write(append(data, '\n')); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}

@@ -1,0 +1,108 @@
+package broker
+
+import (
+	"encoding/json"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"salvo/schema"
+)
+
+// pullLasts bounds how long a request can draw assignments to a worker that no
+// longer has room for them, or that is frozen.
+const pullLasts = 2 * time.Second
+
+// Delivery is an assignment in a worker's hands.
+type Delivery struct {
+	schema.Assignment
+	Again bool // it was delivered before, so parts of it may have run
+	conn  *Conn
+	reply string
+}
+
+// Renew keeps JetStream from giving the assignment to another worker.
+func (d *Delivery) Renew() { d.answer(server.AckProgress) }
+
+// Ack takes the assignment out of the stream. Call it only when the result
+// stream has confirmed what became of each of its tasks.
+func (d *Delivery) Ack() { d.answer(server.AckAck) }
+
+// A lost answer costs only a redelivery, which runs nothing.
+func (d *Delivery) answer(kind []byte) { _ = d.conn.nats.Publish(d.reply, kind) }
+
+// Puller pulls one resource class through JetStream's pull API. The clients in
+// nats.go keep a buffer full; a worker must ask for just what it can start.
+type Puller struct {
+	conn    *Conn
+	request string
+	inbox   *nats.Subscription
+
+	mu      sync.Mutex
+	awaited int       // assignments asked for and not yet come
+	expiry  time.Time // of the last request
+}
+
+// Puller calls deliver with each assignment that comes, and with nil when a
+// request has run out. An assignment that cannot be read gives an error.
+func (c *Conn) Puller(class int, deliver func(*Delivery, error)) (*Puller, error) {
+	p := &Puller{conn: c, request: "$JS.API.CONSUMER.MSG.NEXT." + c.stream(tasksStream) + "." + classConsumer(class)}
+	var err error
+	p.inbox, err = c.nats.Subscribe(c.nats.NewInbox(), func(msg *nats.Msg) {
+		if msg.Reply == "" {
+			// Other statuses, as during a failover, are left to expire, lest asking again spin.
+			if unfilled, err := strconv.Atoi(msg.Header.Get(server.JSPullRequestPendingMsgs)); err == nil {
+				p.settle(unfilled)
+				deliver(nil, nil)
+			}
+			return
+		}
+		d := &Delivery{conn: c, reply: msg.Reply}
+		meta, err := msg.Metadata()
+		if err == nil {
+			d.Again = meta.NumDelivered > 1
+			err = d.UnmarshalBinary(msg.Data)
+		}
+		p.settle(1)
+		deliver(d, err)
+	})
+	return p, err
+}
+
+func (p *Puller) settle(n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited = max(0, p.awaited-n)
+}
+
+// Want asks for as many assignments as it takes for n to be on their way.
+func (p *Puller) Want(n int, now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now.Sub(p.expiry) > pullLasts/2 {
+		p.awaited = 0 // a request or its end went missing
+	}
+	if n -= p.awaited; n <= 0 {
+		return
+	}
+	request, err := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: n, Expires: pullLasts})
+	if err == nil && p.conn.nats.PublishRequest(p.request, p.inbox.Subject, request) == nil {
+		p.awaited, p.expiry = p.awaited+n, now.Add(pullLasts)
+	}
+}
+
+// Close withdraws the requests. It returns once what was already on its way has
+// been delivered, or after a second.
+func (p *Puller) Close() {
+	drained := p.inbox.StatusChanged(nats.SubscriptionClosed)
+	if p.inbox.Drain() != nil {
+		return
+	}
+	select {
+	case <-drained:
+	case <-time.After(time.Second):
+	}
+}

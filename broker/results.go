@@ -1,0 +1,133 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"salvo/schema"
+)
+
+// reportBuffer bounds, in bytes, the reports fetched ahead of the collector.
+const reportBuffer = 2 * maxPayload
+
+// Report puts a report in the result stream and waits for its confirmation. It
+// may get there twice.
+func (c *Conn) Report(ctx context.Context, report *schema.Report) error {
+	data, err := report.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	limit := c.access.Timeout
+	if c.access.Site != nil {
+		limit = apiTimeout
+	}
+	return c.persist(ctx, limit, func(ctx context.Context) error {
+		_, err := c.js.Publish(ctx, c.subject("results"), data)
+		return err
+	})
+}
+
+// Received is a report that stays in the result stream until its Ack.
+type Received struct {
+	schema.Report
+	Size int // in bytes
+	msg  jetstream.Msg
+}
+
+// Ack says that the report is in the task log, and on disk.
+func (r *Received) Ack() {
+	_ = r.msg.Ack() // if this is lost, the report comes again and is dropped
+}
+
+// Reports sends each report to out, in the stream's order, until ctx is done.
+func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
+	config := jetstream.ConsumerConfig{
+		Durable: "collector", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: -1,
+		AckWait: time.Hour, MemoryStorage: true,
+	}
+	if b.server == nil {
+		config.AckWait, config.MemoryStorage = 2*apiTimeout, false // a failover can lose deliveries
+	}
+	var consumer jetstream.Consumer
+	err := b.manage(ctx, func(ctx context.Context) (err error) {
+		consumer, err = b.js.CreateConsumer(ctx, b.stream(resultsStream), config)
+		return err
+	})
+	if err != nil {
+		return b.failed(err)
+	}
+	consuming, err := consumer.Consume(func(msg jetstream.Msg) {
+		r := &Received{Size: len(msg.Data()), msg: msg}
+		if err := r.UnmarshalBinary(msg.Data()); err != nil {
+			b.log.Error("unreadable report", "error", err)
+			r.Ack()
+			return
+		}
+		select {
+		case out <- r:
+		case <-ctx.Done():
+		}
+	}, jetstream.PullMaxBytes(max(reportBuffer, 2*b.MaxMessage())), jetstream.PullExpiry(2*apiTimeout), jetstream.PullHeartbeat(apiTimeout/2))
+	if err != nil {
+		return b.failed(err)
+	}
+	defer consuming.Stop()
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-consuming.Closed():
+		return b.failed(errors.New("the result stream was deleted"))
+	}
+}
+
+// Salvage passes to keep the reports that earlier starts left uncollected, then
+// calls commit, then deletes those starts' streams. Their unacknowledged
+// assignments go too: the producer publishes anew each task that has no final
+// row, under the settings and the task file of today.
+func (b *Broker) Salvage(ctx context.Context, keep func(*schema.Report) error, commit func() error) error {
+	names, err := b.streams(ctx)
+	if err != nil {
+		return b.failed(err)
+	}
+	for _, name := range names {
+		if strings.HasPrefix(name, b.stream("")) {
+			continue
+		}
+		if strings.HasSuffix(name, resultsStream) {
+			if err := errors.Join(b.readAll(ctx, name, keep), commit()); err != nil {
+				return err
+			}
+		}
+		if err := b.deleteStream(ctx, name); err != nil {
+			b.log.Warn("old stream not deleted", "stream", name, "error", err)
+		}
+	}
+	return nil
+}
+
+// readAll stops at the first report that it cannot read: those tasks run again.
+func (b *Broker) readAll(ctx context.Context, name string, keep func(*schema.Report) error) error {
+	stream, err := b.js.Stream(ctx, name)
+	for next := uint64(1); err == nil; {
+		var msg *jetstream.RawStreamMsg
+		var report schema.Report
+		if msg, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">")); err != nil {
+			break
+		}
+		if err = report.UnmarshalBinary(msg.Data); err != nil {
+			break
+		}
+		if err := keep(&report); err != nil {
+			return err
+		}
+		next = msg.Sequence + 1
+	}
+	if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		b.log.Warn("old results not read to their end", "stream", name, "error", err)
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Assignments and reports are sequences of msgpack values, led by wireVersion.
+// They pass for every task, so their fields are listed by hand, once for both
+// directions: reflection would cost more than all the rest of a dispatch.
+const wireVersion = 1
+
+// ErrVersion means that a record comes from a release that encodes it otherwise.
+var ErrVersion = errors.New("record of another version of salvo")
+
+// MarshalBinary encodes the assignment.
+func (a *Assignment) MarshalBinary() ([]byte, error) { return encode(96*len(a.Tasks), a.fields) }
+
+// UnmarshalBinary decodes an assignment.
+func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, a.fields) }
+
+// MarshalBinary encodes the report.
+func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Outcomes), r.fields) }
+
+// UnmarshalBinary decodes a report.
+func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, r.fields) }
+
+func (a *Assignment) fields(c *codec) {
+	number(c, &a.ID)
+	list(c, &a.Tasks, (*Task).fields)
+}
+
+func (t *Task) fields(c *codec) {
+	number(c, &t.ID)
+	number(c, &t.Line)
+	number(c, &t.Attempt)
+	number(c, &t.Cores)
+	text(c, &t.Command)
+	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
+		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" || t.Avoid != "") {
+		return
+	}
+	number(c, &t.Retry)
+	number(c, &t.Replay)
+	text(c, &t.Name)
+	texts(c, &t.Labels)
+	number(c, &t.Memory)
+	number(c, &t.GPUs)
+	number(c, &t.MaxTime)
+	number(c, &t.Retries)
+	texts(c, &t.Env)
+	text(c, &t.Shell)
+	text(c, &t.Dir)
+	text(c, &t.Avoid)
+}
+
+func (r *Report) fields(c *codec) {
+	list(c, &r.Outcomes, (*Outcome).fields)
+	list(c, &r.Returned, (*Ref).fields)
+	list(c, &r.Redelivered, func(id *uint64, c *codec) { number(c, id) })
+	text(c, &r.Gone)
+	c.flag(&r.Crashed)
+}
+
+func (r *Ref) fields(c *codec) {
+	number(c, &r.Assignment)
+	number(c, &r.Index)
+}
+
+func (o *Outcome) fields(c *codec) {
+	o.Ref.fields(c)
+	o.Result.fields(c)
+	c.bytes(&o.Output)
+}
+
+func (r *Result) fields(c *codec) {
+	number(c, &r.ID)
+	number(c, &r.Line)
+	number(c, &r.Attempt)
+	repeated(c, &r.Status, &c.lastStatus)
+	number(c, &r.Exit)
+	repeated(c, &r.Host, &c.lastHost)
+	c.time(&r.Start)
+	number(c, &r.Elapsed)
+	number(c, &r.UserCPU)
+	number(c, &r.SystemCPU)
+	number(c, &r.MaxRSS)
+	number(c, &r.Cores)
+	text(c, &r.Command)
+	text(c, &r.Output)
+	c.flag(&r.Final)
+	number(c, &r.OutputAt)
+	number(c, &r.StdoutBytes)
+	if !c.some(r.Name != "" || r.Signal != "" || r.Labels != nil || r.Reason != "" || r.Retry != 0 ||
+		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0) {
+		return
+	}
+	text(c, &r.Name)
+	text(c, &r.Signal)
+	texts(c, &r.Labels)
+	text(c, &r.Reason)
+	number(c, &r.Retry)
+	number(c, &r.Replay)
+	number(c, &r.Memory)
+	number(c, &r.StderrBytes)
+	number(c, &r.DroppedBytes)
+}
+
+// codec writes each field that it is shown if enc is set, and else reads it.
+// The first error sticks.
+type codec struct {
+	enc *msgpack.Encoder
+	dec *msgpack.Decoder
+	in  *bytes.Reader
+	err error
+
+	lastStatus Status
+	lastHost   string
+}
+
+func encode(sizeHint int, fields func(*codec)) ([]byte, error) {
+	out := bytes.NewBuffer(make([]byte, 0, sizeHint+32))
+	c := &codec{enc: msgpack.NewEncoder(out)}
+	number(c, new(wireVersion))
+	fields(c)
+	return out.Bytes(), c.err
+}
+
+func decode(data []byte, fields func(*codec)) error {
+	c := &codec{in: bytes.NewReader(data)}
+	c.dec = msgpack.NewDecoder(c.in)
+	var version int
+	if number(c, &version); version != wireVersion {
+		return ErrVersion
+	}
+	fields(c)
+	return c.err
+}
+
+func (c *codec) note(err error) {
+	if err != nil && c.err == nil {
+		c.err = err
+	}
+}
+
+func number[T ~int | ~int64 | ~uint64](c *codec, field *T) {
+	if c.enc != nil {
+		c.note(c.enc.EncodeInt(int64(*field)))
+		return
+	}
+	value, err := c.dec.DecodeInt64()
+	*field = T(value)
+	c.note(err)
+}
+
+func text[T ~string](c *codec, field *T) {
+	if c.enc != nil {
+		c.note(c.enc.EncodeString(string(*field)))
+		return
+	}
+	value, err := c.dec.DecodeString()
+	*field = T(value)
+	c.note(err)
+}
+
+func texts(c *codec, field *[]string) {
+	list(c, field, func(item *string, c *codec) { text(c, item) })
+}
+
+// repeated spells a field out only where it differs from the one before.
+func repeated[T ~string](c *codec, field, last *T) {
+	if c.some(*field != *last) {
+		text(c, field)
+		*last = *field
+	} else if c.dec != nil {
+		*field = *last
+	}
+}
+
+func list[T any](c *codec, field *[]T, item func(*T, *codec)) {
+	size := len(*field)
+	if number(c, &size); c.dec != nil && size != 0 {
+		if size < 0 || size > c.in.Len() {
+			c.note(fmt.Errorf("list of %d items in %d bytes", size, c.in.Len()))
+			return
+		}
+		*field = make([]T, size)
+	}
+	for i := range *field {
+		item(&(*field)[i], c)
+	}
+}
+
+func (c *codec) flag(field *bool) {
+	if c.enc != nil {
+		c.note(c.enc.EncodeBool(*field))
+		return
+	}
+	value, err := c.dec.DecodeBool()
+	*field = value
+	c.note(err)
+}
+
+// some guards fields that are mostly zero, and reports whether they are there.
+func (c *codec) some(present bool) bool {
+	c.flag(&present)
+	return present
+}
+
+func (c *codec) bytes(field *[]byte) {
+	if c.enc != nil {
+		c.note(c.enc.EncodeBytes(*field))
+		return
+	}
+	value, err := c.dec.DecodeBytes()
+	*field = value
+	c.note(err)
+}
+
+func (c *codec) time(field *time.Time) {
+	micros := field.UnixMicro()
+	if number(c, &micros); c.dec != nil {
+		*field = time.UnixMicro(micros)
+	}
+}

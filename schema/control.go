@@ -1,0 +1,127 @@
+package schema
+
+import "time"
+
+// Terms is what a worker must know of a job before it joins.
+type Terms struct {
+	UID    string // tells the job from all others, across its starts
+	JobID  string
+	JobDir string
+	Folder string   // where tasks run
+	Env    []string // of salvo run
+
+	Grant       Resources // 0 where the worker is to ask its node; GPUs -1 for none
+	Slots       string    // as given to --slots; empty for one a core
+	Reserve     int       // cores to leave unused
+	Pin         bool
+	Setup       string
+	Grace       time.Duration
+	OutputLimit int64 // 0 for none
+	HaltAfter   int   // failures that halt the job; 0 for never
+}
+
+// Hello asks for the Terms.
+type Hello struct {
+	Host string
+	Node string // the name under which the job launched this worker, if it did
+}
+
+// Heartbeat tells the coordinator that a worker lives. The first one joins it
+// to the job, and the reply to each is its Orders.
+type Heartbeat struct {
+	Worker  Worker
+	Node    string   // as in Hello
+	Lineage string   // shared with the workers that it replaces
+	Held    []uint64 // assignments that it has not acknowledged
+	Obeyed  uint64   // the Version of the last Orders that it applied
+	Notes   []string // warnings for the user
+	Leaving bool
+}
+
+// Claim tells, without waiting for a heartbeat, who took an assignment.
+type Claim struct {
+	Worker     string
+	Assignment uint64
+}
+
+// Mode is what a worker is to do. From Drain on, a later one overrides an
+// earlier one and none is taken back.
+type Mode int
+
+// The modes of a worker.
+const (
+	Work      Mode = iota
+	Hold           // start nothing
+	Drain          // let running tasks end, then leave
+	Stop           // end running tasks, then leave
+	Signalled      // Stop, and distrust tasks that ended just now: they may have got the signal first
+	Kill           // Signalled with no grace
+	Expelled       // it was given up for lost: kill all, report nothing, join anew
+)
+
+// Orders is the whole of what the coordinator asks of one worker, so that
+// missing one reply costs nothing.
+type Orders struct {
+	Version uint64 // of Classes and Cancel, which are left out once obeyed
+	Classes []int  // resource classes that have a consumer
+	Cancel  []Ref
+
+	Mode     Mode
+	Grace    time.Duration // if not 0, replaces that of the Terms
+	Peers    int           // other workers that take tasks
+	Spare    Resources     // what the idlest of them has free
+	TimeLeft time.Duration // start no task with a longer MaxTime; 0 for no limit
+}
+
+// Batch is a request to add tasks to a job.
+type Batch struct {
+	Token [16]byte // not zero, and the same if the batch is sent again
+	Again bool     // it may have been sent before
+	Yield bool     // refuse it for now if the job is far behind
+	Lines []Line
+}
+
+// Line is one task as a task file gives it.
+type Line struct {
+	Number  int64
+	Text    string
+	Barrier uint8
+	Fault   string
+}
+
+// Receipt answers a Batch.
+type Receipt struct {
+	First uint64 // the id of its first task; 0 if it is to be sent again later
+}
+
+// Verb is the kind of a Request.
+type Verb string
+
+// What a live job can be asked to do.
+const (
+	VerbClose   Verb = "close"
+	VerbPause   Verb = "pause"   // with Filter.Hosts, those hosts only
+	VerbUnpause Verb = "unpause" // likewise
+	VerbCancel  Verb = "cancel"  // with a Filter, those tasks only
+	VerbReplay  Verb = "replay"
+)
+
+// Request steers a live job.
+type Request struct {
+	Verb   Verb
+	Filter Filter
+	Drain  bool // for VerbCancel: let running tasks end
+
+	// For VerbReplay: limits that replace the tasks' own where they are not 0.
+	Cores   int
+	Memory  int64
+	MaxTime time.Duration
+}
+
+// Answer tells what a Request came to.
+type Answer struct {
+	Tasks   uint64 `json:"tasks"`            // replayed, or cancelled so far
+	Invalid uint64 `json:"invalid"`          // selected for replay, but they stay invalid
+	Replay  int    `json:"replay,omitempty"` // the number of the replay
+	Ending  bool   `json:"-"`                // nothing was done, because the job is ending
+}
