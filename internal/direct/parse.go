@@ -1,0 +1,220 @@
+package direct
+
+import (
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
+
+// maxBrackets keeps deeply nested lines, which need bash anyway, from the
+// recursive parser.
+const maxBrackets = 256
+
+// parse fills in the command from a line of shell syntax.
+func (p *planner) parse() bool {
+	if !isParsable(p.line) {
+		return false
+	}
+	parser := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(parser)
+	file, err := parser.Parse(strings.NewReader(p.line), "")
+	if err != nil || len(file.Stmts) != 1 {
+		return false
+	}
+	stmt := file.Stmts[0]
+	if list, ok := stmt.Cmd.(*syntax.BinaryCmd); ok {
+		if list.Op != syntax.AndStmt || !isForeground(stmt) || len(stmt.Redirs) > 0 || !p.changeDir(list.X) {
+			return false
+		}
+		stmt = list.Y
+	}
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || !isForeground(stmt) {
+		return false
+	}
+	// Bash expands in this order, which decides who sees an assignment.
+	for _, word := range call.Args {
+		text, present, ok := p.expand(word)
+		if !ok {
+			return false
+		}
+		if present {
+			p.Args = append(p.Args, text)
+		}
+	}
+	for _, assign := range call.Assigns {
+		if !p.assign(assign) {
+			return false
+		}
+	}
+	for _, redirect := range stmt.Redirs {
+		if !p.redirect(redirect) {
+			return false
+		}
+	}
+	return true
+}
+
+// isParsable turns away what the parser and bash may read differently: control
+// characters, and an operator that a double-byte locale would take for the
+// second half of a character.
+func isParsable(line string) bool {
+	brackets := 0
+	for i := range len(line) {
+		switch c := line[i]; {
+		case c < ' ' && c != '\t', c == 0x7f:
+			return false
+		case c == '\\' && (i == len(line)-1 || i > 0 && line[i-1] >= 0x80):
+			return false
+		case c == '(', c == '{', c == '[', c == '`':
+			brackets++
+		}
+	}
+	return brackets <= maxBrackets
+}
+
+func isForeground(s *syntax.Stmt) bool {
+	return !s.Negated && !s.Background && !s.Coprocess && !s.Semicolon.IsValid()
+}
+
+// changeDir follows `cd DIR`.
+func (p *planner) changeDir(stmt *syntax.Stmt) bool {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || !isForeground(stmt) || len(stmt.Redirs) > 0 || len(call.Assigns) > 0 ||
+		len(call.Args) != 2 || call.Args[0].Lit() != "cd" || p.scope.functions["cd"] {
+		return false
+	}
+	target, _, ok := p.expand(call.Args[1])
+	if !ok || target == "" || target[0] == '-' || strings.HasPrefix(target, "//") {
+		return false
+	}
+	if search, _ := p.variable("CDPATH"); search != "" && !filepath.IsAbs(target) {
+		return false
+	}
+	// Bash drops the name before a "..", but only after checking that it is a folder.
+	rest := target
+	for strings.HasPrefix(rest, "../") {
+		rest = rest[len("../"):]
+	}
+	if rest != ".." && strings.Contains("/"+rest+"/", "/../") {
+		return false
+	}
+	from := p.Dir
+	p.Dir, p.ChangesDir = filepath.Clean(within(from, target)), true
+	p.Env = append(p.Env, "OLDPWD="+from)
+	// Bash would have started in the old folder, so that has to exist too.
+	return !isMagic(p.Dir+"/") && (strings.HasPrefix(p.Dir, from+"/") || isFolder(from))
+}
+
+func isFolder(path string) bool { return unix.Access(path+"/.", unix.X_OK) == nil }
+
+func (p *planner) assign(a *syntax.Assign) bool {
+	if a.Name == nil || a.Append || a.Naked || a.Index != nil || a.Array != nil {
+		return false
+	}
+	name, value, ok := a.Name.Value, "", true
+	if a.Value != nil {
+		value, _, ok = p.expand(a.Value)
+	}
+	if !ok || name == "PATH" || !p.scope.maySet(name, value) {
+		return false
+	}
+	p.Env = append(p.Env, name+"="+value)
+	return true
+}
+
+// expand returns a word's text. A word of unquoted empty variables is not present.
+func (p *planner) expand(word *syntax.Word) (text string, present, ok bool) {
+	for _, part := range word.Parts {
+		var piece string
+		switch part := part.(type) {
+		case *syntax.Lit:
+			piece, ok = unquoted(part.Value)
+		case *syntax.SglQuoted:
+			piece, ok, present = part.Value, !part.Dollar, true
+		case *syntax.DblQuoted:
+			piece, ok = p.doubleQuoted(part)
+			present = true
+		case *syntax.ParamExp:
+			piece, ok = p.parameter(part)
+			ok = ok && !strings.ContainsAny(piece, " \t\n*?[\\(") // which would split it, or may be a pattern
+		default:
+			ok = false
+		}
+		if !ok || len(text)+len(piece) > maxWord {
+			return "", false, false
+		}
+		text += piece
+	}
+	return text, present || text != "", true
+}
+
+// maxWord is more than exec takes in one argument.
+const maxWord = 128 << 10
+
+// unquoted removes backslashes, and refuses what may be a pattern, a brace
+// expansion or a home folder.
+func unquoted(literal string) (string, bool) {
+	if !strings.ContainsAny(literal, `\*?[{~$`) {
+		return literal, true
+	}
+	var text []byte
+	for i := 0; i < len(literal); i++ {
+		switch c := literal[i]; {
+		case c == '\\' && i+1 < len(literal):
+			i++
+		case strings.IndexByte(`\*?[{~$`, c) >= 0:
+			return "", false
+		}
+		text = append(text, literal[i])
+	}
+	return string(text), true
+}
+
+var doubleQuoteEscapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\$`, `$`, "\\`", "`")
+
+func (p *planner) doubleQuoted(quoted *syntax.DblQuoted) (string, bool) {
+	var text strings.Builder
+	for _, part := range quoted.Parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			if part.Value == "$" { // the parser saw no expansion here, but bash might
+				return "", false
+			}
+			text.WriteString(doubleQuoteEscapes.Replace(part.Value))
+		case *syntax.ParamExp:
+			value, ok := p.parameter(part)
+			if !ok || text.Len() > maxWord {
+				return "", false
+			}
+			text.WriteString(value)
+		default:
+			return "", false
+		}
+	}
+	return text.String(), !quoted.Dollar
+}
+
+// parameter expands $NAME and ${NAME}.
+func (p *planner) parameter(exp *syntax.ParamExp) (string, bool) {
+	name := p.line[exp.Pos().Offset()+1 : exp.End().Offset()]
+	if !exp.Short {
+		name = strings.TrimSuffix(strings.TrimPrefix(name, "{"), "}")
+	}
+	if exp.Param == nil || name != exp.Param.Value || !isName(name) {
+		return "", false
+	}
+	if name == "PWD" {
+		return p.Dir, true
+	}
+	if _, assigned := lastValue(p.Env, name); assigned || isSpecial(name) {
+		return "", false
+	}
+	value, set := p.variable(name)
+	return value, (set || !defaultedVariables[name]) && !strings.ContainsAny(value, "\x01\x7f") && !strings.HasPrefix(value, "() {")
+}

@@ -1,0 +1,289 @@
+package process
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+const (
+	// unwatched is the longest that a task's pipes go unread at first. Most
+	// short tasks fit their output in the pipe, and so cause one wake-up only.
+	unwatched = 10 * time.Millisecond
+	// pollEvery is for what nothing announces, such as the end of a leftover.
+	pollEvery = 10 * time.Millisecond
+	// flushTime is how long leftovers may go on while they are busy, so that
+	// the reader in `cmd > >(gzip > file)` can finish.
+	flushTime = 500 * time.Millisecond
+	// killTime is how long to wait for processes that even KILL does not end.
+	killTime = 5 * time.Second
+)
+
+// attempt is one run of a task. Its first process is the leader.
+type attempt struct {
+	runner *Runner
+	slot   *slot
+	spec   Spec
+	serial uint64 // unique in this process, and ascending
+	dir    string
+
+	// Other goroutines use these too.
+	leaderGone atomic.Bool
+	overLimit  atomic.Bool
+	peak       atomic.Int64 // bytes; the most that a sample found
+	orphanCPU  [2]atomic.Int64
+
+	strikes int // samples in a row over the memory limit; the patrol's own
+
+	pid, pidfd int
+	captures   [2]capture
+	watching   bool      // the pipes are read as they fill
+	polling    bool      // the poller lacks a descriptor, so waits must be short
+	underBash  bool      // bash would have stayed as the command's parent
+	termAt     time.Time // when it was sent TERM
+	killAt     time.Time // when it was sent KILL
+	outcome    Outcome
+}
+
+func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
+	a := &attempt{runner: r, slot: s, spec: spec, dir: r.resolve(spec.Task.Dir), pidfd: -1}
+	for i := range a.captures {
+		a.captures[i] = capture{stream: stream{limit: r.outputLimit, tempDir: r.tempDir}, read: -1, write: -1}
+	}
+	a.outcome.Exit = schema.NoExit
+	tasks.join(a)
+	return a
+}
+
+// supervise follows a started task to its end and completes the outcome.
+func (a *attempt) supervise(ctx context.Context) {
+	status, usage := a.awaitLeader(ctx)
+	a.outcome.Elapsed = time.Since(a.outcome.Start)
+	a.leaderGone.Store(true)
+	closeFast(&a.pidfd)
+	if tasks.mayHaveLeftovers(a) {
+		a.endLeftovers(ctx)
+	}
+	a.collectOutput()
+
+	o := &a.outcome
+	o.UserCPU = time.Duration(usage.Utime.Nano() + a.orphanCPU[0].Load())
+	o.SystemCPU = time.Duration(usage.Stime.Nano() + a.orphanCPU[1].Load())
+	o.MaxRSS = max(usage.Maxrss<<10, a.peak.Load())
+	if status.Signaled() {
+		o.Signal = status.Signal()
+		if a.underBash && o.Ended == Exited {
+			o.Exit = 128 + int(o.Signal)
+		}
+	} else {
+		o.Exit = status.ExitStatus()
+	}
+	a.judgeMemory(usage.Maxrss << 10)
+}
+
+func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usage unix.Rusage) {
+	p := a.slot.poller
+	if tasks.pidfds {
+		a.pidfd = openPidfd(a.pid)
+		a.polling = a.pidfd < 0 || p.add(a.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) != nil
+	}
+	// A run of short tasks shares one deadline, and so one timer.
+	watchAt := p.deadline
+	if left := watchAt.Sub(a.outcome.Start); left <= 0 || left > unwatched {
+		watchAt = a.outcome.Start.Add(unwatched)
+	}
+	if a.slot.chatty {
+		a.watchOutput()
+	}
+	for {
+		limit := a.nextLimit()
+		deadline := limit
+		if !a.watching {
+			deadline = earlier(deadline, watchAt)
+		}
+		if a.polling {
+			deadline = earlier(deadline, time.Now().Add(pollEvery))
+		}
+		p.setDeadline(deadline)
+		if reap(a.pid, &status, &usage) {
+			return status, usage
+		}
+		if a.enforce(ctx) || !a.nextLimit().Equal(limit) {
+			continue
+		}
+		if a.wait() && reap(a.pid, &status, &usage) {
+			return status, usage
+		}
+		if p.expired {
+			a.watchOutput()
+		}
+	}
+}
+
+// earlier treats the zero time as never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// nextLimit returns when the next signal is due, or the zero time.
+func (a *attempt) nextLimit() time.Time {
+	switch {
+	case !a.killAt.IsZero():
+		return time.Time{}
+	case !a.termAt.IsZero():
+		return a.termAt.Add(time.Duration(a.runner.grace.Load()))
+	case a.spec.Task.MaxTime > 0:
+		return a.outcome.Start.Add(a.spec.Task.MaxTime)
+	}
+	return time.Time{}
+}
+
+// enforce sends the signal that is due, and reports whether there was one.
+func (a *attempt) enforce(ctx context.Context) bool {
+	limit := a.nextLimit()
+	due := !limit.IsZero() && !time.Now().Before(limit)
+	switch {
+	case !a.killAt.IsZero():
+		return false
+	case a.overLimit.Load():
+		a.kill(OutOfMemory)
+	case a.slot.killed.Load(), due && !a.termAt.IsZero():
+		a.kill(Stopped)
+	case !a.termAt.IsZero():
+		return false
+	case due:
+		a.outcome.Reason = "ran past its maxtime of " + units.FormatTime(a.spec.Task.MaxTime)
+		a.terminate(TimedOut)
+	case ctx.Err() != nil, a.captures[0].err != nil, a.captures[1].err != nil:
+		a.terminate(Stopped)
+	default:
+		return false
+	}
+	return true
+}
+
+func (a *attempt) terminate(cause Cause) {
+	a.outcome.Ended, a.termAt = cause, time.Now()
+	targets := []int{-a.pid}
+	for _, m := range tasks.membersOf(a) {
+		if m.group != a.pid {
+			targets = append(targets, m.pid)
+		}
+	}
+	for _, id := range targets {
+		send(id, unix.SIGTERM)
+		send(id, unix.SIGCONT) // a stopped process would not see it
+	}
+}
+
+func (a *attempt) kill(cause Cause) {
+	a.outcome.Ended, a.killAt = cmp.Or(a.outcome.Ended, cause), time.Now()
+	send(-a.pid, unix.SIGKILL)
+	if !a.leaderGone.Load() {
+		send(a.pid, unix.SIGKILL) // it may have joined another group
+	}
+}
+
+// endLeftovers returns when the leader's descendants are gone. After TERM they
+// have the rest of the grace: a shell dies at once, while the program that it
+// started may be saving its state.
+func (a *attempt) endLeftovers(ctx context.Context) {
+	a.watchOutput()
+	flushBy, quiet := time.Now().Add(flushTime), 0
+	for pause := time.Millisecond; ; pause = min(2*pause, 2*pollEvery) {
+		left := tasks.membersOf(a)
+		if len(left) == 0 {
+			break
+		}
+		if !a.termAt.IsZero() {
+			a.enforce(ctx)
+		} else if a.killAt.IsZero() {
+			// One look could fall between a writer's sleep and its reader's waking.
+			if quiet++; anyBusy(left) {
+				quiet = 0
+			}
+			if quiet == 2 || time.Now().After(flushBy) || a.slot.killed.Load() || a.overLimit.Load() {
+				a.kill(Exited)
+			}
+		}
+		if !a.killAt.IsZero() {
+			for _, m := range left {
+				send(m.pid, unix.SIGKILL)
+			}
+			if time.Since(a.killAt) > killTime {
+				break
+			}
+		}
+		a.slot.poller.setDeadline(time.Now().Add(pause))
+		for a.wait(); !a.slot.poller.expired; {
+			a.wait()
+		}
+	}
+	if !a.termAt.IsZero() {
+		a.outcome.Elapsed = time.Since(a.outcome.Start)
+	}
+}
+
+func (a *attempt) watchOutput() {
+	if a.watching {
+		return
+	}
+	a.watching = true
+	for i := range a.captures {
+		if c := &a.captures[i]; c.read >= 0 {
+			c.watched = a.slot.poller.add(c.read, unix.EPOLLIN) == nil
+			a.polling = a.polling || !c.watched
+		}
+	}
+}
+
+// wait blocks until something happens, takes the output that is ready, and
+// reports whether the leader may have exited.
+func (a *attempt) wait() (exited bool) {
+	p := a.slot.poller
+	events := p.wait()
+	for i := range a.captures {
+		c := &a.captures[i]
+		ready := a.polling
+		for _, event := range events {
+			ready = ready || int(event.Fd) == c.read
+			exited = exited || int(event.Fd) == a.pidfd
+		}
+		if ready {
+			c.drain(p)
+		}
+	}
+	return exited
+}
+
+func (a *attempt) collectOutput() {
+	stdout, stderr := &a.captures[0], &a.captures[1]
+	stdout.drain(a.slot.poller)
+	stderr.drain(a.slot.poller)
+	a.closePipes()
+	a.slot.chatty = max(stdout.size, stderr.size) >= pipeSize/2
+
+	output, err := newOutput(stdout.stream, stderr.stream)
+	if err = cmp.Or(stdout.err, stderr.err, err); err != nil {
+		output.Close()
+		a.outcome.Err = fmt.Errorf("keep a task's output in %s (TMPDIR names another folder): %w", a.runner.tempDir, err)
+		return
+	}
+	a.outcome.Output = output
+}
+
+func (a *attempt) closePipes() {
+	for i := range a.captures {
+		a.captures[i].close(a.slot.poller)
+	}
+}

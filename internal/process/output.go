@@ -1,0 +1,174 @@
+package process
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+)
+
+const (
+	tailSize = 256
+	// inMemory is how much of a stream is held in memory before it moves to a file.
+	inMemory = 128 << 10
+)
+
+// Output is what a task wrote. The zero value is empty. Copies share their
+// files, so Close one of them once.
+type Output struct {
+	Stdout, Stderr int64 // bytes kept
+	Dropped        int64 // bytes cut from the middle by the limit
+
+	streams [2]stream
+	tail    string
+}
+
+// Tail returns the last 256 bytes of stdout followed by stderr.
+func (o Output) Tail() string { return o.tail }
+
+// Reader returns the kept bytes of stdout, then those of stderr.
+func (o Output) Reader() io.Reader {
+	return io.MultiReader(append(o.streams[0].kept(o.Stdout), o.streams[1].kept(o.Stderr)...)...)
+}
+
+// AppendTo appends all that Reader gives to buf.
+func (o Output) AppendTo(buf []byte) ([]byte, error) {
+	if o.wholeInMemory() {
+		return append(append(buf, o.streams[0].memory...), o.streams[1].memory...), nil
+	}
+	start, size := len(buf), int(o.Stdout+o.Stderr)
+	buf = slices.Grow(buf, size)[:start+size]
+	if _, err := io.ReadFull(o.Reader(), buf[start:]); err != nil {
+		return buf[:start], fmt.Errorf("read a task's output back: %w", err)
+	}
+	return buf, nil
+}
+
+// Close frees the files that hold large output.
+func (o Output) Close() {
+	for _, s := range o.streams {
+		if s.file != nil {
+			s.file.Close()
+		}
+	}
+}
+
+func (o *Output) wholeInMemory() bool {
+	return o.Dropped == 0 && o.streams[0].file == nil && o.streams[1].file == nil
+}
+
+// newOutput shares the limit between two finished streams: each is sure of
+// half, and gets what the other leaves.
+func newOutput(stdout, stderr stream) (Output, error) {
+	o := Output{Stdout: stdout.size, Stderr: stderr.size, streams: [2]stream{stdout, stderr}}
+	if limit := stdout.limit; limit > 0 && stdout.size+stderr.size > limit {
+		o.Stderr = min(stderr.size, max(limit/2, limit-stdout.size))
+		o.Stdout = limit - o.Stderr
+		o.Dropped = stdout.size + stderr.size - limit
+	}
+	fromStderr := min(o.Stderr, tailSize)
+	fromStdout := min(o.Stdout, tailSize-fromStderr)
+	if o.wholeInMemory() {
+		o.tail = string(stdout.memory[o.Stdout-fromStdout:]) + string(stderr.memory[o.Stderr-fromStderr:])
+		return o, nil
+	}
+	tail, err := io.ReadAll(io.MultiReader(append(stdout.last(fromStdout, o.Stdout), stderr.last(fromStderr, o.Stderr)...)...))
+	o.tail = string(tail)
+	return o, err
+}
+
+// stream stores stdout or stderr. Under a limit the first half of the store
+// holds the head, and the second is a ring that holds the tail.
+type stream struct {
+	limit   int64
+	tempDir string
+	size    int64 // bytes written, kept or not
+	memory  []byte
+	file    *os.File // unlinked; replaces memory
+}
+
+// locate returns where the n bytes from offset are stored, and how many of
+// them lie there in one piece.
+func (s *stream) locate(offset, n int64) (at, run int64) {
+	if s.limit == 0 {
+		return offset, n
+	}
+	if head := s.limit / 2; offset >= head {
+		offset = head + (offset-head)%(s.limit-head)
+	}
+	return offset, min(n, s.limit-offset)
+}
+
+func (s *stream) write(p []byte) error {
+	for len(p) > 0 {
+		at, run := s.locate(s.size, int64(len(p)))
+		if err := s.store(p[:run], at); err != nil {
+			return err
+		}
+		s.size += run
+		p = p[run:]
+	}
+	return nil
+}
+
+func (s *stream) store(p []byte, at int64) error {
+	if s.file == nil {
+		if at+int64(len(p)) <= inMemory {
+			s.memory = append(s.memory, p[copy(s.memory[at:], p):]...)
+			return nil
+		}
+		if err := s.spill(); err != nil {
+			return err
+		}
+	}
+	_, err := s.file.WriteAt(p, at)
+	return err
+}
+
+func (s *stream) spill() error {
+	file, err := unlinkedFile(s.tempDir, s.memory)
+	if err == nil {
+		s.file, s.memory = file, nil
+	}
+	return err
+}
+
+// kept returns readers for the stream when it is cut down to size bytes.
+func (s *stream) kept(size int64) []io.Reader { return s.last(size, size) }
+
+// last returns readers for the last n bytes of what kept(size) gives.
+func (s *stream) last(n, size int64) []io.Reader {
+	head := size / 2
+	tail := min(n, size-head)
+	return append(s.section(head-(n-tail), n-tail), s.section(s.size-tail, tail)...)
+}
+
+func (s *stream) section(offset, n int64) (pieces []io.Reader) {
+	var store io.ReaderAt = s.file
+	if s.file == nil {
+		store = bytes.NewReader(s.memory)
+	}
+	for n > 0 {
+		at, run := s.locate(offset, n)
+		pieces = append(pieces, io.NewSectionReader(store, at, run))
+		offset, n = offset+run, n-run
+	}
+	return pieces
+}
+
+// unlinkedFile returns a file with no name that holds content.
+func unlinkedFile(dir string, content []byte) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "salvo-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = file.WriteAt(content, 0)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}

@@ -1,0 +1,115 @@
+package process
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// proc is a process as /proc shows it.
+type proc struct {
+	pid, parent, group int
+	state              byte
+	threads            int
+	started            uint64 // clock ticks since boot; with pid, it names a process for good
+	resident           int64  // bytes
+}
+
+func (p proc) exited() bool { return p.state == 'Z' && p.threads <= 1 }
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// listIDs returns the numbers among a folder's names.
+func listIDs(path string) []int {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	ids := make([]int, 0, len(names))
+	for _, name := range names {
+		if name[0] <= '9' {
+			if id, err := strconv.Atoi(name); err == nil {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
+func allPids() []int { return listIDs("/proc") }
+
+// readProc reports false if the process is gone.
+func readProc(pid int) (proc, bool) { return readStat(procPath(pid, "stat")) }
+
+func readStat(path string) (proc, bool) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return proc{}, false
+	}
+	defer syscall.Close(fd)
+	var buf [1024]byte
+	n, err := syscall.Read(fd, buf[:])
+	if err != nil {
+		return proc{}, false
+	}
+	return parseStat(string(buf[:n]))
+}
+
+// parseStat reads the format of /proc/PID/stat, whose second field is a name in
+// brackets that may hold anything.
+func parseStat(text string) (p proc, ok bool) {
+	pid, _, _ := strings.Cut(text, " ")
+	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+	if len(fields) < 22 {
+		return p, false
+	}
+	number := func(s string) int {
+		n, _ := strconv.Atoi(s)
+		return n
+	}
+	return proc{
+		pid: number(pid), state: fields[0][0], parent: number(fields[1]), group: number(fields[2]),
+		threads: number(fields[17]), started: uint64(number(fields[19])), resident: int64(number(fields[21]) * os.Getpagesize()),
+	}, true
+}
+
+// anyBusy reports whether a thread of one of the processes is running or
+// waiting for a disk.
+func anyBusy(procs []proc) bool {
+	busy := func(p proc) bool { return p.state == 'R' || p.state == 'D' }
+	for _, p := range procs {
+		if busy(p) {
+			return true
+		}
+		if p.threads > 1 {
+			for _, id := range listIDs(procPath(p.pid, "task")) {
+				if thread, _ := readStat(procPath(p.pid, "task/"+strconv.Itoa(id)+"/stat")); busy(thread) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// sumKilobytes adds up the lines like "Pss: 12 kB" in a file, in bytes.
+func sumKilobytes(path, label string) (sum int64, ok bool) {
+	text, err := os.ReadFile(path)
+	for line := range bytes.Lines(text) {
+		if rest, found := bytes.CutPrefix(line, []byte(label)); found {
+			n, _ := strconv.ParseInt(string(bytes.Trim(rest, " \tkB\n")), 10, 64)
+			sum += n << 10
+		}
+	}
+	return sum, err == nil
+}
+
+// isOurs reports whether a process belongs to this user.
+func isOurs(pid int) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(procPath(pid, ""), &stat) == nil && int(stat.Uid) == os.Geteuid()
+}
