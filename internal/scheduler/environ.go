@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -84,7 +84,7 @@ func (e Environ) path(command string) string {
 type Command struct {
 	Argv    []string
 	Dir     string
-	Stdin   io.Reader
+	Stdin   string        // a file; default none
 	Timeout time.Duration // default 10 s
 }
 
@@ -100,7 +100,18 @@ func (e Environ) Run(ctx context.Context, c Command) (string, error) {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, c.Argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = e, c.Dir, c.Stdin, &stdout, &stderr
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = e, c.Dir, &stdout, &stderr
+	if c.Dir != "" {
+		cmd.Env = append(slices.Clone(e), "PWD="+c.Dir)
+	}
+	if c.Stdin != "" {
+		file, err := os.Open(c.Stdin)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		cmd.Stdin = file
+	}
 	cmd.WaitDelay = time.Second // a site's wrapper may leave a child holding the pipes
 	err := cmd.Run()
 	switch {

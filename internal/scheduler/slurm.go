@@ -123,7 +123,7 @@ func countGPUs(gres string) int {
 
 func (s *slurm) deadline(ctx context.Context) (time.Time, error) {
 	asked := time.Now()
-	answer, err := s.env.without(names{"SQUEUE_*"}).ask(ctx, "squeue", "-h", "-j", s.jobID(), "-o", "%A %L")
+	answer, err := s.env.without(queueFilters).ask(ctx, "squeue", "-h", "-j", s.jobID(), "-o", "%A %L")
 	if err != nil {
 		// Second best, because it goes stale when the limit is changed.
 		if end, ok := unixTime(s.env.Get("SLURM_JOB_END_TIME")); ok {

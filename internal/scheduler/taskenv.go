@@ -34,6 +34,15 @@ var (
 		"SGE_*", "JOB_ID", "JOB_NAME", "JOB_SCRIPT", "NSLOTS", "NHOSTS", "NQUEUES", "PE", "PE_HOSTFILE", "QUEUE", "RESTARTED",
 	}
 
+	// clientSettings are those of batchVariables that tell commands where their cluster is.
+	clientSettings = names{
+		"SLURM_CONF*", "SLURM_CLUSTERS", "SLURM_JWT", "SGE_ROOT", "SGE_CELL", "SGE_CLUSTER_NAME", "SGE_QMASTER_PORT",
+		"SGE_EXECD_PORT", "SGE_BINARY_PATH", "PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "LSB_DEFAULT*",
+	}
+
+	// queueFilters are a user's habits, which would hide jobs from a listing.
+	queueFilters = names{"SQUEUE_*", "SCANCEL_*"}
+
 	// stepVariables make an srun or mpirun take itself for part of a Slurm step.
 	stepVariables = names{
 		"SLURM_STEP_*", "SLURM_STEPID", "SLURM_SRUN_COMM_*", "SLURM_LAUNCH_NODE_IPADDR", "SLURM_PTY_*",
@@ -74,6 +83,17 @@ func TaskEnv(job, node []string) []string {
 		}
 	}
 	return env
+}
+
+// ClientEnv returns the environment for submitting, listing and removing batch
+// jobs. A job submitted from inside another must not inherit that one's grant.
+func ClientEnv(env []string) Environ {
+	e := Environ(env).without(queueFilters)
+	if enclosing(e).open == nil {
+		return e
+	}
+	inherited := slices.Concat(batchVariables, firstNodeOnly, names{"TMPDIR", "TMP", "TEMP", "_CONDOR_*", "_CHIRP_*"})
+	return append(withoutThreadCounts(e).without(inherited), e.only(clientSettings)...)
 }
 
 // sameBatchJob reports whether a launcher of job's batch job started node.

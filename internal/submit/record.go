@@ -1,0 +1,72 @@
+package submit
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const (
+	recordFile       = "batch.jobs"
+	schedulerLogFile = "scheduler.log"
+)
+
+// terms is what the rounds after the first must know of the plan.
+type terms struct {
+	Scheduler string `json:"scheduler"`
+	Workers   int    `json:"workers"`
+	Resubmit  int    `json:"resubmit"`
+}
+
+// entry is one line of the record; one of its fields is set. Lines are only
+// appended, because a login node and a batch job may both write.
+type entry struct {
+	Terms     *terms    `json:"terms,omitempty"`
+	Job       *BatchJob `json:"job,omitempty"`
+	Cancelled bool      `json:"cancelled,omitempty"`
+}
+
+// record is what has become of the last submission of a job.
+type record struct {
+	terms
+	jobs      []BatchJob // oldest first; one that was requeued, once a round
+	cancelled bool
+}
+
+// readRecord returns an empty record for a job that was never submitted.
+func readRecord(dir string) (record, error) {
+	var r record
+	text, err := os.ReadFile(filepath.Join(dir, recordFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	}
+	for line := range bytes.Lines(text) {
+		var e entry
+		switch {
+		case json.Unmarshal(line, &e) != nil: // still being written
+		case e.Terms != nil:
+			r.terms = *e.Terms
+		case e.Job != nil:
+			r.jobs = append(r.jobs, *e.Job)
+		case e.Cancelled:
+			r.cancelled = true
+		}
+	}
+	return r, err
+}
+
+// note appends to the record. An entry with terms starts it anew.
+func note(dir string, e entry) error {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if e.Terms != nil {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(filepath.Join(dir, recordFile), flags, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(e), file.Close())
+}
