@@ -92,7 +92,7 @@ func ClientEnv(env []string) Environ {
 	if enclosing(e).open == nil {
 		return e
 	}
-	inherited := slices.Concat(batchVariables, firstNodeOnly, names{"TMPDIR", "TMP", "TEMP", "_CONDOR_*", "_CHIRP_*"})
+	inherited := slices.Concat(batchVariables, firstNodeOnly, names{"_CONDOR_*", "_CHIRP_*"})
 	return append(withoutThreadCounts(e).without(inherited), e.only(clientSettings)...)
 }
 
