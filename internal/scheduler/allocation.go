@@ -201,6 +201,11 @@ func (a *Allocation) Deadline(ctx context.Context) (time.Time, error) {
 	return end, nil
 }
 
+// Remote returns the nodes that are not Local.
+func (a *Allocation) Remote() []Node {
+	return slices.DeleteFunc(slices.Clone(a.Nodes), func(n Node) bool { return n.Local })
+}
+
 // Launches returns the commands that run worker, an absolute argv, on the
 // given nodes of the allocation. Each worker learns its node's name from an
 // appended --node flag or else from NodeName. There are none where the
