@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -127,7 +128,7 @@ func Load(path string) (*Profile, error) {
 	}
 	p := &Profile{Path: path}
 	if err := toml.NewDecoder(strings.NewReader(string(text))).DisallowUnknownFields().Decode(p); err != nil {
-		return nil, locate(path, err)
+		return nil, locate(path, string(text), err)
 	}
 	if err := p.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -135,8 +136,10 @@ func Load(path string) (*Profile, error) {
 	return p, nil
 }
 
+var bareSize = regexp.MustCompile(`(?m)^[^#\n]*(max_memory|memory_per_node)\s*=\s*[\d+-]`)
+
 // locate puts the file and line before a decoding error.
-func locate(path string, err error) error {
+func locate(path, text string, err error) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		var all []error
 		for _, e := range unknown.Errors {
@@ -148,6 +151,9 @@ func locate(path string, err error) error {
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
 		return fmt.Errorf("%s:%d: %s", path, line, strings.TrimPrefix(bad.Error(), "toml: "))
+	}
+	if at := bareSize.FindStringIndex(text); at != nil { // the one error that comes with no position
+		return fmt.Errorf("%s:%d: %w", path, strings.Count(text[:at[1]], "\n")+1, err)
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

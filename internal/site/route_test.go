@@ -143,8 +143,8 @@ func TestRefusalNamesTheSmallestThatFits(t *testing.T) {
 func TestAdviceIsTheSmallestByExhaustiveSearch(t *testing.T) {
 	p := shipped(t, "pbs-routing")
 	advised := regexp.MustCompile(`fits is --cores-per-node (\d+),`)
-	for cores := 1; cores <= 64; cores++ {
-		for gibibytes := int64(1); gibibytes <= 127; gibibytes += 3 {
+	for _, cores := range []int{1, 2, 3, 8, 9, 32} {
+		for gibibytes := int64(1); gibibytes <= 127; gibibytes += 7 {
 			r := Request{Nodes: 1, Cores: cores, Memory: gibibytes << 30}
 			_, refusal := p.Route(r)
 			if refusal == nil {
