@@ -19,11 +19,14 @@ type Filter struct {
 	Labels   []string
 	Name     string // a glob, as path.Match reads it
 	Hosts    []string
+	// Causes are keys of failure groups, as a job's status gives them. Only the
+	// job as a whole knows a task's group, so Match reads them as Failed.
+	Causes []string
 }
 
 // IsZero reports whether f selects every task.
 func (f Filter) IsZero() bool {
-	return len(f.IDs)+len(f.Statuses)+len(f.Labels)+len(f.Hosts) == 0 && !f.Failed && f.Name == ""
+	return len(f.IDs)+len(f.Statuses)+len(f.Labels)+len(f.Hosts)+len(f.Causes) == 0 && !f.Failed && f.Name == ""
 }
 
 // Match reports whether f selects the task whose row is r.
@@ -31,7 +34,7 @@ func (f Filter) Match(r *Result) bool {
 	inRange := func(ids Range) bool { return ids.First <= r.ID && r.ID <= ids.Last }
 	hasLabel := func(label string) bool { return slices.Contains(r.Labels, label) }
 	switch {
-	case f.Failed && (!r.Final || r.Status == Success),
+	case (f.Failed || len(f.Causes) > 0) && (!r.Final || r.Status == Success),
 		len(f.IDs) > 0 && !slices.ContainsFunc(f.IDs, inRange),
 		len(f.Statuses) > 0 && !slices.Contains(f.Statuses, r.Status),
 		len(f.Labels) > 0 && !slices.ContainsFunc(f.Labels, hasLabel),

@@ -7,10 +7,10 @@ import (
 	"salvo/schema"
 )
 
-// message returns what best explains an attempt that did not succeed: for a
+// Message returns what best explains an attempt that did not succeed: for a
 // failure its last line of stderr, and otherwise the reason in its row. What a
 // task last wrote says nothing about why it was ended from outside.
-func message(r *schema.Result) string {
+func Message(r *schema.Result) string {
 	if r.Status != schema.Failure {
 		return r.Reason
 	}

@@ -51,7 +51,7 @@ func (t *Tally) indexCauses() {
 }
 
 func (t *Tally) joinGroup(r *schema.Result) {
-	id, text := uint32(r.ID), message(r)
+	id, text := uint32(r.ID), Message(r)
 	place := t.placeFor(r, text)
 	t.folded.Causes.change(id, 0, place)
 	g := t.folded.Groups[place]

@@ -54,3 +54,12 @@ func hasChecksum(path string, at, size int64, want uint32) bool {
 	n, err := io.CopyBuffer(sum, io.NewSectionReader(file, at, size), make([]byte, min(size+1, readSize)))
 	return err == nil && n == size && sum.Sum32() == want
 }
+
+// tailMark returns a Mark at offset that is good only for Plausible.
+func tailMark(log io.ReaderAt, offset int64) (Mark, error) {
+	tail := make([]byte, min(offset, tailSize))
+	m := Mark{Offset: offset - int64(len(tail))}
+	_, err := log.ReadAt(tail, m.Offset)
+	m.extend(tail)
+	return m, err
+}

@@ -1,0 +1,122 @@
+package tasklog
+
+import (
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2"
+)
+
+const (
+	// A band is a run of ids, and a block a run of lines. The index knows which
+	// blocks have rows of each band: in a log that is nearly sorted, a few.
+	bandBits     = 14
+	minBlockSize = 16 << 10
+	maxBlocks    = 1 << 16 // blocks grow with the log, to keep near this many
+)
+
+// Index reads a log in id order, in bounded memory. It is built by the first
+// Walk and extended by each later one, and is safe for concurrent use.
+type Index struct {
+	path string
+	from int64
+
+	mu  sync.Mutex // also guards what now points to
+	now *blockMap
+}
+
+// blockMap is the index of one file. A repair replaces the file, and so the map.
+type blockMap struct {
+	file   fs.FileInfo
+	starts []int64 // of the blocks
+	end    int64
+	last   Mark // only its tail: what stood before end
+	bands  []band
+}
+
+type band struct {
+	rows   int
+	blocks *roaring.Bitmap // nil if there are no rows
+}
+
+// extent is a stretch of whole lines.
+type extent struct{ from, to int64 }
+
+// NewIndex returns an index of the rows from a row boundary on (0 for all).
+func NewIndex(path string, from int64) *Index { return &Index{path: path, from: from} }
+
+// update indexes the lines that log has gained, and returns the map with the
+// part of it that log covers.
+func (x *Index) update(log *logFile) (m *blockMap, bands int, end int64, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.now == nil || !os.SameFile(x.now.file, log.info) || !x.now.last.Plausible(x.path) {
+		x.now = &blockMap{file: log.info, end: max(x.from, log.start)}
+	}
+	m = x.now
+	blockSize := max(minBlockSize, log.info.Size()/maxBlocks)
+	noted := -1 // the band that the current block was last added to
+	m.end, err = log.lines(m.end, log.info.Size(), func(line []byte, at int64) error {
+		if len(m.starts) == 0 || at-m.starts[len(m.starts)-1] >= blockSize {
+			m.starts, noted = append(m.starts, at), -1
+		}
+		id, ok := log.id(line)
+		if !ok {
+			return nil
+		}
+		b := int(id >> bandBits)
+		if b != noted {
+			m.note(b)
+			noted = b
+		}
+		m.bands[b].rows++
+		return nil
+	})
+	if err == nil {
+		m.last, err = tailMark(log, m.end)
+	}
+	return m, len(m.bands), m.end, err
+}
+
+// note records that the last block has a row of band b.
+func (m *blockMap) note(b int) {
+	if b >= len(m.bands) {
+		m.bands = append(m.bands, make([]band, b+1-len(m.bands))...)
+	}
+	if m.bands[b].blocks == nil {
+		m.bands[b].blocks = roaring.New()
+	}
+	m.bands[b].blocks.AddInt(len(m.starts) - 1)
+}
+
+// plan takes bands from first on, until they have about maxRows rows. It returns
+// the band after them and the extents that hold those with one of ids (nil for all).
+func (x *Index) plan(m *blockMap, first, maxRows int, ids *roaring.Bitmap) (next int, extents []extent) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	blocks, rows := roaring.New(), 0
+	for next = first; next < len(m.bands) && (next-first)<<bandBits < maxRows; next++ {
+		b, low := m.bands[next], uint64(next)<<bandBits
+		if b.rows == 0 || ids != nil && !ids.IntersectsWithInterval(low, low+1<<bandBits) {
+			continue
+		}
+		if rows > 0 && rows+b.rows > maxRows {
+			break
+		}
+		rows += b.rows
+		blocks.Or(b.blocks)
+	}
+	for block := range roaring.Values(blocks) {
+		e := extent{m.starts[block], m.end}
+		if int(block)+1 < len(m.starts) {
+			e.to = m.starts[block+1]
+		}
+		if n := len(extents); n > 0 && extents[n-1].to == e.from {
+			extents[n-1].to = e.to
+		} else {
+			extents = append(extents, e)
+		}
+	}
+	return next, extents
+}

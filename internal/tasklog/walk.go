@@ -1,0 +1,145 @@
+package tasklog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"salvo/schema"
+)
+
+const (
+	windowRows = 1 << 17
+	// windowText bounds the lines held in memory. Others are read a second time.
+	windowText = 32 << 20
+)
+
+// Rows says which of a task's rows a Walk visits.
+type Rows int
+
+// The choices of rows.
+const (
+	LastRow Rows = iota
+	AllRows      // in the order of the log
+)
+
+// Walk calls fn with the rows of the tasks in ids (nil for all), in id order. It
+// sees the log as it was when the call began, and reuses the Result as Scan does.
+func (x *Index) Walk(ctx context.Context, ids *roaring.Bitmap, rows Rows, fn func(*schema.Result) error) error {
+	log, err := openLog(x.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	m, bands, end, err := x.update(log)
+	if err != nil {
+		return err
+	}
+	w := window{log: log}
+	// Windows start small, for callers that want only one page.
+	for first, maxRows := 0, 1<<bandBits; first < bands; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		next, extents := x.plan(m, first, maxRows, ids)
+		if len(extents) > 0 {
+			if err := w.load(first, next, extents, end, ids); err != nil {
+				return err
+			}
+			if err := w.visit(rows, fn); err != nil {
+				return err
+			}
+			maxRows = min(2*maxRows, windowRows)
+		}
+		first = next
+	}
+	return nil
+}
+
+// window holds the lines of some adjacent bands, chained by id.
+type window struct {
+	log     *logFile
+	newest  []int32 // for each id, 1 + the place of its last line in entries
+	entries []entry
+	text    []byte
+
+	chain []int32
+	spare []byte
+	row   schema.Result
+}
+
+type entry struct {
+	at       int64 // in text if held, and else in the log
+	size     int32
+	previous int32 // as in newest
+	held     bool
+}
+
+func (w *window) load(firstBand, endBand int, extents []extent, end int64, ids *roaring.Bitmap) error {
+	base, count := uint32(firstBand)<<bandBits, (endBand-firstBand)<<bandBits
+	w.newest = append(w.newest[:0], make([]int32, count)...)
+	w.entries, w.text = w.entries[:0], w.text[:0]
+	add := func(line []byte, at int64) error {
+		id, ok := w.log.id(line)
+		if !ok || id < base || int(id-base) >= count || ids != nil && !ids.Contains(id) {
+			return nil
+		}
+		e := entry{at: at, size: int32(len(line)), previous: w.newest[id-base]}
+		if len(w.text)+len(line) <= windowText {
+			e.at, e.held = int64(len(w.text)), true
+			w.text = append(w.text, line...)
+		}
+		w.entries = append(w.entries, e)
+		w.newest[id-base] = int32(len(w.entries))
+		return nil
+	}
+	for _, e := range extents {
+		if _, err := w.log.lines(e.from, min(e.to, end), add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *window) visit(rows Rows, fn func(*schema.Result) error) error {
+	for _, link := range w.newest {
+		w.chain = w.chain[:0]
+		for ; link != 0; link = w.entries[link-1].previous {
+			w.chain = append(w.chain, link-1)
+		}
+		if rows == AllRows {
+			slices.Reverse(w.chain)
+		}
+		for _, place := range w.chain {
+			line, err := w.line(w.entries[place])
+			if err != nil {
+				return err
+			}
+			if !w.log.decode(line, &w.row) {
+				continue
+			}
+			if err := fn(&w.row); err != nil {
+				return err
+			}
+			if rows == LastRow {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (w *window) line(e entry) ([]byte, error) {
+	if e.held {
+		return w.text[e.at:][:e.size], nil
+	}
+	w.spare = slices.Grow(w.spare[:0], int(e.size))[:e.size]
+	_, err := w.log.ReadAt(w.spare, e.at)
+	return w.spare, err
+}
