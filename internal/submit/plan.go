@@ -171,17 +171,23 @@ func (r request) commands() []string {
 			args = slices.Concat([]string{RoundCommand, r.Dir}, args)
 		}
 	}
-	start := "exec " + scheduler.ShellWords(append([]string{r.Program}, args...)...) // signals go to the top process
+	start := "exec " + words(append([]string{r.Program}, args...)...) // signals go to the top process
 	if r.role == Main && r.Stdin != "" {
-		start += " <" + scheduler.ShellWords(r.Stdin)
+		start += " <" + words(r.Stdin)
 	}
 	return []string{
 		"",
-		"mkdir -p " + scheduler.ShellWords(r.Dir) + " || exit 2",
-		"exec >>" + scheduler.ShellWords(r.role.Log(r.Dir)) + " 2>&1",
-		"cd " + scheduler.ShellWords(r.Folder) + " || exit 2",
+		"mkdir -p " + words(r.Dir) + " || exit 2",
+		"exec >>" + words(r.role.Log(r.Dir)) + " 2>&1",
+		"cd " + words(r.Folder) + " || exit 2",
 		start,
 	}
+}
+
+// words quotes for bash and keeps to one line: some schedulers read a directive
+// wherever a line begins like one.
+func words(list ...string) string {
+	return strings.ReplaceAll(scheduler.ShellWords(list...), "\n", `'$'\n''`)
 }
 
 // file names one of the role's files in the job directory.
