@@ -229,6 +229,7 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 			a.wait()
 		}
 	}
+	send(-a.pid, unix.SIGKILL) // in case /proc could not be read
 	if !a.termAt.IsZero() {
 		a.outcome.Elapsed = time.Since(a.outcome.Start)
 	}

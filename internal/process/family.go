@@ -64,8 +64,8 @@ func Adopt() error {
 	return nil
 }
 
-// found registers a Runner, and disband releases it.
-func (f *family) found() (err error) {
+// enlist registers a Runner.
+func (f *family) enlist() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.loadavg < 0 {
@@ -74,6 +74,11 @@ func (f *family) found() (err error) {
 		}
 		if f.loadavg, err = unix.Open("/proc/loadavg", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 			return fmt.Errorf("open /proc/loadavg: %w", err)
+		}
+		for _, fd := range listIDs("/proc/self/fd") {
+			if fd > 2 {
+				unix.CloseOnExec(fd) // what this process inherited is not for tasks
+			}
 		}
 		f.pid, f.group = os.Getpid(), unix.Getpgrp()
 		pidfd := openPidfd(f.pid)
@@ -86,7 +91,8 @@ func (f *family) found() (err error) {
 	return nil
 }
 
-func (f *family) disband() {
+// discharge undoes enlist, and ends any orphan that the quick checks missed.
+func (f *family) discharge() {
 	f.mu.Lock()
 	f.runners--
 	if f.runners == 0 && f.dismiss != nil {

@@ -1,10 +1,13 @@
 package process
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,9 +39,6 @@ type Runner struct {
 // NewRunner makes this process the parent of its tasks' orphans, and returns a
 // Runner.
 func NewRunner(c Config) (*Runner, error) {
-	if err := tasks.found(); err != nil {
-		return nil, err
-	}
 	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("find the job's folder: %w", err)
@@ -55,6 +55,10 @@ func NewRunner(c Config) (*Runner, error) {
 	}
 	if r.null, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open %s: %w", os.DevNull, err)
+	}
+	if err := tasks.enlist(); err != nil {
+		unix.Close(r.null)
+		return nil, err
 	}
 	r.bash = newBash(c.Env, r.env, r.dir)
 	r.SetGrace(c.Grace)
@@ -85,15 +89,11 @@ func (r *Runner) Run(ctx context.Context, spec Spec) Outcome {
 		return Outcome{Start: time.Now(), Exit: schema.NoExit, Ended: Stopped}
 	}
 	s, err := r.takeSlot()
+	if err != nil {
+		return Outcome{Start: time.Now(), Exit: schema.NoExit, Err: cmp.Or(crowded(err), err)}
+	}
 	if s == nil {
-		outcome := Outcome{Start: time.Now(), Exit: schema.NoExit, Ended: Stopped}
-		if err != nil {
-			outcome.Ended, outcome.Err = Exited, crowded(err)
-			if outcome.Err == nil {
-				outcome.Err = err
-			}
-		}
-		return outcome
+		return Outcome{Start: time.Now(), Exit: schema.NoExit, Ended: Stopped}
 	}
 	defer r.releaseSlot(s)
 	if ctx.Done() != nil {
@@ -105,6 +105,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) Outcome {
 	if a.start(ctx) {
 		a.supervise(ctx)
 	}
+	s.surplus = errors.Is(a.outcome.Err, ErrCrowded)
 	return a.outcome
 }
 
@@ -139,7 +140,7 @@ func (r *Runner) Close() {
 	}
 	r.Kill()
 	r.busy.Wait()
-	tasks.disband()
+	tasks.discharge()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -172,10 +173,15 @@ func (r *Runner) takeSlot() (*slot, error) {
 }
 
 func (r *Runner) releaseSlot(s *slot) {
+	defer r.busy.Done()
 	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.surplus {
+		r.slots = slices.DeleteFunc(r.slots, func(other *slot) bool { return other == s })
+		s.close()
+		return
+	}
 	r.idle = append(r.idle, s)
-	r.mu.Unlock()
-	r.busy.Done()
 }
 
 // slot holds what one task after another can use, so that none pays for making it.
@@ -184,9 +190,10 @@ type slot struct {
 	poller  *poller
 	killed  atomic.Bool
 
-	env    []string
-	files  [4]int
-	chatty bool // its last task wrote enough to fill a pipe
+	env     []string
+	files   [4]int
+	chatty  bool // its last task wrote enough to fill a pipe
+	surplus bool // its task found no room, so its descriptors are better freed
 }
 
 func newSlot() (*slot, error) {

@@ -59,24 +59,24 @@ func (c *child) fork() int {
 
 	c.step = Prepare
 	self, _, _ := syscall.RawSyscall(unix.SYS_GETPID, 0, 0, 0)
-	c.call(unix.SYS_SETPGID, 0, 0, 0, 0)
-	c.call(unix.SYS_FCNTL, uintptr(c.tripwire[0]), unix.F_SETOWN, -self, 0)
-	c.call(unix.SYS_FCNTL, uintptr(c.tripwire[1]), unix.F_SETOWN, -self, 0)
+	c.call(unix.SYS_SETPGID, 0, 0, 0)
+	c.call(unix.SYS_FCNTL, uintptr(c.tripwire[0]), unix.F_SETOWN, -self)
+	c.call(unix.SYS_FCNTL, uintptr(c.tripwire[1]), unix.F_SETOWN, -self)
 	for to, from := range c.files {
-		c.call(unix.SYS_DUP3, uintptr(from), uintptr(to), 0, 0)
+		c.call(unix.SYS_DUP3, uintptr(from), uintptr(to), 0)
 	}
 	if c.openFiles != nil {
-		c.call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, uintptr(unsafe.Pointer(c.openFiles)), 0)
+		c.call(unix.SYS_PRLIMIT64, 0, unix.RLIMIT_NOFILE, uintptr(unsafe.Pointer(c.openFiles)))
 	}
 	if len(c.cpus) > 0 {
 		c.step = Pin
-		c.call(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(c.cpus)), uintptr(unsafe.Pointer(&c.cpus[0])), 0)
+		c.call(unix.SYS_SCHED_SETAFFINITY, 0, uintptr(8*len(c.cpus)), uintptr(unsafe.Pointer(&c.cpus[0])))
 	}
 	c.step = Chdir
-	c.call(unix.SYS_CHDIR, uintptr(unsafe.Pointer(c.dir)), 0, 0, 0)
+	c.call(unix.SYS_CHDIR, uintptr(unsafe.Pointer(c.dir)), 0, 0)
 	afterForkInChild()
 	c.step = Exec
-	c.call(unix.SYS_EXECVE, uintptr(unsafe.Pointer(c.path)), uintptr(unsafe.Pointer(c.argv)), uintptr(unsafe.Pointer(c.env)), 0)
+	c.call(unix.SYS_EXECVE, uintptr(unsafe.Pointer(c.path)), uintptr(unsafe.Pointer(c.argv)), uintptr(unsafe.Pointer(c.env)))
 	return 0
 }
 
@@ -84,8 +84,8 @@ func (c *child) fork() int {
 //
 //go:nosplit
 //go:norace
-func (c *child) call(trap, a1, a2, a3, a4 uintptr) {
-	_, _, c.errno = syscall.RawSyscall6(trap, a1, a2, a3, a4, 0, 0)
+func (c *child) call(trap, a1, a2, a3 uintptr) {
+	_, _, c.errno = syscall.RawSyscall6(trap, a1, a2, a3, 0, 0, 0)
 	for c.errno != 0 {
 		_, _, _ = syscall.RawSyscall(unix.SYS_EXIT, 127, 0, 0)
 	}

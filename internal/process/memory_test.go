@@ -1,0 +1,61 @@
+package process
+
+import (
+	"strings"
+	"testing"
+
+	"salvo/schema"
+)
+
+func limited(command string, megabytes int64) schema.Task {
+	return schema.Task{Command: command, Resources: schema.Resources{Memory: megabytes << 20}}
+}
+
+func TestTaskOverItsMemoryEndsAlone(t *testing.T) {
+	r := newRig(t, Config{})
+	neighbour := r.background(t.Context(), limited(until("done")+"; echo fine", 50))
+	for _, task := range []schema.Task{
+		limited("hog 300 1h", 50),
+		limited("hog 200 0s", 199), // for too short a time to be sampled twice
+		limited("hog 60 1h | hog 60 1h | hog 60 1h", 150),
+		limited("(setsid hog 300 1h &); sleep 300", 50),
+	} {
+		got := r.background(t.Context(), task)()
+		if got.Ended != OutOfMemory || got.MaxRSS <= task.Memory || !strings.Contains(got.Reason, "memory") {
+			t.Errorf("%s: got %v with a peak of %d", task.Command, got, got.MaxRSS)
+		}
+	}
+	r.write("done", "x", 0o644)
+	neighbour().wantSuccess(t, "fine\n")
+}
+
+func TestPeakBetweenSamplesCounts(t *testing.T) {
+	floor, _ := sumKilobytes("/proc/self/status", "VmHWM:")
+	a := &attempt{spec: Spec{Task: &schema.Task{Resources: schema.Resources{Memory: floor + 50<<20}}}}
+	if a.judgeMemory(floor + 49<<20); a.outcome.Ended != Exited {
+		t.Error("a peak under the limit ended the task")
+	}
+	if a.judgeMemory(floor + 51<<20); a.outcome.Ended != OutOfMemory {
+		t.Error("a peak over the limit went unnoticed")
+	}
+}
+
+func TestPeakMemoryIsRecordedWithoutALimit(t *testing.T) {
+	got := newRig(t, Config{}).run("hog 150 0s; true")
+	if got.wantSuccess(t, ""); got.MaxRSS < 150<<20 {
+		t.Errorf("the peak is %d", got.MaxRSS)
+	}
+}
+
+func TestWorkersOwnMemoryIsNotChargedToATask(t *testing.T) {
+	got := newRig(t, Config{}).runTask(limited("sleep 0.15", 4))
+	if got.wantSuccess(t, ""); got.MaxRSS <= 4<<20 {
+		t.Errorf("the peak is %d, so this process is too small to show anything", got.MaxRSS)
+	}
+}
+
+func TestSharedPagesCountOnce(t *testing.T) {
+	// Twelve subshells share one 8 MB variable.
+	const command = `printf -v x %8000000s; for i in {1..12}; do (sleep 0.25; :) & done; wait; echo ${#x}`
+	newRig(t, Config{}).runTask(limited(command, 80)).wantSuccess(t, "8000000\n")
+}
