@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"salvo/internal/taskfile"
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+// defaultFlags holds what a task gets where its line does not say.
+type defaultFlags struct {
+	cores, gpus, retries int
+	memory               sizeValue
+	maxTime              timeValue
+	shell                string
+	env                  []string
+}
+
+func (f *defaultFlags) register(flags *pflag.FlagSet) {
+	flags.IntVar(&f.cores, "cores", 1, "give `N` cores to each task that does not say")
+	flags.Var(&f.memory, "memory", "reserve and limit memory for each task that does not say, such as 2G")
+	flags.IntVar(&f.gpus, "gpus", 0, "give `N` GPUs to each task that does not say")
+	flags.Var(&f.maxTime, "maxtime", "limit the time of each task that does not say, such as 90 or 2h30m")
+	flags.IntVar(&f.retries, "retries", 0, "try a failed task up to `N` more times, unless it says otherwise")
+	flags.StringVar(&f.shell, "shell", "default", "run commands with the shell at `PATH`; default is bash, and none splits at blanks")
+	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for every task; may be a list, or repeated")
+}
+
+// task returns the defaults for taskfile.Parse, held to the limits of a line's
+// own options.
+func (f *defaultFlags) task() (schema.Task, error) {
+	task := schema.Task{Resources: schema.Resources{Memory: int64(f.memory)}, MaxTime: time.Duration(f.maxTime)}
+	options := [][2]string{
+		{"cores", strconv.Itoa(f.cores)}, {"gpus", strconv.Itoa(f.gpus)}, {"retries", strconv.Itoa(f.retries)}, {"shell", f.shell},
+	}
+	for _, list := range f.env {
+		options = append(options, [2]string{"env", list})
+	}
+	for _, option := range options {
+		if err := taskfile.Set(&task, option[0], option[1]); err != nil {
+			return schema.Task{}, fmt.Errorf("--%s: %w", option[0], err)
+		}
+	}
+	return task, nil
+}
+
+// timeValue is a TIME flag. Set reads back exactly what String gives, and takes
+// "none" for 0.
+type timeValue time.Duration
+
+func (v *timeValue) Set(text string) error { return setLimit(v, text, units.ParseTime) }
+func (v *timeValue) String() string        { return limitText(time.Duration(*v), units.ExactTime) }
+func (v *timeValue) Type() string          { return "TIME" }
+
+// sizeValue is a SIZE flag, in bytes, with the same promises as timeValue.
+type sizeValue int64
+
+func (v *sizeValue) Set(text string) error { return setLimit(v, text, units.ParseSize) }
+func (v *sizeValue) String() string        { return limitText(int64(*v), units.ExactSize) }
+func (v *sizeValue) Type() string          { return "SIZE" }
+
+func setLimit[V, T ~int64](v *V, text string, parse func(string) (T, error)) error {
+	if strings.EqualFold(text, "none") {
+		text = "0"
+	}
+	limit, err := parse(text)
+	if err == nil {
+		*v = V(limit)
+	}
+	return err
+}
+
+// limitText writes no limit as 0, which pflag leaves out of the help.
+func limitText[T ~int64](limit T, format func(T) string) string {
+	if limit == 0 {
+		return "0"
+	}
+	return format(limit)
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"salvo/internal/sweep"
+	"salvo/internal/taskfile"
+)
+
+// sourceFlags reads "[FILE | -] [-- TEMPLATE]" and the flags that go with it.
+type sourceFlags struct {
+	array, table string
+	null         bool
+	flags        *pflag.FlagSet
+}
+
+func (f *sourceFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	flags.StringVar(&f.array, "array", "", "give the template the numbers of a `RANGE`, such as 1-1000 or 0-90:10")
+	flags.StringVar(&f.table, "table", "", "give the template the rows of a CSV or TSV `FILE` with a header, as {column}")
+	flags.BoolVarP(&f.null, "null", "0", false, "values on stdin and in files end with NUL, as from find -print0")
+}
+
+// resolve returns the input that a command's positional arguments name. dashAt
+// is how many stand before --, or -1 if there is none. With no arguments the
+// result is the zero Input, which reads stdin. A file before a template holds
+// its values.
+func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
+	if dashAt < 0 {
+		dashAt = len(args)
+	}
+	files, template := args[:dashAt], args[dashAt:]
+	switch {
+	case slices.ContainsFunc(files, sweep.IsSeparator):
+		return sweep.Input{}, errors.New("put -- before the command, as in: -- gzip {} ::: a b")
+	case len(files) > 1:
+		return sweep.Input{}, fmt.Errorf("give one task file, not both %q and %q; a command goes after --", files[0], files[1])
+	case slices.Contains(files, ""):
+		return sweep.Input{}, errors.New("the name of the task file is empty")
+	}
+	for _, name := range []string{"array", "table"} {
+		if flag := f.flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return sweep.Input{}, fmt.Errorf("the value of --%s is empty", name)
+		}
+	}
+	switch {
+	case len(template) > 0:
+		return f.sweep(files, template)
+	case f.array != "" || f.table != "" || f.null:
+		return sweep.Input{}, errors.New("--array, --table and -0 need a command after --, as in: --array 1-10 -- ./sim {}")
+	case len(files) == 1:
+		return sweep.Input{File: files[0]}, nil
+	}
+	return sweep.Input{}, nil
+}
+
+func (f *sourceFlags) sweep(files, template []string) (sweep.Input, error) {
+	// Values are quoted for the shell, which the same command's --shell may change.
+	if flag := f.flags.Lookup("shell"); flag != nil && flag.Changed {
+		shell, err := taskfile.ParseShell(flag.Value.String())
+		if err == nil {
+			err = sweep.CheckShell(shell)
+		}
+		if err != nil {
+			return sweep.Input{}, fmt.Errorf("--shell: %w", err)
+		}
+	}
+	spec := sweep.Spec{Args: template, Array: f.array, Table: f.table, Null: f.null}
+	if len(files) == 1 && (files[0] != "-" || !spec.ReadsStdin()) {
+		spec = spec.WithValuesFrom(files[0])
+	}
+	return sweep.Input{Sweep: &spec}, nil
+}
