@@ -26,9 +26,8 @@ func (gridEngine) describe(r request) []string {
 	l.add(true, "-N %s", r.name)
 	l.add(r.role == Workers, "-t 1-%d", r.Workers)
 	l.add(slots > 1, "-pe %s %d", environment, slots)
-	// Requests count for each slot.
+	// The request counts for each slot.
 	l.add(r.Shape.Memory > 0, "-l %s=%dM", cmp.Or(r.MemoryResource, "mem_free"), roundUp(r.Shape.Memory, cores*mebibyte))
-	l.add(r.Shape.GPUs > 0, "-l gpu=%d", r.Shape.GPUs)
 	l.add(r.Shape.Time > 0, "-l h_rt=%s", clock(r.Shape.Time))
 	l.add(r.Shape.Queue != "", "-q %s", r.Shape.Queue)
 	return append(l, "-notify", "-S /bin/bash", "-V", "-j y")

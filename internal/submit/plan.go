@@ -126,6 +126,9 @@ func (p *Plan) check() error {
 			return fmt.Errorf("the scheduler argument %q is no option: keep an option and its value together, as in '-A project'", extra)
 		}
 	}
+	if p.Scheduler == scheduler.GridEngine && p.Shape.GPUs > 0 {
+		return errors.New("each Grid Engine site has its own name for GPUs: ask for them as in --scheduler-arg '-l gpu=1'")
+	}
 	// Such a limit counts the address space that a Go program reserves and never touches.
 	if p.Scheduler == scheduler.GridEngine && strings.HasSuffix(p.MemoryResource, "_vmem") && p.Shape.Memory > 0 && p.Shape.Memory < 2<<30 {
 		return errors.New("salvo may not start under " + p.MemoryResource + " of less than 2G a node: ask for more memory")

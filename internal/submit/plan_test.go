@@ -31,8 +31,11 @@ func TestExpectedScripts(t *testing.T) {
 		full := smallPlan(name, "/data/it's $5.txt.salvo")
 		full.Shape = Shape{Nodes: 3, Cores: 4, Memory: 6 << 30, GPUs: 1, Time: 26*time.Hour + 30*time.Second, Queue: "long"}
 		full.Workers, full.Resubmit, full.Extra = 20000, 2, []string{"-A physics"}
-		if name == scheduler.HTCondor {
+		switch name {
+		case scheduler.HTCondor:
 			full.Extra = []string{"accounting_group = physics"}
+		case scheduler.GridEngine:
+			full.Shape.GPUs = 0
 		}
 		var got strings.Builder
 		for _, plan := range []*Plan{smallPlan(name, "/data/tasks.txt.salvo"), full} {
@@ -85,6 +88,7 @@ func TestPlansThatAreRefused(t *testing.T) {
 		"is not a name":      func(p *Plan) { p.Shape.Queue = "a\nrm x" },
 		"more than one line": func(p *Plan) { p.Extra = []string{"-A a\nrm x"} },
 		"is no option":       func(p *Plan) { p.Extra = []string{"-A", "physics"} },
+		"own name for GPUs":  func(p *Plan) { p.Shape.GPUs = 1 },
 		"less than 2G":       func(p *Plan) { p.MemoryResource, p.Shape.Memory = "h_vmem", 1<<29 },
 	} {
 		plan := smallPlan(scheduler.GridEngine, "/d")
