@@ -80,6 +80,7 @@ func (f *family) enlist() (err error) {
 				unix.CloseOnExec(fd) // what this process inherited is not for tasks
 			}
 		}
+		reserveThreads()
 		f.pid, f.group = os.Getpid(), unix.Getpgrp()
 		pidfd := openPidfd(f.pid)
 		if f.pidfds = pidfd >= 0; f.pidfds {

@@ -121,6 +121,7 @@ func (s *Starter) Start(r *Request) error {
 		return &Error{Prepare, syscall.Errno(-pid)}
 	}
 	if c.errno == 0 {
+		c.pid.Store(int32(pid)) // an emulator's vfork may not have
 		return nil
 	}
 	for {
