@@ -142,7 +142,7 @@ func Detect(ctx context.Context, opts Options) (*Allocation, error) {
 		if a.Nodes, err = a.batch.nodes(ctx); err != nil {
 			return nil, fmt.Errorf("%s allocation: %w (--scheduler none uses this machine alone)", k.name, err)
 		}
-		a.Follower = k.name == HTCondor && env.count("_CONDOR_PROCNO") > 0
+		a.Follower = k.name == HTCondor && Follows(env)
 	}
 	return a, nil
 }

@@ -14,6 +14,10 @@ type htCondor struct{ env Environ }
 
 func openHTCondor(env Environ) system { return htCondor{env} }
 
+// Follows reports whether env is that of a node other than the first in
+// HTCondor's parallel universe.
+func Follows(env []string) bool { return Environ(env).count("_CONDOR_PROCNO") > 0 }
+
 // ad reads the ClassAd in the file that variable names. Its keys are in lower
 // case, since their case means nothing, and its strings have lost their quotes.
 func (h htCondor) ad(variable string) (map[string]string, error) {

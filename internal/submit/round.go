@@ -20,8 +20,10 @@ const requeueStatus = 75
 type Round struct {
 	Dir       string
 	Env       []string
-	OutOfTime bool   // it stopped for its time limit, with tasks left
-	Ended     uint64 // tasks that got their final row in it
+	Stopped   bool // with tasks left
+	OutOfTime bool // it stopped by its own clock
+	Warned    bool // it got the scheduler's warning signal
+	Progress  bool // some task got its final row
 	Say       func(format string, args ...any)
 }
 
@@ -38,10 +40,12 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 		}
 	}
 	mains := slices.DeleteFunc(rec.jobs, func(job BatchJob) bool { return job.Role != Main })
+	// Grid Engine gives the same warning for qdel.
+	due := r.Stopped && (r.OutOfTime || r.Warned && rec.Scheduler != scheduler.GridEngine)
 	switch {
-	case !r.OutOfTime || rec.Resubmit == 0 || len(mains) == 0 || rec.cancelled:
+	case !due || rec.Resubmit == 0 || len(mains) == 0 || rec.cancelled:
 		return 0, nil
-	case r.Ended == 0:
+	case !r.Progress:
 		r.Say("not resubmitting: no task ended in this round; submit again with a longer --time")
 		return 0, nil
 	case len(mains) > rec.Resubmit:

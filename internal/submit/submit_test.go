@@ -116,6 +116,7 @@ func TestRefusedWorkersTakeTheMainJobAlong(t *testing.T) {
 }
 
 func TestRounds(t *testing.T) {
+	timeUp := Round{Stopped: true, OutOfTime: true, Progress: true}
 	for name, test := range map[string]struct {
 		scheduler string
 		cancel    bool
@@ -123,13 +124,15 @@ func TestRounds(t *testing.T) {
 		more      int // rounds after the first
 		said      string
 	}{
-		"until the rounds are used": {rounds: []Round{{OutOfTime: true, Ended: 1}, {OutOfTime: true, Ended: 1}, {OutOfTime: true, Ended: 1}}, more: 2, said: "all 3 rounds"},
-		"until no progress":         {rounds: []Round{{OutOfTime: true, Ended: 1}, {OutOfTime: true}}, more: 1, said: "no task ended"},
-		"until it finishes":         {rounds: []Round{{OutOfTime: true, Ended: 1}, {Ended: 1}}, more: 1, said: "round 2 of at most 3"},
-		"not once cancelled":        {cancel: true, rounds: []Round{{OutOfTime: true, Ended: 1}}},
+		"until the rounds are used": {rounds: []Round{timeUp, timeUp, timeUp}, more: 2, said: "all 3 rounds"},
+		"until no progress":         {rounds: []Round{timeUp, {Stopped: true, OutOfTime: true}}, more: 1, said: "no task ended"},
+		"until it finishes":         {rounds: []Round{timeUp, {Progress: true}}, more: 1, said: "round 2 of at most 3"},
+		"at the warning signal":     {rounds: []Round{{Stopped: true, Warned: true, Progress: true}}, more: 1},
+		"not at another signal":     {rounds: []Round{{Stopped: true, Progress: true}}},
+		"not once cancelled":        {cancel: true, rounds: []Round{timeUp}},
 		"HTCondor requeues": {
 			scheduler: scheduler.HTCondor, more: 2, said: "all 3 rounds",
-			rounds: []Round{{OutOfTime: true, Ended: 1}, {OutOfTime: true, Ended: 1}, {OutOfTime: true, Ended: 1}},
+			rounds: []Round{timeUp, timeUp, timeUp},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
