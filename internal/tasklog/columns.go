@@ -3,41 +3,11 @@
 package tasklog
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
 	"strings"
-)
-
-// The columns, in the order that they are written.
-const (
-	colID = iota
-	colLine
-	colAttempt
-	colName
-	colStatus
-	colExit
-	colSignal
-	colHost
-	colStart
-	colSeconds
-	colUserCPU
-	colSystemCPU
-	colMaxRSS
-	colCores
-	colLabels
-	colReason
-	colCommand
-	colOutput
-	colFinal
-	colRetry
-	colReplay
-	colMemory
-	colOutputAt
-	colStdoutBytes
-	colStderrBytes
-	colDroppedBytes
-	columnCount
 )
 
 // Header is the first line of a task log.
@@ -45,22 +15,40 @@ const Header = "id\tline\tattempt\tname\tstatus\texit\tsignal\thost\tstart\tseco
 	"max_rss\tcores\tlabels\treason\tcommand\toutput\t" +
 	"final\tretry\treplay\tmemory\toutput_at\tstdout_bytes\tstderr_bytes\tdropped_bytes\n"
 
+var columns = strings.Fields(Header)
+
 // Columns returns the names of the columns, from left to right.
-func Columns() []string { return strings.Fields(Header) }
+func Columns() []string { return slices.Clone(columns) }
 
 // layout says where one log keeps each column.
 type layout struct {
-	position [columnCount]int
+	position []int // of each of columns
 	width    int   // cells in a row, unknown columns included
 	start    int64 // offset of the first row; 0 if the header is damaged or missing
 }
 
 func standardLayout() layout {
-	l := layout{width: columnCount}
-	for column := range l.position {
-		l.position[column] = column
+	l := layout{width: len(columns)}
+	for column := range columns {
+		l.position = append(l.position, column)
 	}
 	return l
+}
+
+// appendable reports whether our columns come first, in our order.
+func (l layout) appendable() bool { return slices.Equal(l.position, standardLayout().position) }
+
+// rearrange returns a line in the standard layout, or nil if it does not fit this one.
+func (l layout) rearrange(line []byte) []byte {
+	cells := bytes.SplitN(line, []byte{'\t'}, l.width+1)
+	if len(cells) != l.width {
+		return nil
+	}
+	standard := make([]byte, 0, len(line)+1)
+	for _, i := range l.position {
+		standard = append(append(standard, cells[i]...), '\t')
+	}
+	return standard[:len(standard)-1]
 }
 
 // readLayout reads a log's header. A log without a sound one is taken to have
@@ -80,10 +68,11 @@ func readLayout(log io.ReaderAt) (layout, error) {
 		return standardLayout(), nil
 	}
 	l := layout{width: len(names), start: int64(len(header) + 1)}
-	for column, name := range Columns() {
-		if l.position[column] = slices.Index(names, name); l.position[column] < 0 {
-			return standardLayout(), nil
-		}
+	for _, name := range columns {
+		l.position = append(l.position, slices.Index(names, name))
+	}
+	if slices.Contains(l.position, -1) {
+		return standardLayout(), nil
 	}
 	return l, nil
 }

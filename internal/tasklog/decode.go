@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -18,9 +17,12 @@ var statuses = schema.Statuses()
 // damage must not pass for the record of an attempt.
 type decoder struct {
 	layout
-	line   string
-	bounds []int // cell i lies between bounds[i] and bounds[i+1], both excluded
-	sound  bool
+	standard bool // the log has just our columns, in our order
+
+	// Each method takes one cell, with its tab, from line[at:].
+	line  string
+	at    int
+	sound bool
 
 	// Neighbouring rows mostly share these.
 	secondText string
@@ -30,76 +32,52 @@ type decoder struct {
 }
 
 func newDecoder(l layout) *decoder {
-	return &decoder{layout: l, bounds: make([]int, l.width+1)}
+	return &decoder{layout: l, standard: l.width == len(columns) && l.appendable()}
 }
 
 // decode fills r from a line, and reports whether that was a whole row.
 func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	line = bytes.TrimSuffix(line, []byte{'\r'})
-	if !d.split(line) {
-		return false
+	if !d.standard {
+		line = d.rearrange(line)
 	}
-	d.line, d.sound = string(line), true
-	r.ID = uint64(d.number(colID))
-	r.Line = d.number(colLine)
-	r.Attempt = int(d.number(colAttempt))
-	r.Name = d.text(d.cell(colName))
-	r.Exit = schema.NoExit
-	if d.cell(colExit) != "" {
-		r.Exit = int(d.number(colExit))
+	d.line, d.at, d.sound = string(line), 0, true
+	r.ID = uint64(d.number())
+	r.Line = d.number()
+	r.Attempt = int(d.number())
+	r.Name = d.text()
+	r.Status = d.status()
+	if r.Exit = schema.NoExit; !d.empty() {
+		r.Exit = int(d.number())
 	}
-	r.Signal = d.text(d.cell(colSignal))
-	r.Host = d.text(d.cell(colHost))
+	r.Signal = d.text()
+	r.Host = d.text()
 	r.Start = d.startTime()
-	r.Elapsed = d.duration(colSeconds)
-	r.UserCPU = d.duration(colUserCPU)
-	r.SystemCPU = d.duration(colSystemCPU)
-	r.MaxRSS = d.number(colMaxRSS)
-	r.Cores = int(d.number(colCores))
+	r.Elapsed = d.duration()
+	r.UserCPU = d.duration()
+	r.SystemCPU = d.duration()
+	r.MaxRSS = d.number()
+	r.Cores = int(d.number())
 	r.Labels = d.labels()
-	r.Reason = d.text(d.cell(colReason))
-	r.Command = d.text(d.cell(colCommand))
-	r.Output = d.text(d.cell(colOutput))
-	r.Final = d.cell(colFinal) == "yes"
-	r.Retry = int(d.number(colRetry))
-	r.Replay = int(d.number(colReplay))
-	r.Memory = d.number(colMemory)
-	r.OutputAt = d.number(colOutputAt)
-	r.StdoutBytes = d.number(colStdoutBytes)
-	r.StderrBytes = d.number(colStderrBytes)
-	r.DroppedBytes = d.number(colDroppedBytes)
-
-	status := slices.Index(statuses, schema.Status(d.cell(colStatus)))
-	if status < 0 || !r.Final && d.cell(colFinal) != "no" {
-		return false
-	}
-	r.Status = statuses[status]
-	return d.sound && r.ID >= 1 && r.ID <= math.MaxUint32 && r.OutputAt+r.StdoutBytes >= 0 && OutputEnd(r) >= 0
-}
-
-// split finds the cells, and refuses bytes that a writer would have escaped.
-func (d *decoder) split(line []byte) bool {
-	bounds, cells, ascii := d.bounds, 1, true
-	bounds[0] = -1
-	for i, b := range line {
-		switch {
-		case b-' ' <= '~'-' ':
-		case b == '\t' && cells < d.width:
-			bounds[cells] = i
-			cells++
-		case b >= utf8.RuneSelf:
-			ascii = false
-		default:
-			return false
-		}
-	}
-	bounds[cells] = len(line)
-	return cells == d.width && (ascii || utf8.Valid(line))
+	r.Reason = d.text()
+	r.Command = d.text()
+	r.Output = d.text()
+	final, _ := d.cell()
+	r.Final = final == "yes"
+	r.Retry = int(d.number())
+	r.Replay = int(d.number())
+	r.Memory = d.number()
+	r.OutputAt = d.number()
+	r.StdoutBytes = d.number()
+	r.StderrBytes = d.number()
+	r.DroppedBytes = d.number()
+	return d.sound && d.at == len(d.line)+1 && (r.Final || final == "no") &&
+		r.ID >= 1 && r.ID <= math.MaxUint32 && r.OutputAt+r.StdoutBytes >= 0 && OutputEnd(r) >= 0
 }
 
 // id reads only the id of a line, which may yet prove to be damaged.
 func (d *decoder) id(line []byte) (uint32, bool) {
-	for range d.position[colID] {
+	for range d.position[0] {
 		_, line, _ = bytes.Cut(line, []byte{'\t'})
 	}
 	var id uint64
@@ -112,71 +90,110 @@ func (d *decoder) id(line []byte) (uint32, bool) {
 	return uint32(id), id >= 1 && id <= math.MaxUint32
 }
 
-func (d *decoder) cell(column int) string {
-	i := d.position[column]
-	return d.line[d.bounds[i]+1 : d.bounds[i+1]]
+// empty takes the next cell if it is empty.
+func (d *decoder) empty() bool {
+	if d.at < len(d.line) && d.line[d.at] == '\t' {
+		d.at++
+		return true
+	}
+	return false
 }
 
-func (d *decoder) text(cell string) string {
-	if cell == "" {
+// cell takes a cell as it stands, refusing what a writer would have escaped.
+func (d *decoder) cell() (cell string, escaped bool) {
+	rest, ascii := d.line[min(d.at, len(d.line)):], true
+	end := 0
+	for ; end < len(rest); end++ {
+		b := rest[end]
+		if plain[b] {
+			continue
+		}
+		if b == '\t' {
+			break
+		}
+		escaped, ascii = escaped || b == '\\', ascii && b < utf8.RuneSelf
+		d.sound = d.sound && (b == '\\' || b >= utf8.RuneSelf)
+	}
+	d.at += end + 1
+	d.sound = d.sound && (ascii || utf8.ValidString(rest[:end]))
+	return rest[:end], escaped
+}
+
+func (d *decoder) text() string {
+	if d.empty() {
 		return ""
+	}
+	cell, escaped := d.cell()
+	if !escaped {
+		return cell
 	}
 	text, ok := unescape(cell)
 	d.sound = d.sound && ok
 	return text
 }
 
-func (d *decoder) number(column int) int64 { return d.digits(d.cell(column)) }
+func (d *decoder) status() schema.Status {
+	cell, _ := d.cell()
+	i := slices.Index(statuses, schema.Status(cell))
+	d.sound = d.sound && i >= 0
+	return statuses[max(i, 0)] // which, unlike cell, does not keep the line alive
+}
 
-func (d *decoder) digits(text string) int64 {
-	const safeDigits = 18
-	if text == "" || len(text) > safeDigits {
-		n, err := strconv.ParseUint(text, 10, 63)
-		d.sound = d.sound && err == nil
-		return int64(n)
+func (d *decoder) number() int64 { return d.digits('\t') }
+
+// digits takes a number and the byte that must follow it, unless the line ends.
+func (d *decoder) digits(then byte) int64 {
+	const mostDigits = 19 // of an int64, and too few to wrap around
+	line, end := d.line, d.at
+	var n uint64
+	for ; uint(end) < uint(len(line)) && line[end]-'0' <= 9; end++ {
+		n = n*10 + uint64(line[end]-'0')
 	}
-	var n int64
-	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
-			d.sound = false
-		}
-		n = n*10 + int64(digit)
+	if uint(end-d.at-1) >= mostDigits || n > math.MaxInt64 || uint(end) < uint(len(line)) && line[end] != then {
+		d.sound = false
 	}
+	d.at = end + 1
+	return int64(n)
+}
+
+func (d *decoder) thousandths(then byte) int64 {
+	want := d.at + len("000") + 1
+	n := d.digits(then)
+	d.sound = d.sound && d.at == want
 	return n
 }
 
-func (d *decoder) duration(column int) time.Duration {
-	const mostDigits = 9 // more would overflow
-	cell := d.cell(column)
-	point := len(cell) - len(".000")
-	if point < 1 || point > mostDigits || cell[point] != '.' {
-		d.sound = false
-		return 0
-	}
-	return time.Duration(d.digits(cell[:point])*1000+d.digits(cell[point+1:])) * time.Millisecond
+func (d *decoder) duration() time.Duration {
+	seconds := d.digits('.')
+	d.sound = d.sound && seconds < math.MaxInt64/int64(time.Second)
+	return time.Duration(seconds*1000+d.thousandths('\t')) * time.Millisecond
 }
 
 func (d *decoder) startTime() time.Time {
-	const point = len(secondLayout)
-	cell := d.cell(colStart)
-	if len(cell) != point+len(".000Z") || cell[point] != '.' || cell[point+4] != 'Z' {
-		d.sound = d.sound && cell == ""
+	const size = len(secondLayout) + len(".")
+	if d.empty() {
 		return time.Time{}
 	}
-	if cell[:point] != d.secondText {
-		t, err := time.Parse(time.RFC3339, cell)
-		if err != nil {
+	if d.at+size > len(d.line) {
+		d.sound = false
+		return time.Time{}
+	}
+	if text := d.line[d.at:][:size]; text != d.secondText {
+		t, err := time.Parse(time.RFC3339, text+"0Z")
+		if err != nil || text[size-1] != '.' {
 			d.sound = false
 			return time.Time{}
 		}
-		d.secondText, d.second = cell[:point], t.Unix()
+		d.secondText, d.second = text, t.Unix()
 	}
-	return time.Unix(d.second, d.digits(cell[point+1:point+4])*1e6).UTC()
+	d.at += size
+	ms := d.thousandths('Z')
+	d.sound = d.empty() && d.sound
+	return time.Unix(d.second, ms*1e6).UTC()
 }
 
 func (d *decoder) labels() []string {
-	cell := d.cell(colLabels)
+	cell, _ := d.cell()
 	if cell == "" {
 		return nil
 	}
@@ -185,7 +202,8 @@ func (d *decoder) labels() []string {
 	}
 	labels := strings.Split(cell, ",")
 	for i, label := range labels {
-		labels[i] = d.text(label)
+		text, ok := unescape(label)
+		labels[i], d.sound = text, d.sound && ok
 	}
 	if d.sound {
 		d.labelsText, d.labelList = cell, labels

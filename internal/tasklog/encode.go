@@ -1,7 +1,7 @@
 package tasklog
 
 import (
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,18 +19,32 @@ func Milliseconds(d time.Duration) int64 {
 // AppendSeconds appends d in seconds, with three decimals.
 func AppendSeconds(buf []byte, d time.Duration) []byte {
 	ms := Milliseconds(d)
-	return appendThousandths(appendNumber(buf, ms/1000), int(ms%1000))
+	return appendThousandths(appendNumber(buf, ms/1000), uint32(ms%1000))
 }
 
-func appendThousandths(buf []byte, n int) []byte {
+func appendThousandths(buf []byte, n uint32) []byte {
 	return append(buf, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
 }
 
+// appendNumber writes in place, which spares the copy that strconv makes.
 func appendNumber(buf []byte, n int64) []byte {
 	if uint64(n) < 10 {
 		return append(buf, byte('0'+n))
 	}
-	return strconv.AppendInt(buf, n, 10)
+	return appendDigits(buf, uint64(max(n, 0)))
+}
+
+func appendDigits(buf []byte, n uint64) []byte {
+	size := 1
+	for power := uint64(10); power <= n; power *= 10 {
+		size++
+	}
+	buf = slices.Grow(buf, size)[:len(buf)+size]
+	digits := buf[len(buf)-size:]
+	for i := len(digits) - 1; i >= 0; i-- {
+		digits[i], n = byte('0'+n%10), n/10
+	}
+	return buf
 }
 
 // Clock formats times as the log does. It remembers the last second, which
@@ -48,7 +62,7 @@ func (c *Clock) Append(buf []byte, t time.Time) []byte {
 	if second := t.Unix(); second != c.second || c.text == nil {
 		c.second, c.text = second, t.UTC().AppendFormat(c.text[:0], secondLayout)
 	}
-	return append(appendThousandths(append(buf, c.text...), t.Nanosecond()/1e6), 'Z')
+	return append(appendThousandths(append(buf, c.text...), uint32(t.Nanosecond())/1e6), 'Z')
 }
 
 // appendRow appends the cells of r, without a line end.

@@ -20,6 +20,9 @@ var plain = func() (table [256]bool) {
 // appendCell appends text as one cell. A first character that a spreadsheet
 // would take for the start of a formula or of a quoted cell is escaped too.
 func appendCell(buf []byte, text string) []byte {
+	if text == "" {
+		return buf
+	}
 	blanks := 0
 	for blanks < len(text) && text[blanks] == ' ' {
 		blanks++

@@ -71,7 +71,7 @@ func Recover(logPath, packPath string, from Mark, keep func(*schema.Result)) (*W
 		return nil, Damage{}, err
 	}
 	defer log.Close()
-	if log.position != standardLayout().position {
+	if !log.appendable() {
 		return nil, Damage{}, fmt.Errorf("cannot append to %s: its columns were reordered; put them back, or start again with --fresh", logPath)
 	}
 	r := repair{log: log, mark: from, packSize: packSize}

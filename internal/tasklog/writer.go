@@ -57,7 +57,7 @@ func openWriter(logPath, packPath string, mark Mark, l layout) (*Writer, error) 
 		log.Close()
 		return nil, err
 	}
-	w := &Writer{log: log, pack: pack, mark: mark, lineEnd: strings.Repeat("\t", l.width-columnCount) + "\n"}
+	w := &Writer{log: log, pack: pack, mark: mark, lineEnd: strings.Repeat("\t", l.width-len(columns)) + "\n"}
 	info, err := pack.Stat()
 	if err == nil {
 		w.packEnd.Store(info.Size())
