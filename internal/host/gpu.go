@@ -13,8 +13,12 @@ const noSuchIndex = 1024
 
 // gpus returns the devices that env grants, or else those that are present.
 func (s system) gpus(env []string) []string {
+	names, amd := []string{"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES="}, s.amdCount()
+	if amd > 0 {
+		slices.Reverse(names) // HIP reads CUDA's list as places in ROCm's
+	}
 	granted := false
-	for _, name := range []string{"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES="} {
+	for _, name := range names {
 		for _, entry := range slices.Backward(env) {
 			if list, ok := strings.CutPrefix(entry, name); ok {
 				if ids := parseDevices(list); len(ids) > 0 {
@@ -29,7 +33,7 @@ func (s system) gpus(env []string) []string {
 		return nil
 	}
 	var ids []string
-	for i := range max(s.nvidiaCount(), s.amdCount()) {
+	for i := range max(s.nvidiaCount(), amd) {
 		ids = append(ids, strconv.Itoa(i))
 	}
 	return ids

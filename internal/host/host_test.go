@@ -119,15 +119,18 @@ func TestGPUsAreThoseGranted(t *testing.T) {
 	}
 }
 
-func TestAMDGPUsAreCountedApartFromCPUs(t *testing.T) {
+func TestAMDGPUs(t *testing.T) {
 	const nodes = "sys/class/kfd/kfd/topology/nodes/"
-	got := inspect(machine(files{
+	node := machine(files{
 		"dev/kfd":              "",
 		nodes + "0/properties": "cpu_cores_count 32\nsimd_count 0\n",
 		nodes + "1/properties": "cpu_cores_count 0\nsimd_count 440\n",
-	}), nil)
-	if !slices.Equal(got.GPUs, []string{"0"}) {
-		t.Errorf("got %q", got.GPUs)
+	})
+	if got := inspect(node, nil).GPUs; !slices.Equal(got, []string{"0"}) {
+		t.Errorf("got %q", got)
+	}
+	if got := inspect(node, []string{"CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES=3"}).GPUs; !slices.Equal(got, []string{"3"}) {
+		t.Errorf("got %q, want ROCm's list", got)
 	}
 }
 

@@ -35,7 +35,7 @@ func TestChildGetsItsArgumentsEnvironmentFolderAndFiles(t *testing.T) {
 	}
 	defer read.Close()
 	err = s.Start(&Request{
-		Path: "/bin/sh", Args: []string{"name", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
+		Path: "/bin/sh", Args: []string{"sh", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
 		Env:       NewEnviron([]string{"A=old", "B=old", "A=1", "malformed"}),
 		Overrides: []string{"B=2", "C=old", "C=3"},
 		Dir:       "/usr", Files: []int{int(read.Fd()), int(write.Fd())},
@@ -45,7 +45,7 @@ func TestChildGetsItsArgumentsEnvironmentFolderAndFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	output, _ := io.ReadAll(read)
-	if status := wait(t, s.Pid()); string(output) != "name 1 2 3 /usr\n" || status.ExitStatus() != 3 {
+	if status := wait(t, s.Pid()); string(output) != "sh 1 2 3 /usr\n" || status.ExitStatus() != 3 {
 		t.Errorf("got %q and status %d", output, status.ExitStatus())
 	}
 }
