@@ -124,6 +124,8 @@ func (f *family) account(trees map[int][]proc) (count headcount, collected bool)
 			c = claim{serial: marked[pid]}
 		case !known || c.started != top.started:
 			c = claim{serial: f.serial, unsure: true}
+		default:
+			c.looks++
 		}
 		owner, spared := f.owner(c)
 		if leaders[pid] == nil && collect(pid, owner) {
@@ -167,14 +169,24 @@ func (f *family) readMarkers(trees map[int][]proc) map[int]uint64 {
 		if top := tree[0]; top.group == f.group || leaders[top.group] != nil || known && c.started == top.started && !c.unsure {
 			continue
 		}
-		for _, p := range tree {
-			if m, ok := readMarker(p.pid); ok && m.worker == f.pid {
-				serials[pid] = m.serial
-				break
-			}
+		serials[pid] = f.serialIn(tree)
+		// A newcomer that is running may be in the middle of an exec.
+		for try := 0; try < 5 && serials[pid] == 0 && !known && anyBusy(tree[:1]); try++ {
+			time.Sleep(time.Millisecond)
+			serials[pid] = f.serialIn(tree)
 		}
 	}
 	return serials
+}
+
+// serialIn returns 0 if none of the processes has this worker's marker.
+func (f *family) serialIn(tree []proc) uint64 {
+	for _, p := range tree {
+		if m, ok := readMarker(p.pid); ok && m.worker == f.pid {
+			return m.serial
+		}
+	}
+	return 0
 }
 
 // collect reaps an orphan if it has exited, and charges its CPU time to owner.

@@ -53,7 +53,12 @@ type claim struct {
 	// unsure is set for an orphan that left its group and cleared its
 	// environment. It may belong to any attempt up to serial.
 	unsure bool
+	looks  int // how often an unsure one was looked at
 }
+
+// enoughLooks is how often the patrol returns to an unsure claim, since a
+// process shows no environment while it is in the middle of an exec.
+const enoughLooks = 10
 
 // Adopt makes this process, in place of init, the parent of its descendants'
 // orphans.
@@ -172,7 +177,7 @@ func (f *family) inspect(dismiss chan struct{}) (limited []*attempt, untidy, idl
 	untidy = exited != 0 && f.leading(exited) == nil
 	for _, c := range f.claims {
 		owner, spared := f.owner(c)
-		untidy = untidy || owner == nil && !spared
+		untidy = untidy || owner == nil && (!spared || c.looks < enoughLooks)
 	}
 	if idle = len(f.running) == 0; idle && f.dismiss == dismiss {
 		f.dismiss = nil

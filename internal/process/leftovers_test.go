@@ -169,3 +169,37 @@ func TestMarkerDoesNotShowTheJobUID(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestNeighboursAreToldApartInAChurn(t *testing.T) {
+	r := newRig(t, Config{})
+	var group sync.WaitGroup
+	for slot := range 8 {
+		group.Go(func() {
+			for i := range 20 {
+				// The daemon must answer after its neighbours' sweeps, and be gone after its own.
+				file := fmt.Sprint(slot, "-", i)
+				command := "(setsid " + sleeper(file) + " &); " + until(file) + "; sleep 0.005; kill -0 $(< " + file + ")"
+				r.runTask(limited(command, int64(slot%2)<<10)).wantSuccess(t, "")
+				if alive(r.pidIn(file)) {
+					t.Error("a daemon outlived its task")
+				}
+				r.run("/bin/echo "+file).wantSuccess(t, file+"\n")
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestLeftoverCaughtInExecDoesNotWaitForNeighbours(t *testing.T) {
+	r := newRig(t, Config{})
+	neighbour := r.background(t.Context(), schema.Task{Command: sleeper("neighbour")})
+	r.pidIn("neighbour")
+	for range 40 {
+		// A process shows no environment in the middle of an exec, where this chain spends its time.
+		r.run("setsid "+strings.Repeat("env ", 8)+"sleep 300 & sleep 0.001; echo $! > pid").wantSuccess(t, "")
+		pid := r.pidIn("pid")
+		eventually(t, "the leftover to end", func() bool { return !alive(pid) })
+	}
+	r.Kill()
+	neighbour()
+}
