@@ -24,6 +24,9 @@ func Statuses() []Status {
 	return []Status{Success, Failure, Timeout, Memory, Invalid, Unplaceable, Cancelled, Interrupted, Lost}
 }
 
+// CancelReason is the Reason of a Cancelled result.
+const CancelReason = "cancelled by salvo cancel"
+
 // NoExit is the Exit of an attempt that a signal ended or that never started.
 const NoExit = -1
 

@@ -1,0 +1,90 @@
+package jobdir
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+
+	"salvo/internal/taskfile"
+)
+
+// A frame of the journal is, in little-endian order: the CRC-32C of the rest
+// (4 bytes), the size of the body (4), the first id (4), the count of tasks
+// (4), the Token (16), and the body. That holds for each task, as varints and
+// bytes: line number, barrier, size of text, size of fault, text, fault.
+const (
+	headerSize = 32
+	maxBody    = 64 << 20
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errFrame   = errors.New("bad frame")
+)
+
+// Token names one batch of added tasks, so that sending it twice adds it once.
+// It is zero for tasks of the job's own input.
+type Token [16]byte
+
+// Frame is a batch of tasks with consecutive ids.
+type Frame struct {
+	First uint64
+	Count int
+	Token Token
+	body  []byte
+}
+
+// Added reports whether the tasks came from add, not from the job's input.
+func (f *Frame) Added() bool { return f.Token != Token{} }
+
+// End is the id after the frame's last.
+func (f *Frame) End() uint64 { return f.First + uint64(f.Count) }
+
+// Lines appends the frame's tasks to lines. They stay valid; the frame does
+// only until its reader's next.
+func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
+	text, at := string(f.body), 0
+	number := func() int {
+		value, size := binary.Uvarint(f.body[at:])
+		at += size
+		return int(value)
+	}
+	for range f.Count {
+		line := taskfile.Line{Number: int64(number()), Barrier: taskfile.Barrier(number())}
+		textSize, faultSize := number(), number()
+		line.Text, line.Fault = text[at:at+textSize], text[at+textSize:at+textSize+faultSize]
+		at += textSize + faultSize
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func appendFrame(buf []byte, first uint64, token Token, lines []taskfile.Line) []byte {
+	buf = append(append(buf, make([]byte, headerSize-len(token))...), token[:]...)
+	for i := range lines {
+		line := &lines[i]
+		for _, n := range [...]int{int(line.Number), int(line.Barrier), len(line.Text), len(line.Fault)} {
+			buf = binary.AppendUvarint(buf, uint64(n))
+		}
+		buf = append(append(buf, line.Text...), line.Fault...)
+	}
+	binary.LittleEndian.PutUint32(buf[4:], uint32(len(buf)-headerSize))
+	binary.LittleEndian.PutUint32(buf[8:], uint32(first))
+	binary.LittleEndian.PutUint32(buf[12:], uint32(len(lines)))
+	binary.LittleEndian.PutUint32(buf, crc32.Checksum(buf[4:], castagnoli))
+	return buf
+}
+
+func bodySize(header []byte) int { return int(binary.LittleEndian.Uint32(header[4:])) }
+
+func parseFrame(data []byte) (Frame, error) {
+	if binary.LittleEndian.Uint32(data) != crc32.Checksum(data[4:], castagnoli) {
+		return Frame{}, errFrame
+	}
+	return Frame{
+		First: uint64(binary.LittleEndian.Uint32(data[8:])),
+		Count: int(binary.LittleEndian.Uint32(data[12:])),
+		Token: Token(data[16:headerSize]),
+		body:  data[headerSize:],
+	}, nil
+}

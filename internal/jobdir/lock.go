@@ -1,0 +1,192 @@
+package jobdir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	beatEvery = time.Second
+	// staleAfter is the silence after which a holder on another node is dead.
+	staleAfter = 10 * time.Second
+	// watchAtLeast keeps a clock that is wrong from making a holder look dead.
+	watchAtLeast = 3 * beatEvery
+	retryEvery   = 20 * time.Millisecond
+	noSignal     = syscall.Signal(0)
+)
+
+// BusyError means that a coordinator holds the job.
+type BusyError struct {
+	Path, Host, JobID string
+	PID               int
+}
+
+func (e *BusyError) Error() string {
+	if e.Host == "" {
+		return e.Path + " is locked by another process"
+	}
+	return fmt.Sprintf("%s is in use by job %s on %s (pid %d): wait for it, or stop it with salvo cancel",
+		e.Path, e.JobID, e.Host, e.PID)
+}
+
+// Lock is the right to write a job directory.
+type Lock struct {
+	dir   *Dir
+	flock *flock.Flock
+	stop  context.CancelFunc
+	done  chan struct{}
+
+	mu   sync.Mutex
+	self owner
+	file *os.File
+	lost error
+}
+
+// Lock takes the directory for the coordinator of jobID or, with an empty
+// jobID, for a moment's work. It waits for a brief holder, and fails with a
+// BusyError for a coordinator.
+func (d *Dir) Lock(ctx context.Context, jobID string) (*Lock, error) {
+	l := &Lock{dir: d, flock: flock.New(d.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)), self: newOwner(jobID), done: make(chan struct{})}
+	if err := l.acquire(ctx); err != nil {
+		return nil, errors.Join(err, l.flock.Close())
+	}
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer close(l.done)
+		for sleep(ctx, beatEvery) == nil {
+			_ = l.beat() // Check reports a lost lock
+		}
+	}()
+	return l, nil
+}
+
+func (l *Lock) acquire(ctx context.Context) error {
+	var first owner // the holder as first seen
+	since := time.Now()
+	for {
+		// An error means that the file system has no locks, and the owner file must do.
+		locked, flockErr := l.flock.TryLock()
+		refused := !locked && flockErr == nil
+		holder, err := l.dir.readOwner()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("lock the job: %w", err)
+		}
+		if holder.Token != first.Token {
+			first, since = holder, time.Now()
+		}
+		watched := time.Since(since)
+		beating := holder.near() && holder.alive() || !holder.Beat.Equal(first.Beat)
+		dead := holder.near() && !holder.alive() ||
+			!beating && (watched > staleAfter || watched > watchAtLeast && !holder.alive())
+		switch {
+		case holder.JobID != "" && beating, refused && watched > staleAfter && !beating:
+			return &BusyError{Path: l.dir.Path, Host: holder.Host, JobID: holder.JobID, PID: holder.PID}
+		case refused:
+		case err != nil, dead:
+			if won, err := l.claim(ctx, dead, locked && holder.near()); won || err != nil {
+				return err
+			}
+		}
+		if err := sleep(ctx, retryEvery); err != nil {
+			return err
+		}
+	}
+}
+
+// claim makes the owner file, in place of a dead holder's if takeOver is set.
+func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
+	path := l.dir.file(ownerFile)
+	if takeOver {
+		_ = os.Remove(path) // if it stays, so does the wait
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) && !takeOver {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("lock the job: %w", err)
+	}
+	l.file = file
+	if err := l.write(); err != nil {
+		return false, errors.Join(fmt.Errorf("lock the job: %w", err), file.Close(), os.Remove(path))
+	}
+	if takeOver && !alone {
+		// A rival that found the same dead holder may have removed this file in turn.
+		err := sleep(ctx, 10*retryEvery)
+		if holder, _ := l.dir.readOwner(); err != nil || holder.Token != l.self.Token {
+			return false, errors.Join(err, file.Close())
+		}
+	}
+	return true, nil
+}
+
+// write renews the owner file in place: that needs no room on a full disk, and
+// NFS shows it to the next open, as it may not a rename.
+func (l *Lock) write() error {
+	l.self.Beat = time.Now()
+	data, err := json.Marshal(l.self)
+	if err != nil {
+		return err
+	}
+	if _, err := l.file.WriteAt(fmt.Appendf(nil, "%-511s\n", data), 0); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (l *Lock) beat() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lost != nil {
+		return l.lost
+	}
+	holder, err := l.dir.readOwner()
+	if errors.Is(err, fs.ErrNotExist) || holder.Token != "" && holder.Token != l.self.Token {
+		l.lost = fmt.Errorf("%s was removed, or another run took it over", l.dir.Path)
+		return l.lost
+	}
+	if l.write() == nil {
+		_ = l.file.Sync() // on a network file system, other nodes see it only then
+	}
+	return nil
+}
+
+// Check fails once the lock has gone to another, as it can while this process
+// is suspended. Call it before writing.
+func (l *Lock) Check() error {
+	l.mu.Lock()
+	fresh, lost := time.Since(l.self.Beat) < watchAtLeast-beatEvery, l.lost
+	l.mu.Unlock()
+	if fresh || lost != nil {
+		return lost
+	}
+	return l.beat()
+}
+
+// Release gives the lock up.
+func (l *Lock) Release() {
+	l.stop()
+	<-l.done
+	if l.Check() == nil {
+		_ = os.Remove(l.dir.file(ownerFile)) // one left behind goes stale
+	}
+	_ = l.file.Close()
+	_ = l.flock.Close()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,202 @@
+package slots
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"salvo/schema"
+)
+
+const (
+	// horizon is how far ahead a worker pulls: what it ends in about this time.
+	horizon = 100 * time.Millisecond
+	// MaxWait is how long a task waits here before others should have it.
+	MaxWait = 4 * horizon
+	// patience is how long narrow tasks may pass a wide one before it reserves
+	// cores. Without it, wide tasks in a row would leave a node one narrow task
+	// between them: the others are still on their way from the broker.
+	patience = horizon
+	// maxAhead bounds the tasks pulled beyond the free slots.
+	maxAhead = 4096
+)
+
+// Board holds a worker's waiting tasks, of type T, and its free resources.
+// Tasks of one class start in order of arrival. It is not safe for concurrent use.
+type Board[T any] struct {
+	Limit int // the most tasks to run at once, whatever is free
+
+	capacity schema.Resources
+	pool     pool
+	running  int
+	waiting  int
+	arrivals uint64
+	lanes    []*lane[T] // in order of their first task's arrival, once sorted
+	byClass  [Classes]*lane[T]
+}
+
+type entry[T any] struct {
+	item    T
+	need    schema.Resources
+	arrival uint64
+	since   time.Time
+}
+
+// lane is the queue of one class.
+type lane[T any] struct {
+	class   int
+	queue   []entry[T]
+	blocked time.Time        // since when its first task lacks only cores
+	typical schema.Resources // the need of its last task
+	pace    pace
+}
+
+// NewBoard returns an empty board.
+func NewBoard[T any](capacity schema.Resources) *Board[T] {
+	return &Board[T]{Limit: capacity.Cores, capacity: capacity, pool: newPool(capacity)}
+}
+
+func (b *Board[T]) lane(class int) *lane[T] {
+	if b.byClass[class] == nil {
+		b.byClass[class] = &lane[T]{class: class, typical: Floor(class)}
+		b.lanes = append(b.lanes, b.byClass[class])
+	}
+	return b.byClass[class]
+}
+
+// Push adds a waiting task, and reports whether it can ever run here.
+func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) bool {
+	if !need.Fits(b.capacity) {
+		return false
+	}
+	l := b.lane(ClassOf(need))
+	b.arrivals++
+	b.waiting++
+	l.queue, l.typical = append(l.queue, entry[T]{item, need, b.arrivals, now}), need
+	return true
+}
+
+// Start takes the next task that may start now, if there is one.
+func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
+	if b.running >= b.Limit || b.waiting == 0 {
+		return item, grant, false
+	}
+	l, _ := b.next(now)
+	if l == nil {
+		return item, grant, false
+	}
+	first := l.queue[0]
+	l.queue[0] = entry[T]{}
+	l.queue, l.blocked = l.queue[1:], time.Time{}
+	b.waiting--
+	b.running++
+	grant = b.pool.take(first.need)
+	grant.class = l.class
+	return first.item, grant, true
+}
+
+// next returns the lane whose first task may start, or else what is free beyond
+// all reservations. A task that cannot start reserves what it lacks, so that it
+// is not starved, and leaves the rest to later ones: one that waits for a GPU
+// holds up no task that needs none.
+func (b *Board[T]) next(now time.Time) (*lane[T], schema.Resources) {
+	if len(b.lanes) > 1 {
+		slices.SortFunc(b.lanes, func(x, y *lane[T]) int { return cmp.Compare(x.firstArrival(), y.firstArrival()) })
+	}
+	room := b.pool.free
+	for _, l := range b.lanes {
+		if len(l.queue) == 0 {
+			break
+		}
+		need := l.queue[0].need
+		switch {
+		case need.Fits(room):
+			return l, room
+		case need.GPUs > room.GPUs:
+			need = schema.Resources{GPUs: need.GPUs}
+		case need.Memory > room.Memory:
+			need.Cores = 0
+		default:
+			if l.blocked.IsZero() && room.Cores > 0 {
+				l.blocked = now
+			}
+			if now.Sub(l.blocked) < patience {
+				need.Cores = 0
+			}
+		}
+		room = Minus(room, need)
+	}
+	return nil, room
+}
+
+func (l *lane[T]) firstArrival() uint64 {
+	if len(l.queue) == 0 {
+		return ^uint64(0)
+	}
+	return l.queue[0].arrival
+}
+
+// End frees what a task held.
+func (b *Board[T]) End(grant Grant, elapsed time.Duration, now time.Time) {
+	b.running--
+	b.pool.release(grant)
+	b.byClass[grant.class].pace.note(elapsed, now)
+}
+
+// Want returns how many more tasks of a class to pull: those that could start
+// now, and those that will soon. Where classes compete it is at least one
+// waiting task, because only a waiting task can reserve.
+func (b *Board[T]) Want(class int, compete bool, now time.Time) int {
+	l := b.lane(class)
+	if !l.typical.Fits(b.capacity) {
+		return 0
+	}
+	_, room := b.next(now)
+	want := min(Times(l.typical, room), max(b.Limit-b.running, 0)) + min(int(l.pace.endsIn(horizon, now)), maxAhead)
+	if compete {
+		want = max(want, 1)
+	}
+	return max(want-len(l.queue), 0)
+}
+
+// Overdue takes out the tasks that have waited longer than MaxWait. Where
+// classes compete, the first of each stays for its reservation's sake, unless
+// it would fit spare, which another worker has free.
+func (b *Board[T]) Overdue(spare schema.Resources, compete bool, now time.Time) []T {
+	return b.take(func(e entry[T], first bool) bool {
+		return now.Sub(e.since) > MaxWait && (!first || !compete || e.need.Fits(spare))
+	})
+}
+
+// Remove takes out the waiting tasks that match.
+func (b *Board[T]) Remove(match func(T) bool) []T {
+	return b.take(func(e entry[T], _ bool) bool { return match(e.item) })
+}
+
+func (b *Board[T]) take(match func(e entry[T], first bool) bool) []T {
+	var taken []T
+	for _, l := range b.lanes {
+		first := l.firstArrival()
+		l.queue = slices.DeleteFunc(l.queue, func(e entry[T]) bool {
+			matched := match(e, e.arrival == first)
+			if matched {
+				taken = append(taken, e.item)
+			}
+			return matched
+		})
+		if l.firstArrival() != first {
+			l.blocked = time.Time{}
+		}
+	}
+	b.waiting -= len(taken)
+	return taken
+}
+
+// Running returns the number of tasks that hold a grant.
+func (b *Board[T]) Running() int { return b.running }
+
+// Waiting returns the number of tasks that have not started.
+func (b *Board[T]) Waiting() int { return b.waiting }
+
+// Busy returns what the running tasks hold.
+func (b *Board[T]) Busy() schema.Resources { return Minus(b.capacity, b.pool.free) }

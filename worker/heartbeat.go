@@ -1,0 +1,144 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"salvo/broker"
+	"salvo/schema"
+)
+
+const (
+	// A heartbeat describes this many tasks, by this much of their command.
+	longestShown = 5
+	commandShown = 200
+	// goneAfter is how long nobody may answer on a site's cluster, as during a
+	// failover, before the coordinator is taken for dead.
+	goneAfter = 5 * time.Second
+)
+
+// keepBeating sends heartbeats, obeys the replies, and renews what is held.
+func (s *session) keepBeating() {
+	access := s.config.Access
+	ticker := time.NewTicker(access.Beat())
+	defer ticker.Stop()
+	renewed, heard := time.Now(), time.Now()
+	for {
+		sent := time.Now()
+		renew := sent.Sub(renewed) > access.Timeout/4
+		if renew {
+			renewed = sent
+		}
+		beat := s.heartbeat(renew)
+		ctx, cancel := context.WithTimeout(s.alive, access.Lease()/2)
+		orders, err := broker.Heartbeat.Ask(ctx, s.conn, beat)
+		cancel()
+		switch {
+		case err == nil:
+			heard = time.Now()
+			s.update(func(now time.Time) {
+				s.notes, s.lease = s.notes[len(beat.Notes):], sent.Add(access.Lease())
+				s.obey(orders, now)
+			})
+		case !s.conn.Connected():
+			if time.Since(heard) > access.Lease() {
+				s.abort(errCutOff)
+			}
+		case errors.Is(err, broker.ErrGone):
+			if time.Since(heard) > min(goneAfter, access.Lease()) {
+				s.abort(broker.ErrGone)
+			}
+		}
+		// With no answer on a sound connection the coordinator is suspended, and
+		// gives nothing to others. Tasks run on; the lease lets no new one start.
+		select {
+		case <-s.alive.Done():
+			return
+		case <-ticker.C:
+		case <-s.beatNow:
+		}
+	}
+}
+
+func (s *session) heartbeat(renew bool) schema.Heartbeat {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	beat := schema.Heartbeat{
+		Node: s.config.Node, Lineage: s.config.Lineage, Obeyed: s.orders.Version,
+		Held: slices.Collect(maps.Keys(s.holdings)), Notes: slices.Clone(s.notes),
+		Worker: schema.Worker{
+			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
+			Capacity: s.node.capacity, Busy: s.board.Busy(), Running: s.board.Running(), Ended: s.ended,
+		},
+	}
+	if s.mode >= schema.Drain {
+		beat.Worker.State = schema.WorkerPaused
+	}
+	oldest := slices.SortedFunc(maps.Keys(s.runs), func(a, b *run) int { return a.since.Compare(b.since) })
+	for _, r := range oldest[:min(len(oldest), longestShown)] {
+		task := r.ticket.task()
+		beat.Worker.Longest = append(beat.Worker.Longest, schema.RunningTask{
+			ID: task.ID, Name: task.Name, Command: task.Command[:min(len(task.Command), commandShown)],
+			Seconds: time.Since(r.since).Seconds(),
+		})
+	}
+	if renew {
+		for _, h := range s.holdings {
+			h.Renew()
+		}
+	}
+	return beat
+}
+
+func (s *session) obey(orders schema.Orders, now time.Time) {
+	if orders.Mode == schema.Expelled {
+		s.enter(schema.Expelled)
+		s.abort(errCutOff)
+		return
+	}
+	if orders.Version != s.orders.Version {
+		s.addSources(orders.Classes)
+		s.cancel(orders.Cancel)
+		if len(orders.Cancel) > 0 {
+			signal(s.beatNow) // the coordinator waits to hear that it was obeyed
+		}
+	}
+	if orders.Grace > 0 && s.node.runner != nil {
+		s.node.runner.SetGrace(orders.Grace)
+	}
+	if s.deadline = (time.Time{}); orders.TimeLeft != 0 {
+		s.deadline = now.Add(orders.TimeLeft)
+	}
+	s.orders = orders
+	s.enter(orders.Mode)
+}
+
+// cancel ends the tasks that run, and gives back those that wait: the
+// coordinator writes their rows.
+func (s *session) cancel(refs []schema.Ref) {
+	s.cancelled = make(map[schema.Ref]bool, len(refs))
+	for _, ref := range refs {
+		s.cancelled[ref] = true
+	}
+	s.handBack(s.board.Remove(func(t ticket) bool { return s.cancelled[t.ref()] })...)
+	for r := range s.runs {
+		if s.cancelled[r.ticket.ref()] {
+			r.stop()
+		}
+	}
+}
+
+// farewell tells the coordinator that this worker has left, and why.
+func (s *session) farewell() {
+	beat := s.heartbeat(false)
+	if beat.Leaving = true; s.fault != nil {
+		beat.Notes = append(beat.Notes, "left the job: "+s.fault.Error())
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), goneAfter)
+	defer cancel()
+	_, _ = broker.Heartbeat.Ask(ctx, s.conn, beat) // unheard, it is taken for lost, and holds nothing
+}

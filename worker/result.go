@@ -1,0 +1,86 @@
+package worker
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"salvo/internal/process"
+	"salvo/schema"
+)
+
+const stoppedReason = "its worker was stopped"
+
+func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.Result {
+	status := schema.Failure
+	switch {
+	case outcome.Ended == process.TimedOut:
+		status = schema.Timeout
+	case outcome.Ended == process.OutOfMemory:
+		status = schema.Memory
+	case outcome.Exit == 0:
+		status = schema.Success
+	}
+	r := task.Result(status, outcome.Reason)
+	r.Host, r.Exit, r.Start, r.Elapsed = host, outcome.Exit, outcome.Start, outcome.Elapsed
+	r.UserCPU, r.SystemCPU, r.MaxRSS = outcome.UserCPU, outcome.SystemCPU, outcome.MaxRSS
+	r.OutputAt, r.Output = schema.Inline, outcome.Output.Tail()
+	r.StdoutBytes, r.StderrBytes, r.DroppedBytes = outcome.Output.Stdout, outcome.Output.Stderr, outcome.Output.Dropped
+	if outcome.Signal != 0 {
+		if r.Signal = unix.SignalName(outcome.Signal); r.Signal == "" {
+			r.Signal = outcome.Signal.String()
+		}
+	}
+	return r
+}
+
+// overrule replaces the status that the task's exit gave it.
+func (p *parcel) overrule(status schema.Status, reason string) {
+	p.result.Status, p.result.Reason, p.result.Final = status, reason, status != schema.Interrupted
+}
+
+// doubt is a result that is held back, in case a signal to stop is on its way.
+// A scheduler signals every process of a job, in no order, so a task can die of
+// that signal, or catch it and exit, before its worker hears anything.
+type doubt struct {
+	parcel
+	until time.Time
+}
+
+// stopSignals are those with which schedulers and terminals end a job.
+var stopSignals = []syscall.Signal{
+	syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL,
+	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
+}
+
+// doubtFor returns how long to hold a result back: the likelier that a signal
+// ended the task, the longer. Brief tasks that exit are not delayed.
+func doubtFor(outcome *process.Outcome) time.Duration {
+	switch {
+	case outcome.Ended != process.Exited:
+		return 0
+	case slices.Contains(stopSignals, outcome.Signal), slices.Contains(stopSignals, syscall.Signal(outcome.Exit-128)):
+		return 2 * time.Second
+	case outcome.Exit != 0 && outcome.Elapsed > 50*time.Millisecond:
+		return 500 * time.Millisecond
+	case outcome.Elapsed > 2*time.Second:
+		return 50 * time.Millisecond
+	}
+	return 0
+}
+
+// resolveDoubts posts the results whose time is up, or all if the worker stops.
+func (s *session) resolveDoubts(now time.Time) {
+	s.doubts = slices.DeleteFunc(s.doubts, func(d doubt) bool {
+		if s.mode < schema.Stop && now.Before(d.until) {
+			return false
+		}
+		if s.mode >= schema.Signalled {
+			d.overrule(schema.Interrupted, stoppedReason)
+		}
+		s.post(d.parcel)
+		return true
+	})
+}

@@ -1,0 +1,219 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/process"
+	"salvo/internal/slots"
+	"salvo/schema"
+)
+
+// tickEvery paces what is due by time alone: handing back, and releasing doubts.
+const tickEvery = 100 * time.Millisecond
+
+// session is the state of one membership. Pullers, running tasks, the reporter
+// and the heartbeat each take mu, change it, and call advance.
+type session struct {
+	config Config
+	conn   *broker.Conn
+	node   *node
+	id     string
+
+	alive   context.Context // done when the membership has ended
+	abort   context.CancelCauseFunc
+	beatNow chan struct{}
+	flush   chan struct{} // the outbox is no longer empty, or has become urgent
+	idle    chan struct{} // it is leaving, and no task runs
+	group   sync.WaitGroup
+
+	mu        sync.Mutex
+	board     *slots.Board[ticket]
+	sources   []*source
+	holdings  map[uint64]*holding
+	runs      map[*run]struct{}
+	outbox    outbox
+	doubts    []doubt
+	orders    schema.Orders
+	mode      schema.Mode
+	cancelled map[schema.Ref]bool
+	lease     time.Time // no task starts after it
+	deadline  time.Time // of the walltime; zero for none
+	lastBusy  time.Time
+	ended     uint64
+	failures  int // until the job halts; 0 if it never does
+	halted    bool
+	hideGPUs  bool
+	limit     int // the tasks at once that ulimit allows
+	crowded   bool
+	notes     []string
+	fault     error // why this node can work no more
+}
+
+// holding is an assignment that this worker has not yet acknowledged.
+type holding struct {
+	*broker.Delivery
+	unconfirmed int // tasks of which the result stream knows nothing yet
+}
+
+// ticket is one task of a holding.
+type ticket struct {
+	holding *holding
+	index   int
+}
+
+func (t ticket) task() *schema.Task { return &t.holding.Tasks[t.index] }
+func (t ticket) ref() schema.Ref    { return schema.Ref{Assignment: t.holding.ID, Index: t.index} }
+
+func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *session {
+	s := &session{
+		config: config, conn: conn, node: n, id: rand.Text()[:10],
+		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1),
+		board: slots.NewBoard[ticket](n.capacity), holdings: map[uint64]*holding{}, runs: map[*run]struct{}{},
+		failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
+	}
+	s.alive, s.abort = context.WithCancelCause(context.Background())
+	if config.Start == nil {
+		s.limit = min(s.limit, process.MaxConcurrent())
+	}
+	if s.board.Limit = s.limit; s.limit < n.capacity.Cores {
+		s.noteCrowded()
+	}
+	return s
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// update changes the state under the lock, and acts on the change.
+func (s *session) update(change func(now time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	change(now)
+	s.advance(now, nil)
+}
+
+var errLeft = errors.New("left the job")
+
+func (s *session) run(ctx context.Context) error {
+	if s.fault != nil {
+		s.mode = schema.Stop
+		s.farewell()
+		return s.fault
+	}
+	if err := s.conn.OnNudge(func() { signal(s.beatNow) }); err != nil {
+		return err
+	}
+	s.group.Go(s.keepBeating)
+	s.group.Go(s.keepReporting)
+	s.serve(ctx)
+
+	// Nothing may go on running here once the job can give it to others.
+	s.update(func(time.Time) { s.enter(schema.Expelled) })
+	s.group.Wait()
+	if err := context.Cause(s.alive); !errors.Is(err, errLeft) {
+		return err
+	}
+	s.farewell()
+	return s.fault
+}
+
+// serve returns when the membership has ended, in any way.
+func (s *session) serve(ctx context.Context) {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	stop, hurry, idle := ctx.Done(), s.config.Hurry, s.idle
+	for {
+		select {
+		case <-s.alive.Done():
+			return
+		case <-s.conn.Closed():
+			s.abort(errCutOff)
+		case <-stop:
+			stop = nil
+			s.update(func(time.Time) { s.enter(schema.Signalled) })
+		case <-hurry:
+			hurry = nil
+			s.update(func(time.Time) { s.enter(schema.Kill) })
+		case <-idle:
+			idle = nil
+			s.group.Go(s.leave)
+		case <-ticker.C:
+			s.update(s.tick)
+		}
+	}
+}
+
+func (s *session) tick(now time.Time) {
+	s.resolveDoubts(now)
+	if s.orders.Peers > 0 {
+		s.handBackOverdue(now)
+	}
+	if s.board.Running()+s.board.Waiting() > 0 {
+		s.lastBusy = now
+	} else if s.config.IdleExit > 0 && now.Sub(s.lastBusy) > s.config.IdleExit {
+		s.enter(schema.Drain)
+	}
+	s.board.Limit = min(s.board.Limit+1, s.limit) // whatever crowded the node may have gone
+}
+
+// enter changes the mode, and does what the new one calls for.
+func (s *session) enter(mode schema.Mode) {
+	if mode == s.mode || s.mode >= schema.Drain && mode < s.mode {
+		return
+	}
+	s.mode = mode
+	if mode >= schema.Hold {
+		s.handBack(s.board.Remove(func(ticket) bool { return true })...)
+	}
+	if mode >= schema.Stop {
+		for r := range s.runs {
+			r.stop()
+		}
+		s.resolveDoubts(time.Now())
+	}
+	if mode >= schema.Kill {
+		s.node.kill()
+	}
+	signal(s.beatNow)
+}
+
+// fail makes the worker leave, because it cannot go on without losing work.
+func (s *session) fail(err error) {
+	if s.fault == nil {
+		s.fault = err
+	}
+	s.enter(schema.Drain)
+}
+
+// leave gives back what is still on its way here, and sends the last report.
+func (s *session) leave() {
+	s.mu.Lock()
+	sources := s.sources
+	s.mu.Unlock()
+	for _, src := range sources {
+		src.puller.Close()
+	}
+	s.update(func(time.Time) {
+		s.outbox.last = true
+		signal(s.flush)
+	})
+}
+
+func (s *session) noteCrowded() {
+	if !s.crowded {
+		s.crowded = true
+		s.notes = append(s.notes, fmt.Sprintf("runs only %d tasks at once on its %d slots: raise ulimit -n or ulimit -u",
+			s.board.Limit, s.node.capacity.Cores))
+	}
+}

@@ -1,0 +1,107 @@
+// Package worker pulls a job's tasks from JetStream and runs them on this node.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/process"
+	"salvo/schema"
+)
+
+// rejoinFor is how long a worker that was cut off tries to get back.
+const rejoinFor = 2 * time.Minute
+
+// Config says which job a worker joins, and with what.
+type Config struct {
+	Access broker.Access
+	Env    []string // of this node
+
+	// Node is the name under which the job launched this worker, which then
+	// gets its size from the job. Grant sizes any other; 0 asks the machine.
+	Node  string
+	Grant schema.Resources
+	Slots string // as --slots; empty for the job's
+
+	// Lineage is shared by workers that replace one another, so that the job
+	// need not wait out the worker timeout for a dead one. Random by default.
+	Lineage  string
+	IdleExit time.Duration // leave after this long without a task; 0 for never
+
+	// Hurry, once closed, cuts short the grace of tasks that are being ended.
+	Hurry <-chan struct{}
+	// Start, if set, stands in for running a process. Benchmarks use it to
+	// measure everything else.
+	Start func(context.Context, *schema.Task)
+}
+
+var errCutOff = errors.New("cut off from the job")
+
+// Run works for the job until that ends, or until ctx is done, when it ends its
+// tasks as interrupted and leaves. Unless Start is set, the calling process
+// must have no other children.
+func Run(ctx context.Context, config Config) error {
+	config.Lineage = cmp.Or(config.Lineage, rand.Text())
+	conn, err := broker.Dial(ctx, config.Access)
+	for err == nil {
+		err = work(ctx, config, conn)
+		conn.Close()
+		if !errors.Is(err, errCutOff) {
+			break
+		}
+		conn, err = redial(ctx, config.Access)
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+// redial reaches only the same start of the job: a later one launches workers
+// of its own, and two on a node would oversubscribe it.
+func redial(ctx context.Context, access broker.Access) (*broker.Conn, error) {
+	for giveUp := time.Now().Add(rejoinFor); ; {
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		conn, err := broker.Dial(attempt, access)
+		cancel()
+		switch {
+		case errors.Is(err, broker.ErrGone):
+			return nil, broker.ErrGone
+		case err == nil || time.Now().After(giveUp):
+			return conn, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(access.Beat()):
+		}
+	}
+}
+
+// work is one membership of the job, under one id and over one connection.
+func work(ctx context.Context, config Config, conn *broker.Conn) error {
+	hostname, _ := os.Hostname()
+	asking, cancel := context.WithTimeout(ctx, max(config.Access.Timeout, time.Minute))
+	terms, err := broker.Terms.Ask(asking, conn, schema.Hello{Host: hostname, Node: config.Node})
+	cancel()
+	if err != nil {
+		return fmt.Errorf("join the job: %w", err)
+	}
+	n, err := newNode(config, terms)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	s := newSession(config, conn, n, terms)
+	if config.Start == nil {
+		process.EndStrays(terms.UID)
+		s.fault = n.prepare(ctx, terms)
+	}
+	return s.run(ctx)
+}
