@@ -69,7 +69,7 @@ func (all holes) place(text string, depth int) error {
 func (all holes) unmark(text string) string {
 	return mark.ReplaceAllStringFunc(text, func(m string) string {
 		if found := all.in(m); len(found) > 0 {
-			return found[0].typed
+			return found[0].name()
 		}
 		return m
 	})

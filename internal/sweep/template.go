@@ -80,11 +80,11 @@ func compile(words []string, f fields) (*template, error) {
 		err = errors.New("no command")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("template: %w", err)
+		return nil, all.explain(err)
 	}
 	options, err := all.placeOptions(split)
 	if err != nil {
-		return nil, fmt.Errorf("template: %w", err)
+		return nil, all.explain(err)
 	}
 	if len(all) == 0 {
 		appended, _ := all.mark(" {}", f) // always a placeholder
@@ -94,13 +94,19 @@ func compile(words []string, f fields) (*template, error) {
 		command = "eval " + taskfile.Quote(command)
 	}
 	if err := all.place(command, 0); err != nil {
-		return nil, fmt.Errorf("template: %w", err)
+		return nil, all.explain(err)
 	}
 	if line = taskfile.Join(options, command); line != command {
 		// The blank keeps a value such as $cmd from changing how the line splits.
 		line = strings.Join(append(options, "cmd=", command), " ")
 	}
 	return &template{texts: mark.Split(line, -1), holes: all.in(line)}, nil
+}
+
+// explain words an error about the template as the user typed that.
+func (all holes) explain(err error) error {
+	text := strings.NewReplacer(`\ue000`, markOpen, `\ue001`, markClose).Replace(err.Error()) // as %q writes them
+	return errors.New("template: " + all.unmark(text))
 }
 
 // placeOptions rewrites the options with their values in single quotes, and

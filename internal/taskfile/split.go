@@ -9,6 +9,9 @@ import (
 
 const blanks = " \t"
 
+// maxOptions bounds the work that one line can cause.
+const maxOptions = 2048
+
 // Option is one key=value word before a command.
 type Option struct {
 	Key string // in lower case
@@ -31,6 +34,8 @@ func Split(text string) (options []Option, command string, err error) {
 		key := strings.ToLower(w.key)
 		_, known := setters[key]
 		switch last := i == len(words)-1; {
+		case i == maxOptions:
+			return options, "", fmt.Errorf("more than %d options", maxOptions)
 		case explicit && !known:
 			if err == nil {
 				err = unknownOption(w)
