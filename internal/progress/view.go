@@ -22,29 +22,31 @@ func WriteJobLog(w io.Writer, s Status) error { return WriteStatus(w, s, Style{}
 
 // WriteStatus writes a status for people. On a terminal it has pictures, and
 // long lists are cut short.
-func WriteStatus(w io.Writer, s Status, style Style) error {
-	p := page{style: style}
-	p.identity(&s)
+func WriteStatus(w io.Writer, s Status, style Style) error { return statusPage(&s, style).writeTo(w) }
+
+func statusPage(s *Status, style Style) *page {
+	p := &page{style: style}
+	p.identity(s)
 	if s.State != Queued || s.Total > 0 {
 		p.blank()
-		p.progress(&s)
-		p.measures(&s)
+		p.progress(s)
+		p.measures(s)
 	}
-	p.workers(&s)
-	p.longest(&s)
+	p.workers(s)
+	p.longest(s)
 	if len(s.Groups) > 0 {
 		p.heading("Failures")
-		p.groups(&s, p.limit(len(s.Groups), groupsOnTerminal))
+		p.groups(s, p.limit(len(s.Groups), groupsOnTerminal))
 	}
 	if len(s.Advice) > 0 {
 		p.heading("Advice")
-		p.advice(&s)
+		p.advice(s)
 	}
 	if s.State == schema.Stopped {
 		p.blank()
 		p.command("To carry on: ", Command("resume", s.Dir))
 	}
-	return p.writeTo(w)
+	return p
 }
 
 func label(text string) span { return faint.of(fmt.Sprintf("%-10s", text)) }

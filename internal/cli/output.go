@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"salvo/internal/export"
+	"salvo/internal/progress"
+	"salvo/internal/tasklog"
+	"salvo/schema"
+)
+
+type outputFlags struct{ stderr, headers, json bool }
+
+func (a *App) outputCommand() *cobra.Command {
+	var filters filterFlags
+	var flags outputFlags
+	cmd := &cobra.Command{
+		Use:   "output JOB",
+		Short: "Print what a job's tasks wrote, in id order",
+		Long: `Output prints the stdout of each task's last attempt, byte for byte, joined in id
+order. On a terminal, control characters other than tabs and line ends are shown
+as escapes.`,
+		Example: `  salvo output tasks.txt > results.tsv
+  salvo output tasks.txt --id 17
+  salvo output tasks.txt --failed --stderr --headers`,
+		Args: inspectArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if flags.json && flags.headers {
+				return errors.New("give only one of --json and --headers")
+			}
+			rows, err := selectRows(args[0], &filters)
+			if err != nil {
+				return err
+			}
+			return a.printOutput(cmd.Context(), rows, flags)
+		},
+	}
+	filters.register(cmd.Flags())
+	filters.complete(cmd)
+	cmd.Flags().BoolVar(&flags.stderr, "stderr", false, "print the tasks' stderr in place of their stdout")
+	cmd.Flags().BoolVar(&flags.headers, "headers", false, "put a line that names each task above its output")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print one JSON object a task, on a line of its own")
+	return cmd
+}
+
+func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlags) error {
+	run, err := rows.dir.Run() // first: a job that reads as finished has all its rows
+	if err != nil {
+		return err
+	}
+	pack := tasklog.NewPack(rows.dir.Files().Pack)
+	defer pack.Close()
+	var found bool
+	var cut cutOutput
+	if err := a.toStdout(func(out io.Writer) (err error) {
+		write := outputWriter(out, pack, flags, progress.StyleOf(a.Stdout, a.Env))
+		found, err = rows.each(ctx, func(r *schema.Result) error {
+			cut.add(r)
+			return write(r)
+		})
+		return err
+	}); err != nil {
+		return err
+	}
+	if cut.tasks > 0 {
+		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
+			progress.Size(cut.bytes), progress.Counted(cut.tasks, "task"), cut.first)
+	}
+	if !found && !flags.json && (run.State != schema.Finished || !rows.query.Filter.IsZero()) {
+		a.sayNone(rows)
+	} else if run.State != schema.Finished && rows.query.Filter.IsZero() {
+		a.sayf("warning: the job is %s, so this is not yet all of its output", run.State)
+	}
+	return nil
+}
+
+// outputWriter returns the function that writes one task's output to out.
+func outputWriter(out io.Writer, pack *tasklog.Pack, flags outputFlags, style progress.Style) func(*schema.Result) error {
+	headed := progress.NewHeaders(out, style)
+	if flags.headers {
+		out = headed
+	}
+	output := &export.Output{W: out, Pack: pack, Stderr: flags.stderr}
+	write := output.Raw
+	if flags.json {
+		write = output.JSON
+	} else if style.Terminal() {
+		write = output.Text
+	}
+	if !flags.headers {
+		return write
+	}
+	return func(r *schema.Result) error { return headed.Section(r, write) }
+}
+
+// cutOutput counts the tasks that passed the output limit.
+type cutOutput struct {
+	tasks, first uint64
+	bytes        int64
+}
+
+func (c *cutOutput) add(r *schema.Result) {
+	if r.DroppedBytes == 0 {
+		return
+	}
+	if c.tasks == 0 {
+		c.first = r.ID
+	}
+	c.tasks++
+	c.bytes += r.DroppedBytes
+}
