@@ -32,13 +32,19 @@ func ParseIDs(text string) ([]schema.Range, error) {
 	return ranges, nil
 }
 
+var statusHints = map[schema.Status]string{
+	"failed":  "; --failed selects every final status but success",
+	"pending": "; a task has a status once an attempt ends, and salvo status counts the others",
+	"running": "; a task has a status once an attempt ends, and salvo status shows those that run longest",
+}
+
 // ParseStatuses reads a list of statuses, such as "failure,timeout".
 func ParseStatuses(text string) ([]schema.Status, error) {
 	var statuses []schema.Status
 	for _, item := range items(text) {
 		status := schema.Status(strings.ToLower(item))
 		if !slices.Contains(schema.Statuses(), status) {
-			return nil, fmt.Errorf("unknown status %q (there are %s)", item, strings.Join(StatusNames(), ", "))
+			return nil, fmt.Errorf("unknown status %q (there are %s)%s", item, strings.Join(StatusNames(), ", "), statusHints[status])
 		}
 		statuses = append(statuses, status)
 	}

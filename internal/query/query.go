@@ -115,7 +115,9 @@ func (l *Log) candidates(scope tally.Scope, q Query) (ids *roaring.Bitmap, exact
 		return nil, false, err
 	}
 	if q.Attempts {
-		ids, err = t.CauseIDs(f.Causes)
+		if ids, err = t.CauseIDs(f.Causes); err == nil && len(f.IDs) > 0 {
+			ids.And(tally.RangeIDs(f.IDs))
+		}
 		return ids, false, err
 	}
 	ids, exact, err = t.Candidates(f)
@@ -127,7 +129,7 @@ func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring
 	if q.Attempts {
 		rows, removed = tasklog.AllRows, nil
 	}
-	q.Filter.Causes = nil // ids stands for them
+	q.Filter.Causes, q.Filter.IDs = nil, nil // ids stands for them
 	search := newSearch(q.Search)
 	matches := 0
 	err := l.index.Walk(ctx, ids, rows, func(r *schema.Result) error {

@@ -42,6 +42,7 @@ type Group struct {
 	Examples []Example
 	Longest  time.Duration // of the attempts that failed so
 	Memory   int64         // the most that one of them asked for
+	Alike    bool          // all have the message of the examples, word for word
 }
 
 // Groups returns the failure groups, largest first.
@@ -53,6 +54,7 @@ func (t *Tally) Groups() []Group {
 			continue
 		}
 		examples := slices.DeleteFunc(slices.Clone(g.Examples), func(e Example) bool { return t.weight(uint32(e.ID)) == 0 })
+		alike := !g.Varies && !g.Mixed && len(examples) > 0
 		if len(examples) == 0 {
 			if lowest == nil {
 				lowest = t.lowestMembers()
@@ -61,7 +63,7 @@ func (t *Tally) Groups() []Group {
 		}
 		groups = append(groups, Group{
 			Cause: g.Cause, Key: g.key(), Tasks: g.counted, Examples: examples,
-			Longest: duration(g.LongestMs), Memory: g.Memory,
+			Longest: duration(g.LongestMs), Memory: g.Memory, Alike: alike,
 		})
 	}
 	slices.SortFunc(groups, func(a, b Group) int {

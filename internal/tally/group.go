@@ -29,6 +29,7 @@ type group struct {
 	Joined    uint64    // the row at which it last grew
 	LongestMs int64
 	Memory    int64 // the largest request
+	Varies    bool  // members have had different messages
 
 	counted uint64 // the Tasks that are in scope
 }
@@ -55,6 +56,7 @@ func (t *Tally) joinGroup(r *schema.Result) {
 	place := t.placeFor(r, text)
 	t.folded.Causes.change(id, 0, place)
 	g := t.folded.Groups[place]
+	g.Varies = g.Tasks > 0 && (g.Varies || len(g.Examples) == 0 || g.Examples[0].Message != text)
 	g.Tasks++
 	g.counted += t.weight(id)
 	g.Joined = t.folded.Rows

@@ -2,6 +2,7 @@ package tally
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -23,8 +24,16 @@ var edges = [...]int64{
 // Histogram is a distribution of durations.
 type Histogram struct {
 	Counts    [len(edges)]uint64
-	SumsMs    [len(edges)]int64
 	LongestMs int64
+	Steps     []Step // finer than the bins: 1<<stepBits each time the duration doubles
+}
+
+const stepBits = 4
+
+// Step sums up durations that are nearly the same.
+type Step struct {
+	Count uint64
+	SumMs int64
 }
 
 // Bin counts the durations from From up to, but not including, To. The last
@@ -40,8 +49,15 @@ func (h *Histogram) add(ms int64) {
 		bin--
 	}
 	h.Counts[bin]++
-	h.SumsMs[bin] += ms
 	h.LongestMs = max(h.LongestMs, ms)
+
+	shift := max(0, bits.Len64(uint64(ms))-stepBits-1)
+	step := shift<<stepBits + int(ms>>shift)
+	if step >= len(h.Steps) {
+		h.Steps = append(h.Steps, make([]Step, step+1-len(h.Steps))...)
+	}
+	h.Steps[step].Count++
+	h.Steps[step].SumMs += ms
 }
 
 // Bins returns the bins from the first to the last that is not empty.
@@ -61,8 +77,8 @@ func (h *Histogram) Bins() []Bin {
 }
 
 func (h *Histogram) totals() (count uint64, sumMs int64) {
-	for i := range edges {
-		count, sumMs = count+h.Counts[i], sumMs+h.SumsMs[i]
+	for _, step := range h.Steps {
+		count, sumMs = count+step.Count, sumMs+step.SumMs
 	}
 	return count, sumMs
 }
@@ -73,16 +89,16 @@ func (h *Histogram) Mean() time.Duration {
 	return time.Duration(float64(sumMs) / float64(max(count, 1)) * float64(time.Millisecond))
 }
 
-// Quantile estimates the duration that a share of the attempts stayed within,
-// as the mean of the bin in which that share is reached.
+// Quantile returns the duration that a share of the attempts stayed within, to
+// a sixteenth: the mean of the step in which that share is reached.
 func (h *Histogram) Quantile(share float64) time.Duration {
 	total, _ := h.totals()
 	rank := max(1, uint64(math.Ceil(share*float64(total))))
-	for i, count := range h.Counts {
-		if rank <= count {
-			return duration(h.SumsMs[i] / int64(count))
+	for _, step := range h.Steps {
+		if rank <= step.Count {
+			return duration(step.SumMs / int64(step.Count))
 		}
-		rank -= count
+		rank -= step.Count
 	}
 	return 0
 }

@@ -78,7 +78,7 @@ type MemoryClass struct {
 func (t *Tally) Usage() Usage {
 	u := t.folded.Usage
 	u.Hosts, u.Cores, u.Memory = slices.Clone(u.Hosts), slices.Clone(u.Cores), slices.Clone(u.Memory)
-	u.Timeline.Spans = slices.Clone(u.Timeline.Spans)
+	u.Timeline.Spans, u.Durations.Steps = slices.Clone(u.Timeline.Spans), slices.Clone(u.Durations.Steps)
 	return u
 }
 

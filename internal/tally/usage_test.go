@@ -2,6 +2,7 @@ package tally
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,7 +54,7 @@ func TestHistogram(t *testing.T) {
 	for _, ms := range []int64{1000, 1100, 1200, 1300, 7400} {
 		h.add(ms)
 	}
-	if got := fmt.Sprint(h.Bins(), h.Mean(), h.Quantile(0.5), h.Quantile(0.9)); got != "[{1s 2s 4} {2s 5s 0} {5s 10s 1}] 2.4s 1.15s 7.4s" {
+	if got := fmt.Sprint(h.Bins(), h.Mean(), h.Quantile(0.5), h.Quantile(0.9)); got != "[{1s 2s 4} {2s 5s 0} {5s 10s 1}] 2.4s 1.2s 7.4s" {
 		t.Error(got)
 	}
 }
@@ -71,4 +72,19 @@ func TestUsageIsBounded(t *testing.T) {
 	if others.Name != OtherHosts || others.Attempts != 10 || len(u.Cores) != maxCoreClasses || len(u.Memory) != 13 || u.Attempts != rows {
 		t.Errorf("%+v, %d classes of cores, %d of memory", others, len(u.Cores), len(u.Memory))
 	}
+}
+
+func TestQuantilesAreWithinASixteenth(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		times := rapid.SliceOfN(rapid.Int64Range(0, 1<<36), 1, 50).Draw(t, "times")
+		var h Histogram
+		for _, ms := range times {
+			h.add(ms)
+		}
+		slices.Sort(times)
+		want := times[(len(times)-1)/2]
+		if got := h.Quantile(0.5).Milliseconds(); max(got-want, want-got) > want/16 {
+			t.Fatalf("the median is %d, want %d", got, want)
+		}
+	})
 }
