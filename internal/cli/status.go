@@ -143,6 +143,8 @@ func (s *statusSource) load(ctx context.Context) (progress.Status, error) {
 	}
 	if run.State == schema.Stopped || run.State == schema.Finished {
 		s.consultQueue(ctx, &run)
+	} else if silence := time.Since(run.Updated); silence > time.Minute {
+		run.Reason = "its coordinator has been silent for " + progress.Time(silence) + ", and may be suspended"
 	}
 	return progress.NewStatus(s.typed, run, rows), nil
 }

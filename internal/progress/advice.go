@@ -27,10 +27,10 @@ const (
 	headroom = 1.2
 )
 
-func advise(s *Status, usage tally.Usage, last stretch) []Advice {
+func advise(s *Status, usage tally.Usage, groups []tally.Group, last stretch) []Advice {
 	advice := []Advice{}
 	for _, kind := range [][]Advice{
-		hostAdvice(s, usage), coreAdvice(usage), memoryAdvice(s, usage), tailAdvice(s, last), walltimeAdvice(s, last),
+		hostAdvice(s, usage), coreAdvice(usage), memoryAdvice(usage, groups), tailAdvice(s, last), walltimeAdvice(s, last),
 	} {
 		advice = append(advice, kind[:min(len(kind), perKind)]...)
 	}
@@ -73,16 +73,21 @@ func coreAdvice(usage tally.Usage) (advice []Advice) {
 	return advice
 }
 
-func memoryAdvice(s *Status, usage tally.Usage) (advice []Advice) {
+func memoryAdvice(usage tally.Usage, groups []tally.Group) (advice []Advice) {
 	const worthReserving = 1 << 30
-	if s.Memory > 0 {
-		return nil // what the hungriest tasks need is not known yet
+	var tooLittle int64 // the most with which a task has run out of memory
+	for _, g := range groups {
+		if g.Status == schema.Memory {
+			tooLittle = max(tooLittle, cmp.Or(g.Memory, math.MaxInt64))
+		}
 	}
 	slices.SortStableFunc(usage.Memory, func(a, b tally.MemoryClass) int { return cmp.Compare(b.Tasks, a.Tasks) })
 	for _, class := range usage.Memory {
 		enough := roundUpSize(int64(float64(class.PeakRSS) * headroom))
 		asked, verb := units.FormatSize(class.Least)+" of", "would have sufficed"
 		switch {
+		case enough <= tooLittle:
+			continue // what the hungriest tasks need is not known yet
 		case class.Most == 0 && class.PeakRSS >= worthReserving:
 			asked, verb = "no", "would keep them from overfilling a node"
 		case class.PeakRSS == 0 || enough > class.Least/2:
@@ -130,13 +135,13 @@ func walltimeAdvice(s *Status, last stretch) []Advice {
 	switch remaining := s.Deadline.Sub(s.Updated); {
 	case s.State == schema.Stopped && needed >= 30*time.Second:
 		return []Advice{{Kind: "walltime", Value: ask, Text: fmt.Sprintf(
-			"The %s left would take about %s on the same cores: ask for a walltime of %s.", tasks, Time(needed), ask)}}
+			"The %s left would take about %s on the same cores: ask for a walltime of %s.", tasks, timeLeft(needed.Seconds()), ask)}}
 	case s.State == schema.Running && !s.Deadline.IsZero() && remaining > 0 && duration(s.SecondsLeft) > remaining:
 		more := duration(s.SecondsLeft) - remaining
 		ask = units.FormatTime(roundUpTime(max(time.Minute, duration(more.Seconds()*headroom))))
 		return []Advice{{Kind: "walltime", Value: ask, Text: fmt.Sprintf(
 			"The walltime ends in %s, about %s too soon: to finish, run the job again with a walltime of %s.",
-			Time(remaining), Time(more), ask)}}
+			timeLeft(remaining.Seconds()), timeLeft(more.Seconds()), ask)}}
 	}
 	return nil
 }

@@ -23,8 +23,9 @@ type Group struct {
 	Signal  string        `json:"signal"`
 	Title   string        `json:"title"`   // the three above in words, such as "exit 2"
 	Pattern string        `json:"pattern"` // the message, with N for numbers and PATH for paths
+	Message string        `json:"message"` // word for word if the tasks all have the same, and else Pattern
 	Example Example       `json:"example"`
-	// Replay runs just these tasks again, with twice the limit that ended them.
+	// Replay runs just these tasks again, with about twice the limit that ended them.
 	// It is empty for invalid tasks, which stay invalid.
 	Replay string `json:"replay"`
 }
@@ -55,11 +56,14 @@ func newGroups(dir string, groups []tally.Group) []Group {
 	list := []Group{}
 	for _, g := range groups {
 		group := Group{
-			Key: g.Key, Count: g.Tasks, Status: g.Status, Signal: g.Signal, Pattern: g.Pattern,
+			Key: g.Key, Count: g.Tasks, Status: g.Status, Signal: g.Signal, Pattern: g.Pattern, Message: g.Pattern,
 			Title: Outcome(g.Status, g.Exit, g.Signal), Example: newExample(g.Examples[0]), Replay: replayCommand(dir, g),
 		}
 		if g.Exit != schema.NoExit {
 			group.Exit = &g.Exit
+		}
+		if g.Alike || g.Tasks == 1 {
+			group.Message = group.Example.Message
 		}
 		if g.Mixed {
 			group.Title += ", various causes"
@@ -76,7 +80,7 @@ func replayCommand(dir string, g tally.Group) string {
 		return ""
 	case g.Status == schema.Timeout && g.Longest > 0:
 		// An attempt outlasts its limit a little, which must not round the new one up.
-		args = append(args, "--maxtime", units.FormatTime(roundUpTime(g.Longest*9/5)))
+		args = append(args, "--maxtime", units.FormatTime(roundLimit(g.Longest*9/5)))
 	case g.Status == schema.Memory && g.Memory > 0:
 		args = append(args, "--memory", units.FormatSize(2*g.Memory))
 	}
@@ -142,6 +146,18 @@ func failuresGather(host, all tally.Work) bool {
 	// A broken host fails fast, so it may have run far more than all the others.
 	return (failed >= factor*expected || host.Failed == host.Attempts && chance < 0.5) &&
 		failed >= expected+deviations*math.Sqrt(expected*(1-chance))
+}
+
+// roundLimit returns the first limit that a person would choose of at least d.
+func roundLimit(d time.Duration) time.Duration {
+	for _, unit := range []time.Duration{time.Second, time.Minute, time.Hour} {
+		for _, n := range []time.Duration{1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 40, 48} {
+			if d <= n*unit {
+				return n * unit
+			}
+		}
+	}
+	return roundUpTime(d)
 }
 
 // roundUpTime returns a time that a person would ask for, at most a third over d.

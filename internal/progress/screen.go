@@ -27,7 +27,14 @@ func NewScreen(w io.Writer, env []string) *Screen { return &Screen{w: w, env: en
 // Show replaces what is shown with as much of s as the window holds.
 func (c *Screen) Show(s Status) error {
 	style := StyleOf(c.w, c.env)
-	lines := slices.Collect(bytes.Lines(statusPage(&s, style).buf))
+	var lines [][]byte
+	for _, brief := range []bool{false, true} {
+		p := page{style: style, brief: brief}
+		p.status(&s)
+		if lines = slices.Collect(bytes.Lines(p.buf)); len(lines) <= style.Height {
+			break
+		}
+	}
 	if len(lines) > style.Height {
 		shown := max(0, style.Height-1)
 		more := faint.of("… " + Counted(uint64(len(lines)-shown), "more line") + "; Ctrl-C prints all")

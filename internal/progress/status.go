@@ -122,7 +122,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	if pace := cmp.Or(s.Rate, stretch.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
 		s.SecondsLeft = float64(s.Total-s.Done) / pace
 	}
-	s.Advice = advise(&s, usage, stretch)
+	s.Advice = advise(&s, usage, groups, stretch)
 	return s
 }
 

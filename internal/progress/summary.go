@@ -59,7 +59,7 @@ func (p *page) verdict(s *Status) {
 // failures adds every failed task, of a job that has only a few.
 func (p *page) failures(s *Status) {
 	for _, e := range s.FirstFailures {
-		p.line(normal.of("  "+taskTitle(e.ID, e.Name)+when(e.Line > 0 && uint64(e.Line) != e.ID, ", line %d", e.Line)+": "),
+		p.wrapped(span{text: "  "}, normal.of(taskTitle(e.ID, e.Name)+when(e.Line > 0 && uint64(e.Line) != e.ID, ", line %d", e.Line)+": "),
 			statusTone(e.Status).of(e.Title), normal.of(when(e.Message != "", ": %s", e.Message)))
 		if e.Command != "" {
 			p.line(faint.of("    " + e.Command))
@@ -73,7 +73,7 @@ func (p *page) nextSteps(s *Status, again string) {
 		p.command("To list them:      ", Command("tasks", s.Dir, "--failed"))
 	}
 	if s.Failure > 0 {
-		p.command("To see why:        ", Command("output", s.Dir, "--failed", "--stderr"))
+		p.command("To see why:        ", Command("output", s.Dir, "--failed", "--stderr", "--headers"))
 	}
 	if s.State == schema.Finished {
 		if s.Failed > s.Invalid {

@@ -22,13 +22,18 @@ func WriteJobLog(w io.Writer, s Status) error { return WriteStatus(w, s, Style{}
 
 // WriteStatus writes a status for people. On a terminal it has pictures, and
 // long lists are cut short.
-func WriteStatus(w io.Writer, s Status, style Style) error { return statusPage(&s, style).writeTo(w) }
+func WriteStatus(w io.Writer, s Status, style Style) error {
+	p := page{style: style}
+	p.status(&s)
+	return p.writeTo(w)
+}
 
-func statusPage(s *Status, style Style) *page {
-	p := &page{style: style}
+func (p *page) status(s *Status) {
 	p.identity(s)
-	if s.State != Queued || s.Total > 0 {
-		p.blank()
+	if !s.Started.IsZero() || s.Total > 0 {
+		if !p.brief {
+			p.blank()
+		}
 		p.progress(s)
 		p.measures(s)
 	}
@@ -42,11 +47,10 @@ func statusPage(s *Status, style Style) *page {
 		p.heading("Advice")
 		p.advice(s)
 	}
-	if s.State == schema.Stopped {
+	if s.State == schema.Stopped && !s.Started.IsZero() {
 		p.blank()
 		p.command("To carry on: ", Command("resume", s.Dir))
 	}
-	return p
 }
 
 func label(text string) span { return faint.of(fmt.Sprintf("%-10s", text)) }
@@ -87,7 +91,7 @@ func when(condition bool, format string, args ...any) string {
 func (p *page) identity(s *Status) {
 	p.flow(span{}, "  ", []span{bold.of(s.Dir)}, []span{stateTone(s).of(string(s.State))})
 	if s.Reason != "" {
-		p.prose(label("Reason"), yellow, s.Reason)
+		p.prose(label("Reason"), yellow, s.Reason+when(s.Reason == "killed", ", with no chance to stop cleanly"))
 	}
 	if s.JobID != "" {
 		p.flow(label("Job"), " ", phrases(s.JobID,
@@ -99,7 +103,7 @@ func (p *page) identity(s *Status) {
 	remaining := s.Deadline.Sub(s.Updated)
 	p.flow(label("Started"), " ", phrases(s.Started.Local().Format(clockLayout),
 		when(s.Live(), "%s ago", Time(duration(s.Seconds))), when(!s.Live(), "ran %s", Time(duration(s.Seconds))),
-		when(s.Live() && remaining > 0, "walltime ends in %s", Time(remaining)))...)
+		when(s.Live() && remaining > 0, "walltime ends in %s", timeLeft(remaining.Seconds())))...)
 	if !p.style.Terminal() || !s.Live() {
 		p.line(label("Updated"), normal.of(s.Updated.Local().Format(clockLayout)))
 	}
@@ -111,10 +115,10 @@ func (s *Status) gauge() Gauge {
 
 func (p *page) progress(s *Status) {
 	g := s.gauge()
-	if width := min(p.style.Width-len(" 100%"), 70); width > 0 && s.Total > 0 {
+	if width := min(p.style.Width-len(" 100%"), 70); width > 0 && s.Total > 0 && !s.Counting {
 		p.line(append(g.bar(width), bold.of(" "+g.percent()))...)
 	}
-	p.flow(label("Tasks"), " ", phrases(g.count()+" done"+when(!p.style.Terminal() && s.Total > 0, " (%s)", g.percent()),
+	p.flow(label("Tasks"), " ", phrases(g.count()+" done"+when(!p.style.Terminal() && s.Total > 0 && !s.Counting, " (%s)", g.percent()),
 		when(s.Open && s.Live(), "open for more"), when(s.SecondsLeft > 0, "about %s left", timeLeft(s.SecondsLeft)))...)
 
 	var items [][]span
@@ -139,6 +143,9 @@ func (p *page) progress(s *Status) {
 
 func timeLeft(seconds float64) string {
 	left := max(time.Second, duration(seconds).Round(time.Second))
+	if left >= 10*time.Minute { // an estimate has no seconds to offer
+		return strings.TrimSuffix(Time(left.Round(time.Minute)), "00s")
+	}
 	return strings.Replace(Time(left), ".0s", "s", 1)
 }
 
@@ -156,7 +163,7 @@ func (p *page) measures(s *Status) {
 	}
 	if d := s.Durations; len(d.Bins) > 0 {
 		p.flow(label("Duration"), " ", phrases("median "+Time(duration(d.Median)),
-			"90% within about "+Time(duration(d.P90)), "longest "+Time(duration(d.Longest)))...)
+			"90% within "+Time(duration(d.P90)), "longest "+Time(duration(d.Longest)))...)
 	}
 	if c := s.Cores; c.Total > 0 || c.HeldSeconds > 0 {
 		p.flow(label("Cores"), " ", phrases(
@@ -196,7 +203,7 @@ func (p *page) workers(s *Status) {
 		row := []span{normal.of(w.Host), state, {}, normal.of(Counted(uint64(w.Capacity.Cores), "core")), {}, {}, {}}
 		row[6] = normal.of(grouped(w.Ended) + " ended")
 		if s.Live() {
-			if p.style.Width >= 70 {
+			if p.style.Terminal() {
 				row[2] = cyan.of(meterBlocks(w.Busy.Cores, w.Capacity.Cores))
 			}
 			row[3] = normal.of(fmt.Sprintf("%d/%d cores", w.Busy.Cores, w.Capacity.Cores))
@@ -205,7 +212,7 @@ func (p *page) workers(s *Status) {
 		}
 		rows = append(rows, row)
 	}
-	p.table("lllrrrr", rows)
+	p.table("lllrrrr", rows, 2, 5, 6)
 	if more := len(workers) - shown; more > 0 {
 		p.command("  and "+grouped(uint64(more))+" more: ", Command("nodes", s.Dir))
 	}
@@ -228,11 +235,11 @@ func (p *page) longest(s *Status) {
 	var rows [][]span
 	for _, task := range s.Longest[:p.limit(len(s.Longest), 3)] {
 		rows = append(rows, []span{
-			normal.of(Time(duration(task.Seconds))), normal.of(taskTitle(task.ID, task.Name)),
+			normal.of(Time(duration(task.Seconds))), normal.of(taskTitle(task.ID, "")), normal.of(task.Name),
 			normal.of(task.Host), faint.of(task.Command),
 		})
 	}
-	p.table("rlll", rows)
+	p.table("rllll", rows, 2, 3)
 }
 
 func taskTitle(id uint64, name string) string {
@@ -244,16 +251,16 @@ func (p *page) groups(s *Status, n int) {
 	width := len(grouped(s.Groups[0].Count)) + 2
 	indent := strings.Repeat(" ", width+2)
 	for _, g := range s.Groups[:n] {
-		e, message := g.Example, g.Pattern
-		if g.Count == 1 {
-			message = e.Message
+		p.wrapped(bold.of(fmt.Sprintf("%*s  ", width, grouped(g.Count))), statusTone(g.Status).of(g.Title),
+			normal.of(when(g.Message != "", ": %s", g.Message)))
+		if p.brief {
+			continue
 		}
-		p.line(bold.of(fmt.Sprintf("%*s  ", width, grouped(g.Count))), statusTone(g.Status).of(g.Title),
-			normal.of(when(message != "", ": %s", message)))
+		e := g.Example
 		p.line(faint.of(indent + when(g.Count > 1, "such as ") + taskTitle(e.ID, e.Name) +
 			when(e.Status == schema.Invalid && e.Line > 0, ", line %d", e.Line) + when(e.Host != "", " on %s", e.Host) +
 			when(e.Command != "", ": %s", e.Command)))
-		if e.Message != message && e.Message != "" {
+		if e.Message != g.Message && e.Message != "" {
 			p.line(faint.of(indent + "> " + e.Message))
 		}
 		p.command(indent, cmp.Or(g.Replay, Command("tasks", s.Dir, "--cause", g.Key)))
@@ -263,8 +270,9 @@ func (p *page) groups(s *Status, n int) {
 		tasks += g.Count
 	}
 	if tasks > 0 {
+		// Off a terminal, status lists every group.
 		p.command(fmt.Sprintf("  and %s in %s: ", Counted(tasks, "task"), Counted(uint64(len(s.Groups)-n), "more group")),
-			Command("status", s.Dir)+" | less")
+			Command("status", s.Dir)+when(p.brief || len(s.Groups) > groupsOnTerminal, " | less"))
 	}
 }
 
