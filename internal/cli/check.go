@@ -40,6 +40,7 @@ type checkReport struct {
 	Shapes       []shapeCount  `json:"shapes"` // commonest first
 	OtherShapes  uint64        `json:"tasks_in_other_shapes"`
 	InvalidLines []invalidLine `json:"invalid_lines"`
+	Warnings     []string      `json:"warnings"`
 }
 
 type taskShape struct {
@@ -106,6 +107,9 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 	if err != nil {
 		return err
 	}
+	for _, warning := range report.Warnings {
+		a.sayf("%s", warning)
+	}
 	if asJSON {
 		err = printJSON(out, report)
 	} else {
@@ -127,6 +131,7 @@ func checkInput(input sweep.Input, dir string, stdin io.Reader, defaults schema.
 	defer opened.Close()
 	c := checker{defaults: defaults, invalid: invalid}
 	c.report = checkReport{Source: input.Label(), Shapes: []shapeCount{}, InvalidLines: []invalidLine{}}
+	c.report.Warnings = append([]string{}, opened.Warnings()...)
 	c.shapes = map[taskShape]int{}
 	total, known := opened.Count()
 	for batch := make([]taskfile.Line, 1000); !known || c.report.Examined < sweepSample; {

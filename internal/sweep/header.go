@@ -54,11 +54,28 @@ func findHeader(head []byte, wanted []string) (header, error) {
 		return cmp.Or(b.matches-a.matches, cmp.Compare(a.line, b.line), len(b.cells)-len(a.cells))
 	})
 	best := rows[0]
-	if next := slices.IndexFunc(rows, func(h header) bool { return h.line > best.line }); next >= 0 &&
-		len(wanted) == 0 && len(best.cells) == 1 && len(rows[next].cells) > 1 {
-		return header{}, fmt.Errorf("line %d has one cell and the next row has more: if it is a title, delete it or name the columns in the template", best.line)
+	if len(wanted) == 0 && slices.ContainsFunc(separators, func(separator rune) bool { return isTitle(best, rows, separator) }) {
+		return header{}, fmt.Errorf("line %d has fewer cells than the rows below it: delete what stands above the header, or name the columns in the template", best.line)
 	}
 	return best, nil
+}
+
+// isTitle reports whether most rows below h are wider than it, when read with
+// separator. Only a row of one cell leaves its separator in doubt.
+func isTitle(h header, rows []header, separator rune) bool {
+	if len(h.cells) > 1 && separator != h.separator {
+		return false
+	}
+	below, wider := 0, 0
+	for _, row := range rows {
+		if row.separator == separator && row.line > h.line {
+			below++
+			if len(row.cells) > len(h.cells) {
+				wider++
+			}
+		}
+	}
+	return 2*wider > below
 }
 
 // readCandidates returns the first rows after line skip.

@@ -27,6 +27,10 @@ type source struct {
 	count   uint64
 	counted bool
 	start   func() cursor // for a stream, only once
+
+	// doubt says why a value may not be what its author meant, or is "". It is
+	// nil for a source that is exact, or that cannot be read twice.
+	doubt func(value string) string
 }
 
 // measure counts the records, if they are not counted yet.

@@ -120,7 +120,11 @@ func (s *Sweep) openGroup(g group, null, onePass bool) (*source, error) {
 		s.stream = newValueCursor(c.name, c.stream, null)
 		return c.source(1, func() cursor { return s.stream })
 	}
-	return c.source(1, func() cursor { return newValueCursor(c.name, c.reader(), null) })
+	list, err := c.source(1, func() cursor { return newValueCursor(c.name, c.reader(), null) })
+	if !null {
+		list.doubt = doubtLine
+	}
+	return list, err
 }
 
 // measure sizes the product. A stream or a large file that stands alone is left

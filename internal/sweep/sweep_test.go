@@ -222,6 +222,15 @@ func TestInput(t *testing.T) {
 	}
 }
 
+func TestBinaryFileIsNoTaskFile(t *testing.T) {
+	for start, want := range map[string]string{"\x7fELF": "f is a program", "PK\x03\x04": "f is a workbook", "\x1f\x8b\x08": "f is compressed"} {
+		_, err := Input{File: "f"}.Open(folderWith(t, map[string]string{"f": start + "\x00\n>x\n"}), nil)
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("a file that starts with %q gives %v", start, err)
+		}
+	}
+}
+
 func BenchmarkSweep(b *testing.B) {
 	sweep, err := Open(Spec{Args: args("./sim --seed {1} --in {2} --out {2/.}.{1} ::: data/a.csv data/b.csv"), Array: "1-2000000000"}, "", nil)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 
 var errLongRow = errors.New("the row is over 1 MiB, or a quote in it is never closed")
 
+// totals are what a row of sums starts with.
+var totals = []string{"Total", "TOTAL", "Totals", "Grand Total", "Grand total"}
+
 // openTable returns the rows of a table and the names of its columns. The names
 // that the template wants help to find the header.
 func openTable(f *files, name string, wanted []string) (*source, []string, error) {
@@ -32,6 +35,7 @@ func openTable(f *files, name string, wanted []string) (*source, []string, error
 	table, err := c.source(len(h.cells), func() cursor {
 		return &tableCursor{name: c.name, header: h, rows: newRowReader(taskfile.Decode(c.reader()), h.separator)}
 	})
+	table.doubt = doubtCell
 	return table, h.cells, err
 }
 
@@ -60,6 +64,8 @@ func (c *tableCursor) next() (record, error) {
 			len(dropEmptyEnd(cells)), width, c.header.separator)
 	case slices.Equal(cells[:width], c.header.cells):
 		r.fault = "the row repeats the header"
+	case slices.Contains(totals, cells[0]) && slices.Contains(cells[:width], "") && !c.rows.isQuoted(cells[0]):
+		r.fault = fmt.Sprintf("the row looks like a spreadsheet's total; delete it, or write %q in double quotes to run it", cells[0])
 	case bytes.IndexByte(c.rows.raw, 0) >= 0:
 		r.fault = "the row holds a NUL byte"
 	default:

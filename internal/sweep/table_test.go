@@ -50,7 +50,12 @@ func TestTables(t *testing.T) {
 		{"x {a}", "a,b\n1,\x00\n", "invalid 2: the row holds a NUL byte"},
 		{"x {a} {smaple}", "a,sample\n1,2\n", `error: stdin has no column "smaple"; its header is ["a" "sample"]...`},
 		{"x {a}", "a,a\n1,2\n", `error: stdin has 2 columns that "{a}" could mean...`},
-		{"x {1}", "Title,\na,b\n1,2\n", "error: stdin: line 1 has one cell and the next row has more..."},
+		{"x {1}", "Title,\na,b\n1,2\n", "error: stdin: line 1 has fewer cells than the rows below it..."},
+		{"x", "# from\n# when\na;b\n1;2\n", "error: stdin: line 1 has fewer cells..."},
+		{"x", "Who,,What,\na,b,c,d\n1,2,3,4\n", "error: stdin: line 1 has fewer cells..."},
+		{"x {a}", "# from\n# when\na;b\n1;2\n", "x 1"},
+		{"x", "a\n1;2\n3\n", "x '1;2' / x 3"},
+		{"x {a}", "a,b,c\nTotal,1,2\n\"Total\",,2\nTotal,,4\n", "x Total / x Total / invalid 4: the row looks like a spreadsheet's total..."},
 		{"x {a}", "a,b\n1,\"2\n3,4\n", `error: stdin:2: a cell starts with " and does not end with one...`},
 		{"x {a}", "a\n1\n\"" + strings.Repeat("x\n", taskfile.MaxLine), "error: stdin:3: the row is over 1 MiB..."},
 		{"x {a}", "a,b\r1,2\r", "error: stdin: its lines end with a carriage return alone..."},
@@ -59,6 +64,30 @@ func TestTables(t *testing.T) {
 	} {
 		if got := table(c.template, c.text); !matches(got, c.want) {
 			t.Errorf("%q over %.60q:\n got %.200s\nwant %s", c.template, c.text, got, c.want)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	dir := folderWith(t, map[string]string{
+		"t.csv": "id;temp;size;list\n1;280;1,300.25;a,b\n2;280,5;1\u00a0300;0,1,2\n3;1,5;2;\n", "list": "a\nb \nc \n",
+	})
+	for want, spec := range map[string]Spec{
+		"":                                  {Args: args("x {id} {list}"), Table: "t.csv"},
+		`t.csv:3: "280,5" reaches...`:       {Args: args("x {1} {temp} ::: 1,5"), Table: "t.csv"},
+		`t.csv:2: "1,300.25" reaches...`:    {Args: args("x"), Table: "t.csv"},
+		`list:2: "b " ends with a blank...`: {Args: args("x :::: list")},
+	} {
+		sweep, err := Open(spec, dir, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := sweep.Warnings()
+		if len(got) > 1 || !matches(strings.Join(got, ""), want) {
+			t.Errorf("%v warns %q; want %s", spec, got, want)
+		}
+		if n, err := sweep.Read(make([]taskfile.Line, 9)); n != 3 || sweep.Close() != nil {
+			t.Errorf("%v then gives %d tasks, %v", spec, n, err)
 		}
 	}
 }

@@ -96,6 +96,43 @@ func TestLineLimit(t *testing.T) {
 	}
 }
 
+func TestLongCommands(t *testing.T) {
+	command := func(size int) string { return "echo " + strings.Repeat("x", size) }
+	lines := readAll(t, strings.NewReader("name=a cmd="+command(70_000)+"\n"+command(200_000)+"\n"+command(2_000_000)+"\nlast\n"))
+	if len(lines) != 4 {
+		t.Fatalf("got %d lines; want 4", len(lines))
+	}
+	for i, want := range []string{command(70_000), command(200_000), "", "last"} {
+		task, err := Parse(lines[i].Text, schema.Task{})
+		if valid := want != ""; valid != (lines[i].Fault == "") || valid != (err == nil) || valid && task.Command != want {
+			t.Errorf("line %d has a command of %d bytes, fault %q, error %v", i+1, len(task.Command), lines[i].Fault, err)
+		}
+	}
+}
+
+// The Reader allocates once for each chunk that it reads, and for a line only
+// where that spans two chunks.
+func TestPlainLinesDoNotAllocate(t *testing.T) {
+	const lines, runs = 100, 200 // a run reads about a tenth of a chunk, and the mean is rounded down
+	defaults := schema.Task{Env: []string{"A=1"}, MaxTime: time.Hour}
+	for _, line := range []string{"gzip -9 data/sample-0001.csv\n", "  ./sim --seed=7 > out/7.txt \r\n", "# a comment\n/bin/echo 'a b'\n"} {
+		reader, batch := NewReader(strings.NewReader(strings.Repeat(line, lines*(runs+1)))), make([]Line, 1)
+		allocations := testing.AllocsPerRun(runs, func() {
+			for range lines {
+				if _, err := reader.Read(batch); err != nil {
+					t.Fatal(err)
+				}
+				if _, err := Parse(batch[0].Text, defaults); err != nil {
+					t.Fatal(err)
+				}
+			}
+		})
+		if allocations != 0 {
+			t.Errorf("%d lines of %q take %v allocations", lines, line, allocations)
+		}
+	}
+}
+
 func TestLinesArriveAtOnce(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err != nil {

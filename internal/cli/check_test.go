@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"salvo/schema"
+)
+
+// runCheck runs salvo check in a new folder that holds files. The one named
+// "stdin" is also its standard input.
+func runCheck(t *testing.T, files map[string]string, args ...string) (exit int, stdout, stderr string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, text := range files {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	stdin, err := os.OpenFile("stdin", os.O_CREATE, 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stdin.Close()
+	var out, messages strings.Builder
+	exit = (&App{Stdin: stdin, Stdout: &out, Stderr: &messages}).Main(append([]string{"check"}, args...))
+	if _, err := os.Stat("ran"); err == nil {
+		t.Error("check ran a task")
+	}
+	return exit, out.String(), messages.String()
+}
+
+var checkFiles = map[string]string{
+	"good":  "touch ran\n#SALVO barrier\ncores=4 memory=1.5G gpus=1 maxtime=90 fit\nb\n",
+	"bad":   "# first\ncore=2 a\nb\n\nmemory=\x1b[2J c\n",
+	"empty": "",
+	"stdin": "a\nb\x00c\n",
+	"list":  "2\nmany\n",
+	"t.csv": "\ufeffSample;Temp\r\na;1,5\r\n;\r\nb\r\n",
+}
+
+func TestCheckReports(t *testing.T) {
+	for _, c := range []struct {
+		args           string
+		exit           int
+		stdout, stderr string
+	}{
+		{"good", 0, "good: 3 tasks, none invalid, 1 barrier\n  2 tasks  cores=1\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n", ""},
+		{"good --cores 2 --memory 1g --maxtime 1:00:00", 0, "good: 3 tasks, none invalid, 1 barrier\n" +
+			"  2 tasks  cores=2 memory=1G maxtime=1h\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n", ""},
+		{"empty", 0, "empty: 0 tasks, none invalid\n", ""},
+		{"bad", 1, `bad:2: unknown option "core" (did you mean "cores"?); if it is a shell variable, put cmd= before it
+bad:5: memory: "\x1b[2J" is not a size: write a number and a unit, such as 512M or 1.5G
+bad: 3 tasks, 2 invalid
+  1 task  cores=1
+`, ""},
+		{"", 1, "stdin:2: the line holds a NUL byte; save the file as UTF-8 text\nstdin: 2 tasks, 1 invalid\n  1 task  cores=1\n", ""},
+		{"-0 - -- x", 0, "stdin: 2 tasks, none invalid\n  2 tasks  cores=1\n", ""},
+		{"-- touch ran ::: a b ::: 1 2 3", 0, "sweep: 6 tasks, none invalid\n  6 tasks  cores=1\n", ""},
+		{"list -- cores={} x", 1, "list:2: cores: \"many\" is not a whole number from 1 to 65536\nlist: 2 tasks, 1 invalid\n  1 task  cores=2\n", ""},
+		{"--array 1-500000000 -- x ::: a b", 0,
+			"sweep: 1,000,000,000 tasks; in the first 1,000,000 tasks, none invalid\n  1,000,000 tasks  cores=1\n", ""},
+		{"--table t.csv -- x {sample} {temp}", 1, "t.csv:4: the row has only 1 of the header's 2 cells\nt.csv: 2 tasks, 1 invalid\n  1 task  cores=1\n",
+			"salvo: t.csv:2: \"1,5\" reaches the command as it stands; if it is one number, save the table with decimal points and no thousands separators\n"},
+	} {
+		exit, stdout, stderr := runCheck(t, checkFiles, strings.Fields(c.args)...)
+		if diff := cmp.Diff(c.stdout, stdout) + cmp.Diff(c.stderr, stderr); exit != c.exit || diff != "" {
+			t.Errorf("check %s exits with %d; want %d\n%s", c.args, exit, c.exit, diff)
+		}
+	}
+}
+
+func TestCheckRefusesWrongUsage(t *testing.T) {
+	for args, want := range map[string]string{
+		"missing":                 "cannot read missing: no such file",
+		".":                       "it is a folder",
+		"good bad":                "give one task file",
+		"gzip {} ::: a":           "put -- before the command",
+		"--array 1-3":             "need a command after --",
+		"--table= -- x":           "the value of --table is empty",
+		"--table t.csv -- x {id}": `has no column "id"`,
+		"--shell none -- x ::: a": `--shell: a template cannot use the shell "none"`,
+		"good --shell bsah":       "--shell: ",
+		"good --cores 0":          "--cores: ",
+		"good --env A":            "--env: ",
+		"good --memory 4":         "needs a unit",
+		"good --maxtime 10:30":    "10h30m",
+	} {
+		exit, stdout, stderr := runCheck(t, checkFiles, strings.Fields(args)...)
+		if exit != exitUsage || stdout != "" || !strings.HasPrefix(stderr, "salvo: ") || !strings.Contains(stderr, want) {
+			t.Errorf("check %s exits with %d and prints %q, %q; want a message with %q", args, exit, stdout, stderr, want)
+		}
+	}
+}
+
+func TestCheckJSON(t *testing.T) {
+	exit, stdout, _ := runCheck(t, map[string]string{"f": "name=a\n#SALVO barrier\ncores=2 memory=1K maxtime=0.5 b\n"}, "f", "--json")
+	want := `{"source":"f","total":2,"examined":2,"valid":1,"invalid":1,"barriers":1,` +
+		`"largest":{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5},"shapes":[{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5,"tasks":1}],` +
+		`"tasks_in_other_shapes":0,"invalid_lines":[{"line":1,"reason":"no command"}],"warnings":[]}` + "\n"
+	if diff := cmp.Diff(want, stdout); exit != exitFailed || diff != "" {
+		t.Errorf("exit %d\n%s", exit, diff)
+	}
+}
+
+func TestCheckReportIsBounded(t *testing.T) {
+	const tasks = maxInvalidLines + 1
+	var text strings.Builder
+	for i := range tasks {
+		fmt.Fprintf(&text, "memory=%dK a\nname=b\n", i+1)
+	}
+	_, stdout, _ := runCheck(t, map[string]string{"f": text.String()}, "f", "--json")
+	var got checkReport
+	if err := json.Unmarshal([]byte(stdout), &got); err != nil {
+		t.Fatal(err)
+	}
+	if got.Invalid != tasks || len(got.InvalidLines) != maxInvalidLines || len(got.Shapes) != maxShapes ||
+		got.OtherShapes != tasks-maxShapes || got.Largest.Resources != (schema.Resources{Cores: 1, Memory: tasks << 10}) {
+		t.Errorf("%d invalid, %d listed; %d shapes and %d tasks in others; largest %+v",
+			got.Invalid, len(got.InvalidLines), len(got.Shapes), got.OtherShapes, got.Largest)
+	}
+}
