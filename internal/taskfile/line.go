@@ -71,7 +71,7 @@ func byteFault(text string) string {
 // directive reads a line that starts with #. An ordinary comment is neither a
 // barrier nor a fault.
 func directive(text string) (barrier Barrier, fault string) {
-	if len(text) < 2 || !strings.Contains("SsDH", text[1:2]) {
+	if len(text) < 2 || !strings.ContainsAny(text[1:2], "SsDH") {
 		return NoBarrier, ""
 	}
 	words := strings.Fields(text[1:])

@@ -42,12 +42,10 @@ func Parse(text string, defaults schema.Task) (schema.Task, error) {
 // isBare reports, quickly, that text is certain to be a command and no more.
 func isBare(text string) bool {
 	n := keyLength(text)
-	switch rest := text[n:]; {
-	case n == 0:
+	if n == 0 {
 		return text != "" && text[0] != '#' && !isBlank(text[0])
-	default:
-		return !strings.HasPrefix(rest, "=") && !strings.HasPrefix(rest, " =")
 	}
+	return !strings.HasPrefix(text[n:], "=") && !strings.HasPrefix(text[n:], " =")
 }
 
 func parseOptions(text string, defaults schema.Task) (schema.Task, error) {

@@ -62,7 +62,7 @@ func TestInvalidLines(t *testing.T) {
 		"max-time=5 run":               `"maxtime"`,
 		"--cores=4 run":                `"cores"`,
 		"Mem=4G run":                   `"memory"`,
-		"nmae=x run":                   `"name"`,
+		"naem=x run":                   `"name"`,
 		"lables=x cmd=run":             `"labels"`,
 		"name=x gpu=1 run":             `"gpus"`,
 		"colour=red cmd=run":           "there are name, labels",
