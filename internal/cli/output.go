@@ -53,6 +53,7 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 		return err
 	}
 	pack := tasklog.NewPack(rows.dir.Files().Pack)
+	pack.ReadAhead = true // the rows are those of the log as it is now
 	defer pack.Close()
 	var found bool
 	var cut cutOutput

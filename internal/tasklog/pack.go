@@ -23,10 +23,17 @@ func Stderr(r *schema.Result) Section { return Section{r.OutputAt + r.StdoutByte
 
 // Pack reads tasks' output. It is not safe for concurrent use.
 type Pack struct {
+	// ReadAhead lets small neighbouring sections share one read. It is sound only
+	// if all that will be copied was committed before the first Copy.
+	ReadAhead bool
+
 	path string
 	file *os.File // opened when first needed: a job without rows may have no pack
 	buf  []byte
+	held Section // what buf starts with, under ReadAhead
 }
+
+const readAheadSize = 16 << 10
 
 // NewPack returns a reader of the pack at path.
 func NewPack(path string) *Pack { return &Pack{path: path} }
@@ -40,10 +47,8 @@ func (p *Pack) Copy(w io.Writer, s Section) (err error) {
 		p.buf = make([]byte, readSize)
 	}
 	for s.Size > 0 {
-		piece := p.buf[:min(s.Size, readSize)]
-		if _, err := p.file.ReadAt(piece, s.At); errors.Is(err, io.EOF) {
-			return fmt.Errorf("reading %s: %w", p.path, ErrOutputMissing)
-		} else if err != nil {
+		piece, err := p.read(s.At, min(s.Size, readSize))
+		if err != nil {
 			return err
 		}
 		if _, err := w.Write(piece); err != nil {
@@ -52,6 +57,29 @@ func (p *Pack) Copy(w io.Writer, s Section) (err error) {
 		s.At, s.Size = s.At+int64(len(piece)), s.Size-int64(len(piece))
 	}
 	return nil
+}
+
+// read returns size bytes, which are good until the next read.
+func (p *Pack) read(at, size int64) ([]byte, error) {
+	if skip := at - p.held.At; skip >= 0 && skip+size <= p.held.Size {
+		return p.buf[skip:][:size], nil
+	}
+	wanted := size
+	if p.ReadAhead {
+		wanted = max(size, readAheadSize)
+	}
+	n, err := p.file.ReadAt(p.buf[:wanted], at)
+	if p.held = (Section{}); p.ReadAhead {
+		p.held = Section{at, int64(n)}
+	}
+	switch {
+	case int64(n) >= size:
+		return p.buf[:size], nil
+	case errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("reading %s: %w", p.path, ErrOutputMissing)
+	default:
+		return nil, err
+	}
 }
 
 // Close releases the file.
