@@ -1,7 +1,32 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"salvo/internal/dashboard"
+	"salvo/internal/jobdir"
+	"salvo/internal/remote"
+	"salvo/schema"
+)
 
 func (a *App) browserCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{a.webCommand(), a.reportCommand()}
+}
+
+// dashboardSource opens a job for a page, which shows the same state as status.
+func (a *App) dashboardSource(typed string) (dashboard.Source, error) {
+	dir, err := jobdir.Open(typed)
+	if err != nil {
+		return dashboard.Source{}, err
+	}
+	status := &statusSource{dir: dir, typed: typed, env: a.Env}
+	return dashboard.Source{Dir: dir, Name: typed, Run: func(ctx context.Context) (schema.Run, error) {
+		run, err := remote.Run(ctx, dir)
+		if run.State == schema.Stopped || run.State == schema.Finished {
+			status.consultQueue(ctx, &run)
+		}
+		return run, err
+	}}, nil
 }

@@ -1,0 +1,55 @@
+// The source of the live page: salvo web, asked once a second.
+
+const POLL_MS = 1000;
+const token = new URLSearchParams(location.search).get("token");
+
+function apiURL(path, parameters = {}) {
+  return `api/${path}?` + new URLSearchParams([["token", token], ...Object.entries(parameters).filter(([, value]) => value)]);
+}
+
+async function api(path, parameters, options) {
+  const response = await fetch(apiURL(path, parameters), options).catch(() => {
+    throw new Error("salvo web does not answer. Is it still running, and is the ssh tunnel up?");
+  });
+  if (response.ok) return response.json();
+  throw Object.assign(new Error((await response.text()).trim()), {status: response.status});
+}
+
+let listedAt = ""; // how the task log stood when the table was last loaded
+let pollTimer, polls = 0;
+
+async function poll() {
+  clearTimeout(pollTimer);
+  const turn = ++polls, began = performance.now();
+  const answer = await api("status", {}, {signal: AbortSignal.timeout(60_000)}).then(job => ({job}), error => ({error}));
+  if (turn !== polls) return;
+  // A job that is slow to read, and a tab that nobody looks at, are asked less often.
+  pollTimer = setTimeout(poll, document.hidden ? 15 * POLL_MS : Math.max(POLL_MS, 3 * Math.min(performance.now() - began, 5000)));
+  const {job, error} = answer;
+  $("offline").hidden = !error;
+  document.body.classList.toggle("stale", !!error);
+  if (error) {
+    listedAt = "";
+    return show($("offline"), `${error.message} Trying again.`);
+  }
+  showJob(job);
+  showControls(job);
+  const logStands = [job.attempts.total, job.done, job.total, job.started].join();
+  if (logStands !== listedAt && refreshTasks()) listedAt = logStands;
+}
+
+start({
+  steers: true,
+  statuses: ["failed", ...FINAL_STATUSES, "interrupted", "lost"],
+  tasksNote: "A task is listed once an attempt has ended.",
+  tasks: (filter, signal) => api("tasks", filter, {signal}),
+  detail: (id, attempt) => api(`tasks/${id}`, {attempt}),
+  downloadURL: ({id, attempt}, stream) => apiURL(`tasks/${id}/${stream}`, {attempt}),
+  notices: ({here}) => [
+    here.running && h("p.notice", {id: "here"}, `A replay runs on this host, ${here.host}. It stops if salvo web ends.`),
+    here.error && h("p.notice.bad", here.error),
+  ],
+});
+
+document.addEventListener("visibilitychange", () => document.hidden || poll());
+poll();

@@ -1,0 +1,29 @@
+// The page as a whole. The script that follows this one starts it with a source:
+//
+//   steers               whether the job can be steered from the page
+//   statuses             that the table can be filtered by
+//   tasksNote            says which tasks the table holds
+//   tasks(filter, signal), detail(id, attempt)   give promises
+//   downloadURL(task, stream), notices(job)      may be left out
+
+let source;
+let shown; // the job, as last shown
+
+function showJob(job) {
+  shown = job;
+  document.body.classList.add("ready");
+  showIdentity(job);
+  show($("notices"), stateNotice(job), source.notices?.(job));
+  showSummary(job);
+  showFailures(job);
+  showAdvice(job);
+  showLongest(job);
+  showNodes(job);
+  showCharts(job);
+}
+
+function start(from) {
+  source = from;
+  startTasks();
+  new ResizeObserver(() => shown && showCharts(shown)).observe($("throughput"));
+}

@@ -1,0 +1,82 @@
+// The buttons that change a job, and the questions that they ask first.
+
+function showControls(job) {
+  const paused = job.state === "paused", live = isLive(job);
+  show($("controls"),
+    h("button", {id: "pause", on: ["pause", paused ? "unpause" : "pause"], hidden: !live}, paused ? "Unpause" : "Pause"),
+    h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live}, "Cancel job"),
+    h("button.primary", {id: "replay", on: ["replay", {}], hidden: job.failed === job.invalid}, "Replay failed"));
+}
+
+const steer = order => api("steer", {}, {method: "POST", body: JSON.stringify(order)}).finally(poll);
+
+// ask opens a dialog. On agreement it passes the fields to act, and shows what
+// that returns as a message; if act fails, the dialog stays open with the error.
+function ask({title, body, agree, danger, act}) {
+  const dialog = $("ask"), failure = h("p.notice.bad", {role: "alert", hidden: true});
+  const submit = h(danger ? "button.danger" : "button.primary", {id: "agree", autofocus: !danger}, agree);
+  const form = h("form.sheet", h("h2", {id: "ask-title"}, title), body, failure,
+    h("div.buttons.end", h("button", {id: "back", type: "button", on: ["close"], autofocus: danger}, "Go back"), submit));
+  form.addEventListener("submit", async event => {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      toast(await act(Object.fromEntries(new FormData(form))));
+      if (form.isConnected) dialog.close();
+    } catch (error) {
+      show(failure, error.message);
+      failure.hidden = submit.disabled = false;
+    }
+  });
+  dialog.replaceChildren(form);
+  if (!dialog.open) dialog.showModal();
+}
+
+actions.pause = verb => steer({verb}).then(
+  () => toast(verb === "pause" ? "Paused: running tasks finish, and no more start." : "Tasks start again."),
+  error => toast(error.message));
+
+actions.cancelJob = () => ask({
+  title: "Cancel the job?", agree: "Cancel job", danger: true,
+  body: [
+    h("p", `The job stops with ${counted(shown.total - shown.done, "task")} left. Running it again carries on from there.`),
+    h("label.check", h("input", {type: "checkbox", name: "drain"}), "Let running tasks finish first"),
+  ],
+  act: ({drain}) => steer({verb: "cancel", drain: !!drain}).then(() => "The job is stopping."),
+});
+
+actions.cancelTask = task => ask({
+  title: `Cancel task ${task.id}?`, agree: "Cancel task", danger: true,
+  body: [h("pre", task.command), h("p", "It is ended and recorded as cancelled. The job goes on.")],
+  act: () => steer({verb: "cancel", id: task.id}).then(() => `Task ${task.id} is being cancelled.`),
+});
+
+const CONFLICT = 409;
+
+actions.replay = ({id, cause}) => {
+  const group = shown.failure_groups.find(group => group.key === cause), here = !isLive(shown);
+  const what = id ? `task ${id}` : counted(group?.count ?? shown.failed - shown.invalid, "failed task");
+  // The command that status suggests for a group ends with the limit to raise.
+  const [, raised, limit] = group?.replay.match(/ --(maxtime|memory) (\w[\w.]*)$/) ?? [];
+  const field = (name, label, example) => h("label", label, h("input", {
+    name, value: name === raised ? limit : "", placeholder: "as before", title: "such as " + example, autocomplete: "off",
+  }));
+  ask({
+    title: `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
+    body: [
+      group && h("p", badge(group.status, group.title), " ", h("code", group.pattern)),
+      here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
+        "If that is a login node, put salvo replay in a batch script instead.")
+        : h("p", "Each gets a new attempt on the job's workers."),
+      h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),
+    ],
+    async act(limits) {
+      const answer = await steer({verb: "replay", id, cause, here, ...limits}).catch(error => {
+        throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to run it on this host.") : error;
+      });
+      $("detail").close();
+      return answer.here ? `Replaying on ${shown.here.host}.`
+        : `Replaying ${counted(answer.tasks, "task")}.${answer.invalid ? ` Invalid ones stay invalid: ${groupDigits(answer.invalid)}.` : ""}`;
+    },
+  });
+};

@@ -1,0 +1,96 @@
+// The table of tasks, with its search, filters and pages.
+
+const PAGE_SIZE = 25;
+const NO_FILTER = {search: "", status: "", cause: "", host: "", offset: 0};
+
+const table = {
+  filter: {...NO_FILTER},
+  request: null, // the AbortController of the page that is on its way
+  restUntil: 0, // a refresh before then would keep the host busy
+};
+
+function setFilter(changes) {
+  table.filter = {...table.filter, offset: 0, ...changes};
+  $("status").value = table.filter.status;
+  if ($("search").value !== table.filter.search) $("search").value = table.filter.search;
+  showChips();
+  $("tasks").setAttribute("aria-busy", "true");
+  loadTasks();
+}
+
+function showChips() {
+  const {cause, host} = table.filter, group = shown.failure_groups.find(group => group.key === cause);
+  const chip = (field, text) => h("button.chip", {on: ["narrow", {[field]: ""}], "aria-label": `Remove the filter ${text}`},
+    h("span.clipped", text), "×");
+  show($("chips"), cause && chip("cause", group ? phrases(group.title, group.pattern) : cause), host && chip("host", "on " + host));
+}
+
+async function loadTasks() {
+  table.request?.abort();
+  const request = table.request = new AbortController(), began = performance.now();
+  const page = await source.tasks({...table.filter, limit: PAGE_SIZE}, request.signal)
+    .catch(error => ({tasks: [], error: error.message}));
+  if (request.signal.aborted) return;
+  table.request = null;
+  table.restUntil = performance.now() + 5 * (performance.now() - began);
+  if (!page.error && !page.tasks.length && table.filter.offset > 0) return setFilter({}); // a replay has emptied the page
+  $("tasks").removeAttribute("aria-busy");
+  show($("rows"), page.tasks.length ? page.tasks.map(taskRow) : h("tr", h("td.empty", {colspan: 3}, page.error ?? "No task to show.")));
+  showPager(page);
+}
+
+// refreshTasks reports whether it has begun to load the page again.
+function refreshTasks() {
+  if (table.request || performance.now() < table.restUntil) return false;
+  loadTasks();
+  return true;
+}
+
+function taskRow(task) {
+  const on = ["open", {id: task.id}], ran = task.host !== "";
+  return h("tr", {on},
+    h("td.id", h("button.link", {on, "aria-label": `Open task ${task.id}`}, task.id)),
+    h("td.result", badge(task.status, task.title), task.attempt > 1 && h("small.faint", {title: "attempts"}, ` ×${task.attempt}`)),
+    h("td", h("p.clipped", task.name && h("b", task.name + " "), h("code", task.command)),
+      task.message && h("p.clipped.message", h("code", task.message))),
+    h("td.host.clipped", task.host),
+    h("td.time", ran && duration(task.seconds)),
+    h("td.measure", ran && duration(task.cpu)),
+    h("td.measure", task.max_rss > 0 && size(task.max_rss)));
+}
+
+function showPager({tasks, more, total}) {
+  const {offset} = table.filter;
+  const button = (text, to, enabled) => h("button", {id: "page-" + text.toLowerCase(), on: ["narrow", {offset: to}], disabled: !enabled}, text);
+  show($("pager"),
+    h("span", {id: "range"}, tasks.length > 0 &&
+      `${groupDigits(offset + 1)}–${groupDigits(offset + tasks.length)}${total ? " of " + groupDigits(total) : ""}`),
+    h("span.faint.grow", source.tasksNote),
+    h("span.buttons",
+      button("First", 0, offset > 0), button("Previous", offset - PAGE_SIZE, offset > 0), button("Next", offset + PAGE_SIZE, more),
+      button("Last", Math.floor((total - 1) / PAGE_SIZE) * PAGE_SIZE, more && total)));
+}
+
+actions.narrow = setFilter;
+
+actions.filter = filter => {
+  setFilter({...NO_FILTER, ...filter});
+  $("tasks").scrollIntoView();
+  $("status").focus({preventScroll: true});
+};
+
+function startTasks() {
+  const names = {"": "Any status", failed: "All failed"};
+  show($("status"), ["", ...source.statuses].map(value => h("option", {value}, names[value] ?? value)));
+  $("status").addEventListener("change", () => setFilter({status: $("status").value, search: $("search").value}));
+  let typing;
+  $("search").addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(() => setFilter({search: $("search").value}), 250);
+  });
+  document.addEventListener("keydown", event => {
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, dialog")) return;
+    event.preventDefault();
+    $("search").focus();
+  });
+}
