@@ -2,8 +2,8 @@
 
 const groupDigits = new Intl.NumberFormat("en-US", {maximumFractionDigits: 0}).format;
 const compact = new Intl.NumberFormat("en-US", {notation: "compact", maximumSignificantDigits: 3}).format;
+const brief = n => n < 10_000 ? groupDigits(n) : compact(n);
 const counted = (n, noun) => `${groupDigits(n)} ${noun}${n === 1 ? "" : "s"}`;
-const sum = (items, value) => items.reduce((total, item) => total + (value(item) ?? 0), 0);
 const phrases = (...texts) => texts.filter(Boolean).join(" · ");
 const lines = (...texts) => texts.filter(Boolean).join("\n");
 

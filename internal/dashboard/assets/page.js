@@ -25,5 +25,6 @@ function showJob(job) {
 function start(from) {
   source = from;
   startTasks();
-  new ResizeObserver(() => shown && showCharts(shown)).observe($("throughput"));
+  const resizes = new ResizeObserver(() => shown && showCharts(shown));
+  document.querySelectorAll(".chart").forEach(box => resizes.observe(box));
 }

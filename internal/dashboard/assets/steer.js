@@ -64,10 +64,10 @@ actions.replay = ({id, cause}) => {
   ask({
     title: `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
     body: [
-      group && h("p", badge(group.status, group.title), " ", h("code", group.pattern)),
+      group && h("p", badge(group.status, group.title), " ", h("code", group.message)),
       here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
         "If that is a login node, put salvo replay in a batch script instead.")
-        : h("p", "Each gets a new attempt on the job's workers."),
+        : h("p", "The job's own workers run the new attempts."),
       h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),
     ],
     async act(limits) {

@@ -44,7 +44,7 @@ function figures(job) {
         walltime > 0 ? `walltime in ${duration(walltime)}` : `${duration(job.seconds)} so far`]
       : ["Ran for", job.started ? duration(job.seconds) : "–", job.started && `until ${dayAndClock(job.updated)}`],
     live
-      ? ["Cores busy", [groupDigits(cores.busy), h("small", " / " + groupDigits(cores.total))], used && `${used} CPU use`]
+      ? ["Cores busy", [brief(cores.busy), h("small", " / " + brief(cores.total))], used && `${used} CPU use`]
       : ["Core time", duration(cores.held_seconds), used && `${used} CPU use`],
     ["Peak memory", job.peak_rss ? size(job.peak_rss) : "–", "of one task"],
   ];
@@ -70,9 +70,9 @@ function showFailures(job) {
 }
 
 function failureGroup(group) {
-  const {example} = group, message = group.count === 1 ? example.message : group.pattern;
+  const {example, message} = group;
   return h("li",
-    h("b.count", {"data-tip": counted(group.count, "task")}, group.count < 1e5 ? groupDigits(group.count) : compact(group.count)),
+    h("b.count", {"data-tip": counted(group.count, "task")}, brief(group.count)),
     h("div.cause",
       h("p", badge(group.status, group.title), " ", h("code", message)),
       h("p.faint.clipped", group.count > 1 && "such as ", h("button.link", {on: ["open", {id: example.id}]}, `task ${example.id}`),

@@ -22,7 +22,7 @@ function showChips() {
   const {cause, host} = table.filter, group = shown.failure_groups.find(group => group.key === cause);
   const chip = (field, text) => h("button.chip", {on: ["narrow", {[field]: ""}], "aria-label": `Remove the filter ${text}`},
     h("span.clipped", text), "×");
-  show($("chips"), cause && chip("cause", group ? phrases(group.title, group.pattern) : cause), host && chip("host", "on " + host));
+  show($("chips"), cause && chip("cause", group ? phrases(group.title, group.message) : cause), host && chip("host", "on " + host));
 }
 
 async function loadTasks() {
