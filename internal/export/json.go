@@ -62,8 +62,9 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = appendInt(buf, `,"stdout_bytes":`, r.StdoutBytes)
 	buf = appendInt(buf, `,"stderr_bytes":`, r.StderrBytes)
 	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
-	j.buf = append(buf, "}\n"...)
-	_, err := j.W.Write(j.buf)
+	buf = append(buf, "}\n"...)
+	j.buf = buf
+	_, err := j.W.Write(buf)
 	return err
 }
 

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -76,6 +77,18 @@ func TestFailuresGatherOnAHostOnlyBeyondChance(t *testing.T) {
 		if s.Hosts[0].Suspect != test.suspect || named != test.suspect {
 			t.Errorf("%s: hosts %+v, advice %+v", test.name, s.Hosts, s.Advice)
 		}
+	}
+}
+
+func TestAmongAThousandHostsOnlyTheBrokenOneIsNamed(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	s := statusOf(schema.Run{}, inTurn(20_000, func(r *schema.Result) {
+		if r.Host = fmt.Sprint("n", r.ID%1000); r.Host == "n7" || random.IntN(40) == 0 {
+			fail(r, 1, "")
+		}
+	})...)
+	if suspects := slices.DeleteFunc(s.Hosts, func(h Host) bool { return !h.Suspect }); len(suspects) != 1 || suspects[0].Name != "n7" {
+		t.Errorf("suspects: %+v", suspects)
 	}
 }
 

@@ -125,7 +125,7 @@ func newHosts(usage tally.Usage) []Host {
 		hosts = append(hosts, Host{
 			Name: h.Name, Attempts: h.Attempts, Failed: h.Failed,
 			HeldSeconds: seconds(h.HeldMs), CPUSeconds: seconds(h.CPUMs),
-			Suspect: h.Name != tally.OtherHosts && failuresGather(h.Work, usage.Work),
+			Suspect: h.Name != tally.OtherHosts && failuresGather(h.Work, usage.Work, len(usage.Hosts)),
 		})
 	}
 	slices.SortFunc(hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
@@ -133,19 +133,29 @@ func newHosts(usage tally.Usage) []Host {
 }
 
 // failuresGather reports whether a host fails several times as often as the
-// others, and by more than chance would explain.
-func failuresGather(host, all tally.Work) bool {
-	const leastFailures, factor, deviations = 4, 3, 4
-	if host.Failed < leastFailures || host.Attempts == all.Attempts {
+// others, and by more than chance would explain in any of so many hosts.
+func failuresGather(host, all tally.Work, hosts int) bool {
+	const leastFailures, factor, oddsAgainstChance = 4, 3, 100
+	others := tally.Work{Attempts: all.Attempts - host.Attempts, Failed: all.Failed - host.Failed}
+	if host.Failed < leastFailures || others.Attempts == 0 {
 		return false
 	}
-	// Half a failure is added so that a clean but short record proves nothing.
-	chance := (float64(all.Failed-host.Failed) + 0.5) / float64(all.Attempts-host.Attempts+1)
-	expected := chance * float64(host.Attempts)
-	failed := float64(host.Failed)
 	// A broken host fails fast, so it may have run far more than all the others.
-	return (failed >= factor*expected || host.Failed == host.Attempts && chance < 0.5) &&
-		failed >= expected+deviations*math.Sqrt(expected*(1-chance))
+	stands := failureRate(host) >= factor*failureRate(others) || host.Failed == host.Attempts && failureRate(others) < 0.5
+	// A likelihood-ratio test: two rates against one for all.
+	return stands && logLikelihood(host)+logLikelihood(others)-logLikelihood(all) >= math.Log(oddsAgainstChance*float64(hosts))
+}
+
+func failureRate(w tally.Work) float64 { return float64(w.Failed) / float64(w.Attempts) }
+
+// logLikelihood is that of the attempts' outcomes at their own failure rate.
+func logLikelihood(w tally.Work) (sum float64) {
+	for _, n := range []uint64{w.Failed, w.Attempts - w.Failed} {
+		if n > 0 {
+			sum += float64(n) * math.Log(float64(n)/float64(w.Attempts))
+		}
+	}
+	return sum
 }
 
 // roundLimit returns the first limit that a person would choose of at least d.
