@@ -36,6 +36,7 @@ type Heartbeat struct {
 	Obeyed  uint64   // the Version of the last Orders that it applied
 	Notes   []string // warnings for the user
 	Leaving bool
+	Fault   string // why it leaves, if its node is unfit
 }
 
 // Claim tells, without waiting for a heartbeat, who took an assignment.
@@ -83,6 +84,8 @@ type Batch struct {
 
 // Line is one task as a task file gives it.
 type Line struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // msgpack reads its tag
+
 	Number  int64
 	Text    string
 	Barrier uint8

@@ -68,7 +68,7 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	beat := schema.Heartbeat{
-		Node: s.config.Node, Lineage: s.config.Lineage, Obeyed: s.orders.Version,
+		Node: s.config.node(), Lineage: s.config.Lineage, Obeyed: s.orders.Version,
 		Held: slices.Collect(maps.Keys(s.holdings)), Notes: slices.Clone(s.notes),
 		Worker: schema.Worker{
 			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
@@ -136,7 +136,7 @@ func (s *session) cancel(refs []schema.Ref) {
 func (s *session) farewell() {
 	beat := s.heartbeat(false)
 	if beat.Leaving = true; s.fault != nil {
-		beat.Notes = append(beat.Notes, "left the job: "+s.fault.Error())
+		beat.Fault = s.fault.Error()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), goneAfter)
 	defer cancel()

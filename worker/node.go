@@ -31,8 +31,9 @@ type node struct {
 
 func newNode(config Config, terms schema.Terms) (*node, error) {
 	n := &node{Node: host.Inspect(config.Env), start: config.Start, pin: terms.Pin}
+	n.Name = config.Name
 	grant, share := config.Grant, config.Slots
-	if config.Node != "" {
+	if config.Launched {
 		grant = terms.Grant
 	}
 	if share == "" {
@@ -47,7 +48,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	_, err := os.Stat("/dev/kfd")
 	n.rocm = err == nil
 	// One that joined by hand may share no file system with the job.
-	if _, err := os.Stat(terms.Folder); err == nil || config.Node != "" {
+	if _, err := os.Stat(terms.Folder); err == nil || config.Launched {
 		n.folder = terms.Folder
 	}
 	n.runner, err = process.NewRunner(process.Config{

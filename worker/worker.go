@@ -23,11 +23,12 @@ type Config struct {
 	Access broker.Access
 	Env    []string // of this node
 
-	// Node is the name under which the job launched this worker, which then
-	// gets its size from the job. Grant sizes any other; 0 asks the machine.
-	Node  string
-	Grant schema.Resources
-	Slots string // as --slots; empty for the job's
+	Name string // of this node, in logs; its host name by default
+	// Launched is set if the job started this worker for its node of that Name,
+	// and so knows its size. Grant sizes any other; 0 asks the machine.
+	Launched bool
+	Grant    schema.Resources
+	Slots    string // as --slots; empty for the job's
 
 	// Lineage is shared by workers that replace one another, so that the job
 	// need not wait out the worker timeout for a dead one. Random by default.
@@ -41,6 +42,14 @@ type Config struct {
 	Start func(context.Context, *schema.Task)
 }
 
+// node returns the name under which the job launched this worker, if it did.
+func (c Config) node() string {
+	if c.Launched {
+		return c.Name
+	}
+	return ""
+}
+
 var errCutOff = errors.New("cut off from the job")
 
 // Run works for the job until that ends, or until ctx is done, when it ends its
@@ -48,6 +57,8 @@ var errCutOff = errors.New("cut off from the job")
 // must have no other children.
 func Run(ctx context.Context, config Config) error {
 	config.Lineage = cmp.Or(config.Lineage, rand.Text())
+	hostname, _ := os.Hostname()
+	config.Name = cmp.Or(config.Name, hostname)
 	conn, err := broker.Dial(ctx, config.Access)
 	for err == nil {
 		err = work(ctx, config, conn)
@@ -86,9 +97,8 @@ func redial(ctx context.Context, access broker.Access) (*broker.Conn, error) {
 
 // work is one membership of the job, under one id and over one connection.
 func work(ctx context.Context, config Config, conn *broker.Conn) error {
-	hostname, _ := os.Hostname()
 	asking, cancel := context.WithTimeout(ctx, max(config.Access.Timeout, time.Minute))
-	terms, err := broker.Terms.Ask(asking, conn, schema.Hello{Host: hostname, Node: config.Node})
+	terms, err := broker.Terms.Ask(asking, conn, schema.Hello{Host: config.Name, Node: config.node()})
 	cancel()
 	if err != nil {
 		return fmt.Errorf("join the job: %w", err)

@@ -8,14 +8,24 @@ import (
 	"math"
 	"os"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/taskfile"
 )
 
+// placeEvery is the distance, in bytes, between the frames that a reader can start at.
+const placeEvery = 1 << 20
+
 // MaxTasks is the most tasks that one job can hold.
 const MaxTasks = math.MaxUint32
+
+// MaxBacklog is how many added tasks may wait before a pipe that adds more is
+// held back.
+const MaxBacklog = 1 << 20
 
 // ErrFull means that a job has used all its ids.
 var ErrFull = fmt.Errorf("a job holds at most %d tasks", uint64(MaxTasks))
@@ -29,9 +39,16 @@ type Journal struct {
 
 	mu     sync.Mutex
 	last   uint64
-	added  uint64
+	added  roaring.Bitmap
+	places []place
 	synced int64
 	buf    []byte
+}
+
+// place is where a frame starts.
+type place struct {
+	first uint64
+	at    int64
 }
 
 // Journal opens the journal for reading, as far as it is written now.
@@ -67,9 +84,11 @@ func (j *Journal) CatchUp(atLeast uint64) error {
 		return err
 	}
 	r := j.readerAt(j.end.Swap(info.Size()))
+	at := r.at
 	frame, err := r.Next()
 	for ; err == nil; frame, err = r.Next() {
-		j.note(frame.Count, frame.Token)
+		j.note(at, frame.Count, frame.Token)
+		at = r.at
 	}
 	j.end.Store(r.at)
 	switch {
@@ -83,10 +102,13 @@ func (j *Journal) CatchUp(atLeast uint64) error {
 	return nil
 }
 
-func (j *Journal) note(count int, token Token) {
-	j.last += uint64(count)
-	if token != (Token{}) {
-		j.added += uint64(count)
+func (j *Journal) note(at int64, count int, token Token) {
+	first := j.last + 1
+	if len(j.places) == 0 || at-j.places[len(j.places)-1].at > placeEvery {
+		j.places = append(j.places, place{first, at})
+	}
+	if j.last += uint64(count); token != (Token{}) {
+		j.added.AddRange(first, j.last+1)
 	}
 }
 
@@ -106,7 +128,7 @@ func (j *Journal) Append(lines []taskfile.Line, token Token) (uint64, error) {
 	if _, err := j.file.WriteAt(j.buf, j.end.Load()); err != nil {
 		return 0, errors.Join(err, j.file.Truncate(j.end.Load()))
 	}
-	j.note(len(lines), token)
+	j.note(j.end.Load(), len(lines), token)
 	j.end.Add(int64(len(j.buf)))
 	return first, nil
 }
@@ -132,7 +154,15 @@ func (j *Journal) Sync() error {
 func (j *Journal) Count() (last, added uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.last, j.added
+	return j.last, j.added.GetCardinality()
+}
+
+// IDs returns new sets of the tasks that came from the job's input, and of
+// those that were added.
+func (j *Journal) IDs() (input, added *roaring.Bitmap) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return roaring.Flip(&j.added, 1, j.last+1), j.added.Clone()
 }
 
 // Find returns the first id of the batch with that token, or 0.
@@ -160,6 +190,17 @@ type Reader struct {
 
 // Reader starts at the first frame.
 func (j *Journal) Reader() *Reader { return j.readerAt(0) }
+
+// ReaderNear starts at the frame that holds id, or at one shortly before.
+func (j *Journal) ReaderNear(id uint64) *Reader {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var at int64
+	if after := sort.Search(len(j.places), func(i int) bool { return j.places[i].first > id }); after > 0 {
+		at = j.places[after-1].at
+	}
+	return j.readerAt(at)
+}
 
 func (j *Journal) readerAt(at int64) *Reader {
 	return &Reader{journal: j, at: at, in: bufio.NewReaderSize(&tail{j, at}, 16<<10)}

@@ -21,9 +21,10 @@ import (
 type Settings struct {
 	UID     string              // tells this job from all others; empty until the first start
 	Folder  string              // where tasks run, and relative paths start
+	Dir     string              // where the job directory was at the last start
 	Input   *sweep.Input        // nil if every task was added
 	Flags   map[string][]string // the flags of run that resume and replay repeat
-	Store   string              // JetStream's folder at the last start, if --store moved it
+	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
 	Replays []Replay
@@ -32,7 +33,8 @@ type Settings struct {
 
 // Replay is one request to run tasks again.
 type Replay struct {
-	IDs    *roaring.Bitmap
+	Filter schema.Filter
+	IDs    *roaring.Bitmap // what the filter selected
 	Limits Limits
 }
 
@@ -46,9 +48,17 @@ type Limits struct {
 // Cancel is one request to end tasks, kept so that it reaches those that the
 // job had not yet read.
 type Cancel struct {
-	Filter  schema.Filter
-	LastID  uint64 // tasks added later are spared
-	Replays int    // and so are those of later replays
+	Filter schema.Filter
+	// Tasks with higher ids, and those of later replays, came after it.
+	LastInput, LastAdded uint64
+	Replays              int
+}
+
+// Close takes out the flags that keep a job waiting for more tasks.
+func (s *Settings) Close() {
+	for _, name := range []string{"open", "linger", "follow"} {
+		delete(s.Flags, name)
+	}
 }
 
 // Scope returns what a tally must know of the settings.

@@ -1,0 +1,328 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"salvo/internal/jobdir"
+	"salvo/internal/progress"
+	"salvo/internal/taskfile"
+	"salvo/internal/window"
+)
+
+const (
+	linesPerRead = 1024
+	// readAhead is the batches of a file that are read before they are admitted.
+	readAhead = 8
+	// maxSpooled is the tasks of a stream that are accepted before they are
+	// admitted. Then the program that writes them is held back.
+	maxSpooled = 1 << 18
+)
+
+// inputState is how far the input has been read.
+type inputState struct {
+	known     *known
+	wasUnread bool // at the start
+
+	reading bool // it has lines to give, or may have, without waiting
+	ended   bool
+	forgone bool // it was a stream, whose unread rest is no longer to be had
+	lines   uint64
+	size    uint64 // in tasks, if sized
+	sized   bool
+	told    bool // the user knows how it has changed
+}
+
+func (in *Intake) startInput(ids *roaring.Bitmap) {
+	config, input := in.config, &in.input
+	input.known, input.wasUnread = newKnown(config.Journal, ids), in.settings.Unread
+	source := config.Source
+	if source == nil {
+		input.ended, input.forgone = true, !config.OnlyReplays
+		if _, added := config.Journal.Count(); config.OnlyReplays && input.wasUnread && !config.Before.Counting {
+			input.size, input.sized = config.Before.Total-min(added, config.Before.Total), true
+		}
+		return
+	}
+	in.settings.Unread, input.reading = true, !source.Stream
+	input.size, input.sized = source.Count()
+}
+
+// leftOfInput returns the input's tasks in the journal that have yet to run.
+func (in *Intake) leftOfInput() *roaring.Bitmap {
+	left := roaring.AndNot(in.input.known.ids, in.settled)
+	left.AndNot(in.settings.Removed)
+	return left
+}
+
+func (in *Intake) inputBusy() bool { return in.input.reading && !in.lanes[window.Input].held }
+
+func (in *Intake) total() (total uint64, counting bool) {
+	last, added := in.config.Journal.Count()
+	if in.input.sized {
+		return max(in.input.size, in.input.lines) + added, false
+	}
+	return last - in.settings.Removed.GetCardinality(), in.settings.Unread && !in.input.forgone
+}
+
+func (in *Intake) closeInput() {
+	switch source := in.config.Source; {
+	case source == nil:
+	case source.follower != nil:
+		in.input.reading = !in.input.ended // for a last look
+		close(source.follower.closed)
+	case source.Optional && in.input.lines == 0:
+		in.forgoStream()
+	}
+}
+
+// forgoStream lets the journal stand in for a stream that gave nothing. An empty
+// pipe is more often a failed producer than a wish to remove every task.
+func (in *Intake) forgoStream() {
+	if !in.input.ended {
+		in.input.ended, in.input.forgone, in.settings.Unread = true, true, in.input.wasUnread
+		in.lanes[window.Input].due.Or(in.leftOfInput())
+	}
+}
+
+// followInput admits the input's tasks in its own order, which after an edit is
+// not that of their ids. It returns nil when the rest can come from the journal.
+func (in *Intake) followInput(ctx context.Context, group *sync.WaitGroup) error {
+	l, source := in.lanes[window.Input], in.config.Source
+	r := &reading{in: in, matcher: in.input.known.matcher(), batches: make(chan batch, readAhead), newIDs: roaring.New()}
+	r.blocked = sync.OnceFunc(func() {
+		if !source.Stream {
+			group.Go(func() { in.survey(ctx) })
+		}
+	})
+	if source.follower != nil {
+		source.follower.atEnd = r.atEnd
+	}
+	batches := r.batches
+	r.leaveToJournal()
+	// Nothing ends a read from a pipe, so Run does not wait for this goroutine.
+	go r.run(ctx)
+	var scratch scratch
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case b, ok := <-batches:
+			if !ok {
+				return nil
+			}
+			if err := in.admit(ctx, l, b, &scratch); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// reading is the pass over the input that gives ids.
+type reading struct {
+	in      *Intake
+	matcher *matcher
+	newIDs  *roaring.Bitmap
+	batches chan batch // nil once the lane reads the journal
+	blocked func()     // the input is longer than what is read ahead
+}
+
+// leaveToJournal lets the lane read the journal as soon as a stream has only new
+// tasks, so that those can be accepted far ahead of it.
+func (r *reading) leaveToJournal() {
+	if r.batches != nil && r.in.config.Source.Stream && r.matcher.left == 0 {
+		close(r.batches)
+		r.batches = nil
+	}
+}
+
+func (r *reading) run(ctx context.Context) {
+	in, l := r.in, r.in.lanes[window.Input]
+	lines := make([]taskfile.Line, linesPerRead)
+	var ids []uint32
+	var err error
+	for err == nil {
+		var n int
+		if n, err = in.config.Source.Read(lines); err != nil {
+			break
+		}
+		if ids, err = r.matcher.match(ids[:0], lines[:n]); err == nil {
+			err = r.accept(ctx, ids, lines[:n])
+		}
+		if r.leaveToJournal(); err == nil && r.batches == nil {
+			err = in.await(ctx, func() bool { return l.hasRoom(maxSpooled) })
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = r.end()
+	}
+	if r.batches != nil {
+		close(r.batches)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, errSealed) {
+		in.hold(l, err)
+	}
+}
+
+var errSealed = errors.New("the job is ending")
+
+// accept gives ids to the lines that have none, and passes on those that are due.
+func (r *reading) accept(ctx context.Context, ids []uint32, lines []taskfile.Line) error {
+	batches, err := r.record(ids, lines)
+	for i := 0; err == nil && i < len(batches) && r.batches != nil; i++ {
+		if len(r.batches) == readAhead {
+			r.blocked()
+		}
+		select {
+		case r.batches <- batches[i]:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
+	in, l := r.in, r.in.lanes[window.Input]
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.sealed || in.input.ended {
+		return nil, errSealed
+	}
+	if err := r.journalNew(ids, lines); err != nil {
+		return nil, err
+	}
+	in.input.lines = r.matcher.lines
+	batches := split(ids, lines, func(id uint32) bool { return !in.settled.Contains(id) }, func(i int) *roaring.Bitmap {
+		return roaring.AndNot(roaring.Or(r.matcher.seen, r.newIDs), roaring.BitmapOf(ids[i:]...))
+	})
+	for _, b := range batches {
+		l.due.AddMany(b.ids)
+		l.spooled += textSize(b.lines)
+	}
+	if len(batches) > 0 {
+		in.announce()
+	}
+	return batches, nil
+}
+
+func (r *reading) journalNew(ids []uint32, lines []taskfile.Line) error {
+	fresh := lines
+	switch {
+	case !slices.Contains(ids, 0):
+		return nil
+	case slices.Max(ids) > 0:
+		fresh = nil
+		for i, id := range ids {
+			if id == 0 {
+				fresh = append(fresh, lines[i])
+			}
+		}
+	}
+	next, err := r.in.config.Journal.Append(fresh, jobdir.Token{})
+	if err != nil {
+		return err
+	}
+	r.newIDs.AddRange(next, next+uint64(len(fresh)))
+	for i := range ids {
+		if ids[i] == 0 {
+			ids[i], next = uint32(next), next+1
+		}
+	}
+	return nil
+}
+
+// atEnd hears from a followed file.
+func (r *reading) atEnd(reached bool) error {
+	in := r.in
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	defer in.announce()
+	if in.input.reading = !reached || !in.open; !reached {
+		return nil
+	}
+	return in.noteSize(r.matcher, r.matcher.lines, true)
+}
+
+func (r *reading) end() error {
+	in := r.in
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	defer in.announce()
+	if in.config.Source.Stream && r.matcher.lines == 0 {
+		in.forgoStream()
+		return in.saveUnlessSealed()
+	}
+	in.input.reading, in.input.ended = false, true
+	return in.noteSize(r.matcher, r.matcher.lines, true)
+}
+
+// survey reads a long input a second time, ahead of the job, to learn its size
+// and what an edit has removed. Errors are left for the other pass to meet.
+func (in *Intake) survey(ctx context.Context) {
+	source := in.config.Source
+	opened, err := source.input.Open(source.folder, nil)
+	if err != nil {
+		return
+	}
+	defer opened.Close()
+	size, sized := opened.Count()
+	m, lines := in.input.known.matcher(), make([]taskfile.Line, linesPerRead)
+	for ids := []uint32(nil); err == nil && (!sized || m.left > 0); {
+		var n int
+		if n, err = opened.Read(lines); err == nil {
+			ids, err = m.match(ids[:0], lines[:n])
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		in.update(func() {
+			if in.settings.Unread {
+				_ = in.noteSize(m, max(size, m.lines), false)
+			}
+		})
+	}
+}
+
+// noteSize takes in what a pass over the input has found. whole says that all
+// its tasks are in the journal.
+func (in *Intake) noteSize(m *matcher, size uint64, whole bool) error {
+	input, s := &in.input, &in.settings
+	input.size, input.sized = size, true
+	removed := roaring.AndNot(input.known.ids, m.seen)
+	gone, back := roaring.AndNot(removed, s.Removed).GetCardinality(), roaring.AndNot(s.Removed, removed).GetCardinality()
+	kept := m.seen.GetCardinality() - back
+	if !input.told && !input.known.ids.IsEmpty() && (gone+back > 0 || m.inserted || size > kept && !input.wasUnread) {
+		in.sayf("%s has changed: %s kept, %d added, %d removed", s.Input.Label(), progress.Counted(kept, "task"), size-kept, gone)
+	}
+	input.told = true
+	if gone+back == 0 && (!whole || !s.Unread) {
+		return nil
+	}
+	removed.RunOptimize()
+	if s.Removed = removed; whole {
+		s.Unread = false
+		last, _ := in.config.Journal.Count()
+		for i := range s.Cancels {
+			if s.Cancels[i].LastInput == math.MaxUint64 {
+				s.Cancels[i].LastInput = last
+			}
+		}
+	}
+	return in.saveUnlessSealed()
+}
+
+func (in *Intake) saveUnlessSealed() error {
+	if in.sealed {
+		return errSealed
+	}
+	return in.save()
+}
