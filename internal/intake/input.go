@@ -28,7 +28,8 @@ const (
 // inputState is how far the input has been read.
 type inputState struct {
 	known     *known
-	wasUnread bool // at the start
+	wasUnread bool          // at the start
+	abandoned chan struct{} // closed when the journal takes a stream's place
 
 	reading bool // it has lines to give, or may have, without waiting
 	ended   bool
@@ -42,6 +43,7 @@ type inputState struct {
 func (in *Intake) startInput(ids *roaring.Bitmap) {
 	config, input := in.config, &in.input
 	input.known, input.wasUnread = newKnown(config.Journal, ids), in.settings.Unread
+	input.abandoned = make(chan struct{})
 	source := config.Source
 	if source == nil {
 		input.ended, input.forgone = true, !config.OnlyReplays
@@ -88,17 +90,18 @@ func (in *Intake) forgoStream() {
 	if !in.input.ended {
 		in.input.ended, in.input.forgone, in.settings.Unread = true, true, in.input.wasUnread
 		in.lanes[window.Input].due.Or(in.leftOfInput())
+		close(in.input.abandoned)
 	}
 }
 
 // followInput admits the input's tasks in its own order, which after an edit is
 // not that of their ids. It returns nil when the rest can come from the journal.
-func (in *Intake) followInput(ctx context.Context, group *sync.WaitGroup) error {
+func (in *Intake) followInput(ctx context.Context) error {
 	l, source := in.lanes[window.Input], in.config.Source
 	r := &reading{in: in, matcher: in.input.known.matcher(), batches: make(chan batch, readAhead), newIDs: roaring.New()}
 	r.blocked = sync.OnceFunc(func() {
 		if !source.Stream {
-			group.Go(func() { in.survey(ctx) })
+			go in.survey(ctx)
 		}
 	})
 	if source.follower != nil {
@@ -113,6 +116,8 @@ func (in *Intake) followInput(ctx context.Context, group *sync.WaitGroup) error 
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-in.input.abandoned:
+			return nil
 		case b, ok := <-batches:
 			if !ok {
 				return nil
@@ -147,10 +152,14 @@ func (r *reading) run(ctx context.Context) {
 	lines := make([]taskfile.Line, linesPerRead)
 	var ids []uint32
 	var err error
-	for err == nil {
+	for warned := 0; err == nil; {
 		var n int
 		if n, err = in.config.Source.Read(lines); err != nil {
 			break
+		}
+		for _, warning := range in.config.Source.Warnings()[warned:] {
+			in.sayf("%s", progress.Printable(warning))
+			warned++
 		}
 		if ids, err = r.matcher.match(ids[:0], lines[:n]); err == nil {
 			err = r.accept(ctx, ids, lines[:n])

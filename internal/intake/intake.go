@@ -118,7 +118,7 @@ func (in *Intake) Run(ctx context.Context) {
 		lanes.Go(func() {
 			var err error
 			if l.id == window.Input && in.config.Source != nil {
-				err = in.followInput(ctx, &lanes)
+				err = in.followInput(ctx)
 			}
 			if err == nil {
 				err = in.followJournal(ctx, l)

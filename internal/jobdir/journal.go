@@ -67,16 +67,14 @@ func (d *Dir) Journal() (*Journal, error) {
 }
 
 // WriteJournal opens the journal for appending. The caller holds the lock, and
-// calls CatchUp before it appends.
+// calls CatchUp and CutTail before it appends.
 func (d *Dir) WriteJournal() (*Journal, error) {
 	file, err := os.OpenFile(d.file(journalFile), os.O_RDWR|os.O_CREATE, 0o666)
 	return &Journal{file: file}, err
 }
 
-// CatchUp reads what others have appended, and cuts off a torn last frame. The
-// journal must reach to the id atLeast: it is synced before any row is written,
-// so a shorter one was damaged later, and its ids can no longer be trusted.
-func (j *Journal) CatchUp(atLeast uint64) error {
+// CatchUp reads what others have appended, as far as its frames are whole.
+func (j *Journal) CatchUp() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	info, err := j.file.Stat()
@@ -90,14 +88,26 @@ func (j *Journal) CatchUp(atLeast uint64) error {
 		j.note(at, frame.Count, frame.Token)
 		at = r.at
 	}
-	j.end.Store(r.at)
-	switch {
-	case !errors.Is(err, io.EOF) && !errors.Is(err, errFrame):
+	if j.end.Store(at); errors.Is(err, io.EOF) || errors.Is(err, errFrame) {
+		return nil
+	}
+	return err
+}
+
+// CutTail cuts off a torn last frame, after CatchUp. The journal must reach to
+// the id atLeast: it is synced before any row is written, so a shorter one was
+// damaged later, and its ids can no longer be trusted.
+func (j *Journal) CutTail(atLeast uint64) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	info, err := j.file.Stat()
+	switch end := j.end.Load(); {
+	case err != nil:
 		return err
-	case j.last < atLeast || r.wholeFrameFollows(info.Size()):
+	case j.last < atLeast || j.readerAt(end).wholeFrameFollows(info.Size()):
 		return fmt.Errorf("%s is damaged after task %d: restore it, or start over with --fresh", j.file.Name(), j.last)
-	case r.at < info.Size():
-		return j.file.Truncate(r.at)
+	case end < info.Size():
+		return j.file.Truncate(end)
 	}
 	return nil
 }
