@@ -28,6 +28,9 @@ const (
 // ErrGone means that nobody answers for this start of the job.
 var ErrGone = errors.New("the job's coordinator is gone")
 
+// ErrLoopback means that the job is on another host, and listens only there.
+var ErrLoopback = errors.New("it takes connections from its own host alone: start it with --listen all")
+
 // Conn is a connection to one start of a job. It is safe for concurrent use.
 type Conn struct {
 	access Access
@@ -76,7 +79,7 @@ func Dial(ctx context.Context, access Access) (*Conn, error) {
 		}
 	}
 	if len(failures) == 0 {
-		return nil, fmt.Errorf("the job takes connections on %s alone: start it with --listen all", access.Host)
+		return nil, fmt.Errorf("reach the job on %s: %w", access.Host, ErrLoopback)
 	}
 	return nil, fmt.Errorf("reach the job on %s: %w", access.Host, errors.Join(failures...))
 }

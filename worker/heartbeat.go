@@ -110,8 +110,10 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 	if orders.Grace > 0 && s.node.runner != nil {
 		s.node.runner.SetGrace(orders.Grace)
 	}
-	if s.deadline = (time.Time{}); orders.TimeLeft != 0 {
-		s.deadline = now.Add(orders.TimeLeft)
+	if end := now.Add(orders.TimeLeft); orders.TimeLeft != 0 && (s.leaveAt.IsZero() || end.Before(s.leaveAt)) {
+		s.deadline = end
+	} else {
+		s.deadline = s.leaveAt
 	}
 	s.orders = orders
 	s.enter(orders.Mode)

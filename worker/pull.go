@@ -10,9 +10,9 @@ import (
 	"salvo/schema"
 )
 
-// standAside is how long a worker pulls nothing of a class after handing some
+// asideFor is how long a worker pulls nothing of a class after handing some
 // of it back, so that others get it.
-const standAside = 150 * time.Millisecond
+const asideFor = 150 * time.Millisecond
 
 // source is this worker's end of one resource class.
 type source struct {
@@ -80,7 +80,7 @@ func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 		case task.Avoid == s.node.Name || !s.board.Push(t, task.Resources, now):
 			s.handBack(t)
 			if s.board.Waiting() == 0 {
-				src.resume = now.Add(standAside)
+				s.standAside(src.class, now)
 			}
 		}
 	}
@@ -94,8 +94,17 @@ func (s *session) handBackOverdue(now time.Time) {
 	s.handBack(overdue...)
 	for _, src := range s.sources {
 		src.size = 1 // they come back one by one
-		if slices.ContainsFunc(overdue, func(t ticket) bool { return slots.ClassOf(t.task().Resources) == src.class }) {
-			src.resume = now.Add(standAside)
+	}
+	for _, t := range overdue {
+		s.standAside(slots.ClassOf(t.task().Resources), now)
+	}
+}
+
+// standAside leaves a class to other workers for a moment.
+func (s *session) standAside(class int, now time.Time) {
+	for _, src := range s.sources {
+		if src.class == class {
+			src.resume = now.Add(asideFor)
 		}
 	}
 }

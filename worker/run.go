@@ -48,6 +48,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 		if limit := t.task().MaxTime; limit > 0 && !s.deadline.IsZero() && limit > s.deadline.Sub(now) {
 			s.board.End(grant, 0, now)
 			s.handBack(t)
+			s.standAside(slots.ClassOf(t.task().Resources), now)
 			continue
 		}
 		r := free

@@ -44,6 +44,7 @@ type session struct {
 	cancelled map[schema.Ref]bool
 	lease     time.Time // no task starts after it
 	deadline  time.Time // of the walltime; zero for none
+	leaveAt   time.Time // for the sake of this worker's own walltime; zero for never
 	lastBusy  time.Time
 	ended     uint64
 	failures  int // until the job halts; 0 if it never does
@@ -78,6 +79,9 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 		failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
+	if !config.Deadline.IsZero() {
+		s.leaveAt = config.Deadline.Add(-min(terms.Grace+goneAfter, time.Until(config.Deadline)/5))
+	}
 	if config.Start == nil {
 		s.limit = min(s.limit, process.MaxConcurrent())
 	}
@@ -163,6 +167,9 @@ func (s *session) tick(now time.Time) {
 		s.lastBusy = now
 	} else if s.config.IdleExit > 0 && now.Sub(s.lastBusy) > s.config.IdleExit {
 		s.enter(schema.Drain)
+	}
+	if !s.leaveAt.IsZero() && now.After(s.leaveAt) {
+		s.enter(schema.Stop)
 	}
 	s.board.Limit = min(s.board.Limit+1, s.limit) // whatever crowded the node may have gone
 }

@@ -34,6 +34,7 @@ type Config struct {
 	// need not wait out the worker timeout for a dead one. Random by default.
 	Lineage  string
 	IdleExit time.Duration // leave after this long without a task; 0 for never
+	Deadline time.Time     // end of this worker's own walltime, before which it leaves; zero for none
 
 	// Hurry, once closed, cuts short the grace of tasks that are being ended.
 	Hurry <-chan struct{}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"salvo/schema"
 )
 
 // The exit codes of every command.
@@ -34,6 +36,10 @@ type App struct {
 	Stdout io.Writer
 	Stderr io.Writer
 	Env    []string
+	// Start, if set, stands in for running a process. See worker.Config.
+	Start func(context.Context, *schema.Task)
+
+	args []string // of the command at hand
 }
 
 // New returns an App on this process's own streams and environment.
@@ -45,6 +51,7 @@ func New() *App {
 func (a *App) Main(args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
+	a.args = args
 	err := root.ExecuteContext(context.Background())
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)

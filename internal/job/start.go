@@ -22,6 +22,7 @@ import (
 	"salvo/internal/progress"
 	"salvo/internal/scheduler"
 	"salvo/internal/tally"
+	"salvo/internal/units"
 	"salvo/internal/window"
 	"salvo/schema"
 )
@@ -285,7 +286,7 @@ func (j *job) openFleet(context.Context) error {
 	})
 	j.launcher = &fleet.Launcher{
 		Roster: j.roster, Allocation: config.Allocation, Env: config.Env, Diagnostics: j.diagnostics,
-		Worker: []string{program, "worker", j.dir.Path, "--launched=" + j.broker.Access().Start},
+		Worker: []string{program, "worker", j.dir.Path, "--launched=" + j.broker.Access().Start, "--wait=" + units.ExactTime(config.Broker.Timeout)},
 	}
 	return nil
 }

@@ -76,6 +76,14 @@ func Open(path string) (*Dir, error) {
 	return nil, fmt.Errorf("%w at %s: give a job directory, or the task file beside one", ErrNoJob, path)
 }
 
+// AsTyped returns the path of the directory in the words that Open was given.
+func (d *Dir) AsTyped(path string) string {
+	if abs, _ := filepath.Abs(path); abs != d.Path {
+		return filepath.Clean(path) + Suffix
+	}
+	return path
+}
+
 // Create opens the job directory at path, and makes it first if need be. It
 // shares a folder with other files, but refuses one where it would replace any.
 func Create(path string) (*Dir, error) {

@@ -78,7 +78,12 @@ func (d *Dir) readOwner() (owner, error) {
 }
 
 // Live reports whether a coordinator holds the job, as far as its files tell.
-func (d *Dir) Live() bool {
-	o, err := d.readOwner()
-	return err == nil && o.JobID != "" && o.alive()
+func (d *Dir) Live() bool { return d.Holder() != "" }
+
+// Holder returns a word that tells the live coordinator from others, or "".
+func (d *Dir) Holder() string {
+	if o, err := d.readOwner(); err == nil && o.JobID != "" && o.alive() {
+		return o.Token
+	}
+	return ""
 }

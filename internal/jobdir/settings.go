@@ -85,6 +85,12 @@ func (d *Dir) Settings() (Settings, error) {
 	return s, nil
 }
 
+// Started reports whether the job has ever had a coordinator.
+func (d *Dir) Started() bool {
+	_, err := os.Stat(d.file(settingsFile))
+	return err == nil
+}
+
 // SaveSettings replaces the job's settings. The caller holds the lock.
 func (d *Dir) SaveSettings(s Settings) error {
 	data, err := msgpack.Marshal(s)

@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// Gave is the exit code of a worker that gave up, and has said why. Go's
-	// runtime takes 2 for a crash.
-	Gave = 3
+	// Gave and Refused are the exit codes of a worker that gave up or could not
+	// begin, and has said why. Go's runtime takes 2 for a crash.
+	Gave    = 3
+	Refused = 4
 	// A worker that dies within briefLife maxBriefLives times in a row is not
 	// started again.
 	briefLife     = time.Second
@@ -48,7 +49,7 @@ func Keep(config Config) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if code := state.ExitCode(); code == 0 || code == Gave {
+		if code := state.ExitCode(); code == 0 || code == Gave || code == Refused {
 			return code, nil
 		}
 		process.EndChildren()

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"salvo/internal/jobdir"
+	"salvo/internal/progress"
+	"salvo/internal/remote"
+	"salvo/internal/scheduler"
+	"salvo/internal/sweep"
+	"salvo/internal/taskfile"
+	"salvo/schema"
+)
+
+// addReport is what add prints as JSON.
+type addReport struct {
+	Added   uint64      `json:"added"`
+	Invalid uint64      `json:"invalid"` // of those
+	IDs     [][2]uint64 `json:"ids"`     // first and last of each run
+}
+
+func (a *App) addCommand() *cobra.Command {
+	var source sourceFlags
+	var wait, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "add JOB [FILE | -] [-- TEMPLATE]",
+		Short: "Stream tasks into a job",
+		Long: `Add gives a job more tasks, from any host and from inside its own tasks. Exit 0
+means that they are on disk, and will run whatever crashes. They run in the job's
+folder. On a job that is not running they wait for salvo resume.`,
+		Example: `  ./generate | salvo add tasks.txt.salvo
+  salvo add "$SALVO_JOB_DIR" --wait -- ./refine {} ::: 1 2 3`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dashAt := cmd.ArgsLenAtDash()
+			if len(args) == 0 || dashAt == 0 {
+				return errors.New("name the job first, as in: salvo add JOB FILE")
+			}
+			input, err := source.resolve(args[1:], max(dashAt-1, -1))
+			if err != nil {
+				return err
+			}
+			if input.File != "-" && input.ReadsStdin() && term.IsTerminal(int(a.Stdin.Fd())) {
+				return errors.New("nothing to add: name a task file, give a template its values, or pipe them in")
+			}
+			dir, err := remote.Open(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.add(cmd.Context(), dir, dir.AsTyped(args[0]), input, wait, asJSON)
+		},
+	}
+	source.register(cmd.Flags())
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the tasks, and exit as run would")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the ids of the tasks as JSON")
+	return cmd
+}
+
+func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input sweep.Input, wait, asJSON bool) error {
+	from, err := remote.LogEnd(dir)
+	if err != nil {
+		return err
+	}
+	// A task that was held back might hold the very slot that the backlog needs.
+	inside := scheduler.Environ(a.Env).Get("SALVO_JOB_DIR") == dir.Path
+	adder := &remote.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
+	defer adder.Close()
+	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
+	err = a.eachBatch(input, func(lines []taskfile.Line) error {
+		for _, line := range lines {
+			if _, valid := a.parseLine(input, line, schema.Task{}); !valid {
+				report.Invalid++
+			}
+		}
+		return adder.Add(ctx, lines, ids)
+	})
+	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
+		return fmt.Errorf("%w; only the first %s added", err, progress.Counted(report.Added, "task"))
+	} else if err != nil {
+		return err
+	}
+	if adder.Offline && !dir.Live() {
+		a.sayf("added %s to a job that is not running. To run them: %s", progress.Counted(report.Added, "task"), progress.Command("resume", typed))
+	} else if !inside && !asJSON {
+		a.sayf("added %s", progress.Counted(report.Added, "task"))
+	}
+	if asJSON {
+		for first, end := range ids.Ranges() {
+			report.IDs = append(report.IDs, [2]uint64{uint64(first), end - 1})
+		}
+		if err := printJSON(a.Stdout, report); err != nil {
+			return err
+		}
+	}
+	if !wait {
+		return nil
+	}
+	return a.await(ctx, dir, from, ids, 0)
+}
+
+// await waits for tasks of a live job, and exits as run would on them alone.
+func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, replay int) error {
+	total, failed := ids.GetCardinality(), uint64(0)
+	err := remote.Await(ctx, dir, from, ids, replay, func(r *schema.Result) error {
+		if r.Status != schema.Success {
+			failed++
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, remote.ErrStopped):
+		a.sayf("the job is not running, with %d of these %s left", ids.GetCardinality(), progress.Counted(total, "task"))
+		return exitCode(exitStopped)
+	case err == nil && failed > 0:
+		a.sayf("%d of %s did not succeed", failed, progress.Counted(total, "task"))
+		return exitCode(exitFailed)
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"syscall"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/export"
+	"salvo/internal/job"
+	"salvo/internal/progress"
+	"salvo/internal/scheduler"
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+// notifyWithin bounds the --notify command, which holds up the batch job's end.
+const notifyWithin = time.Minute
+
+// jobConfig returns what the flags and the allocation say of a start.
+func (a *App) jobConfig(ctx context.Context, f *runFlags) (job.Config, error) {
+	defaults, err := f.defaults.task()
+	if err != nil {
+		return job.Config{}, err
+	}
+	allocation, err := scheduler.Detect(ctx, scheduler.Options{Env: a.Env, Name: f.scheduler, Hosts: f.hosts})
+	if err != nil {
+		return job.Config{}, err
+	}
+	config := job.Config{
+		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
+		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
+		Allocation: allocation, NoLocalWorker: f.noLocalWorker,
+		Terms: schema.Terms{
+			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Setup: f.setup,
+			Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),
+		},
+		Broker: broker.Config{
+			Timeout: time.Duration(f.silent), Store: f.store, URLs: commaList([]string{f.nats}), Site: f.site,
+			Listen: cmp.Or(f.listen, scheduler.Environ(a.Env).Get("SALVO_LISTEN")),
+		},
+		AssignmentSize: f.assignmentSize, RetryDelay: time.Duration(f.retryDelay), Halt: units.Share(f.halt),
+		Walltime: time.Duration(f.walltime), StartAnyway: f.startAnyway, Print: f.print, InOrder: f.inOrder,
+		Env: a.Env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
+	}
+	// Other hosts are to be expected in all these cases.
+	if config.Broker.Listen == "" && (allocation.Scheduler != "" || config.NoLocalWorker || config.Open) {
+		config.Broker.Listen = broker.ListenAll
+	}
+	return config, nil
+}
+
+// stopSignals returns the signals with which users and schedulers end a job.
+// Grid Engine warns with USR2, and limits with ALRM and XCPU.
+func stopSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 4)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU)
+	// A closed pipe must give an error, where it would end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signals
+}
+
+// coordinate runs one start of a job, and tells how it went. again is the
+// command that carries on with it, if that is not resume.
+func (a *App) coordinate(ctx context.Context, f *runFlags, config job.Config, again string) error {
+	config.Signals = stopSignals()
+	outcome, err := job.Run(ctx, config)
+	if err != nil {
+		return err
+	}
+	status, code := outcome.Status, exitSuccess
+	if status.State != schema.Finished {
+		code = exitStopped
+	} else if status.Failed > 0 {
+		code = exitFailed
+	}
+	if config.Replay != nil {
+		a.sayInvalid(outcome.Replay)
+	}
+	switch {
+	case config.Replay != nil && outcome.Replay.Tasks == 0:
+		a.sayf("nothing to replay")
+	case outcome.Idle:
+		a.sayf("this job has already finished: salvo replay runs failed tasks again, and salvo run --fresh starts over")
+	}
+	_ = progress.WriteSummary(a.Stderr, status, progress.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
+	if f.asJSON {
+		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
+	}
+	if f.notify != "" && !outcome.Idle {
+		a.notify(ctx, f.notify, status, code, again)
+	}
+	return exitCode(code)
+}
+
+func (a *App) notify(ctx context.Context, command string, status progress.Status, code int, again string) {
+	var summary bytes.Buffer
+	_ = progress.WriteSummary(&summary, status, progress.Style{}, again) // a buffer takes all
+	ctx, cancel := context.WithTimeout(ctx, notifyWithin)
+	defer cancel()
+	dir, _ := filepath.Abs(status.Dir)
+	cmd := exec.CommandContext(ctx, "bash", "-c", command)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &summary, a.Stderr, a.Stderr, time.Second
+	cmd.Env = append(slices.Clip(a.Env),
+		"SALVO_JOB_ID="+status.JobID, "SALVO_JOB_DIR="+dir, "SALVO_STATE="+string(status.State), "SALVO_EXIT="+strconv.Itoa(code))
+	if err := cmd.Run(); err != nil {
+		a.sayf("--notify: %v", err)
+	}
+}

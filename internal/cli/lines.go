@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"salvo/internal/progress"
+	"salvo/internal/sweep"
+	"salvo/internal/taskfile"
+	"salvo/schema"
+)
+
+// eachBatch calls use with the lines of an input as they come, until that ends
+// or use returns io.EOF.
+func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) error {
+	opened, err := input.Open("", a.Stdin)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	lines := make([]taskfile.Line, 4096)
+	for warned := 0; err == nil; {
+		var n int
+		if n, err = opened.Read(lines); err != nil {
+			break
+		}
+		for _, warning := range opened.Warnings()[warned:] {
+			a.sayf("%s", progress.Printable(warning))
+			warned++
+		}
+		err = use(lines[:n])
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// parseLine reports an invalid line to the user.
+func (a *App) parseLine(input sweep.Input, line taskfile.Line, defaults schema.Task) (task schema.Task, valid bool) {
+	task, err := taskfile.Parse(line.Text, defaults)
+	if line.Fault == "" && err == nil {
+		return task, true
+	}
+	bad := invalidLine{Line: line.Number, Reason: line.Fault}
+	if bad.Reason == "" {
+		bad.Reason = err.Error()
+	}
+	fmt.Fprintln(a.Stderr, bad.message(input.Label()))
+	return task, false
+}

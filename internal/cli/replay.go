@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"salvo/internal/jobdir"
+	"salvo/internal/progress"
+	"salvo/internal/remote"
+	"salvo/internal/taskfile"
+	"salvo/schema"
+)
+
+type replayFlags struct {
+	start   laterStart
+	filter  filterFlags
+	cores   int
+	memory  sizeValue
+	maxTime timeValue
+	wait    bool
+}
+
+func (a *App) replayCommand() *cobra.Command {
+	var f replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay JOB",
+		Short: "Run again the tasks that did not succeed",
+		Long: `Replay runs again each task whose last row is not a success, under its own id.
+It needs only the job directory. A live job takes the tasks in, and replay returns
+at once; otherwise it starts a fleet like run, and exits like run.`,
+		Example: `  salvo replay tasks.txt.salvo
+  salvo replay tasks.txt.salvo --status timeout --maxtime 2h`,
+		Args: inspectArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := f.request(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			dir, err := jobdir.Open(args[0])
+			if err != nil {
+				return err
+			}
+			if err := a.replayLive(cmd.Context(), &f, dir, request); !errors.Is(err, remote.ErrNotLive) {
+				return err
+			}
+			if !dir.Started() {
+				return errors.New("nothing to replay: the job has never started")
+			}
+			config, err := a.storedConfig(cmd.Context(), &f.start, dir, args[0], waitingFlags)
+			if err != nil {
+				return err
+			}
+			if config.Replay = &request; config.Allocation.Follower {
+				return a.follow(config.Dir)
+			}
+			return a.coordinate(cmd.Context(), &f.start.runFlags, config, "")
+		},
+	}
+	f.filter.register(cmd.Flags())
+	f.filter.complete(cmd)
+	cmd.Flags().IntVar(&f.cores, "cores", 0, "give these tasks `N` cores, whatever they asked for")
+	cmd.Flags().Var(&f.memory, "memory", "give these tasks this much memory")
+	cmd.Flags().Var(&f.maxTime, "maxtime", "give these tasks this much time")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
+	f.start.offer(cmd, "cores", "memory", "maxtime", "open", "linger", "follow")
+	return cmd
+}
+
+func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
+	filter, err := f.filter.filter()
+	if err != nil {
+		return schema.Request{}, err
+	}
+	for _, name := range []string{"cores", "memory", "maxtime"} {
+		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "0" {
+			return schema.Request{}, fmt.Errorf("--%s of a replay must be more than 0", name)
+		} else if flag.Changed {
+			if err := taskfile.Set(new(schema.Task), name, flag.Value.String()); err != nil {
+				return schema.Request{}, fmt.Errorf("--%s: %w", name, err)
+			}
+		}
+	}
+	return schema.Request{Verb: schema.VerbReplay, Filter: filter, Cores: f.cores, Memory: int64(f.memory), MaxTime: time.Duration(f.maxTime)}, nil
+}
+
+func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, request schema.Request) error {
+	from, err := remote.LogEnd(dir)
+	if err != nil {
+		return err
+	}
+	answer, err := remote.Steer(ctx, dir, request)
+	if err != nil {
+		return err
+	}
+	f.start.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Name != "json" {
+			a.sayf("--%s has no effect: the job is running with its own settings", flag.Name)
+		}
+	})
+	if a.sayInvalid(answer); answer.Tasks == 0 {
+		a.sayf("nothing to replay")
+	} else {
+		a.sayf("the live job will run %s again", progress.Counted(answer.Tasks, "task"))
+	}
+	if f.start.asJSON {
+		if err := printJSON(a.Stdout, answer); err != nil {
+			return err
+		}
+	}
+	if !f.wait || answer.Tasks == 0 {
+		return nil
+	}
+	settings, err := dir.Settings()
+	if err != nil {
+		return err
+	} else if len(settings.Replays) < answer.Replay {
+		return errors.New("cannot wait: this host does not see the job's latest settings")
+	}
+	return a.await(ctx, dir, from, settings.Replays[answer.Replay-1].IDs, answer.Replay)
+}
+
+func (a *App) sayInvalid(answer schema.Answer) {
+	if answer.Invalid > 0 {
+		a.sayf("%s will stay invalid: mend the task file and run it again", progress.Counted(answer.Invalid, "task"))
+	}
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"salvo/internal/job"
+	"salvo/internal/jobdir"
+)
+
+// laterStart is the flags of a command that starts an existing job again.
+type laterStart struct {
+	runFlags
+	set *pflag.FlagSet
+}
+
+// offer gives cmd the flags of run, less those that choose the job and some more.
+func (s *laterStart) offer(cmd *cobra.Command, except ...string) {
+	s.set = pflag.NewFlagSet("run", pflag.ContinueOnError)
+	s.register(s.set)
+	cmd.Flags().SortFlags = false
+	s.set.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(inputFlags, flag.Name) && !slices.Contains(except, flag.Name) {
+			cmd.Flags().AddFlag(flag)
+		}
+	})
+}
+
+// storedConfig returns the job's stored settings, under the flags that were given.
+func (a *App) storedConfig(ctx context.Context, s *laterStart, dir *jobdir.Dir, typed string, except []string) (job.Config, error) {
+	settings, err := dir.Settings()
+	if err != nil {
+		return job.Config{}, err
+	}
+	if err := cmp.Or(repeatFlags(s.set, settings.Flags, except), s.settle(s.set)); err != nil {
+		return job.Config{}, err
+	}
+	config, err := a.jobConfig(ctx, &s.runFlags)
+	config.Dir = dir.AsTyped(typed)
+	return config, err
+}
+
+func (a *App) resumeCommand() *cobra.Command {
+	var start laterStart
+	cmd := &cobra.Command{
+		Use:   "resume JOB",
+		Short: "Carry on with a job, from its stored sources and settings",
+		Long: `Resume carries on with a job in its own folder, with the flags of its last run.
+Flags given here replace those. Tasks get the environment of this command.`,
+		Example: `  salvo resume tasks.txt.salvo
+  salvo resume tasks.txt -j 8`,
+		Args: inspectArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := jobdir.Open(args[0])
+			if err != nil {
+				return err
+			}
+			if !dir.Started() && !dir.Live() {
+				return errors.New("the job has never started, so it has no settings: use salvo run")
+			}
+			config, err := a.storedConfig(cmd.Context(), &start, dir, args[0], nil)
+			if err != nil {
+				return err
+			}
+			if config.Flags = storedFlags(start.set); config.Allocation.Follower {
+				return a.follow(config.Dir)
+			}
+			return a.coordinate(cmd.Context(), &start.runFlags, config, "")
+		},
+	}
+	start.offer(cmd)
+	return cmd
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"salvo/internal/jobdir"
+	"salvo/internal/scheduler"
+	"salvo/internal/sweep"
+	"salvo/internal/taskfile"
+	"salvo/schema"
+)
+
+func (a *App) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [FILE | -] [-- TEMPLATE]",
+		Short: "Run a job, or carry on with it",
+		Long: `Run runs every task of a file, a pipe or a sweep: on all cores of this machine or,
+in a batch script, of all its nodes. After any kind of stop, the same command
+carries on.
+
+It exits with 0 if every task succeeded, 1 if some did not, 2 if the job could
+not start, and 3 if it stopped with tasks left.`,
+		Example: `  salvo run tasks.txt
+  find . -name '*.fa' | salvo run -- gzip {}
+  salvo run -- ./sim --seed {1} --temp {2} ::: 1 2 3 ::: 280 300`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			input, err := f.source.resolve(args, cmd.ArgsLenAtDash())
+			if err = cmp.Or(err, f.settle(cmd.Flags())); err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), &f, input, len(args) == 0, storedFlags(cmd.Flags()))
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+// run starts a job on an input. unnamed says that the user gave none.
+func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed bool, stored map[string][]string) error {
+	waits := f.open || f.linger > 0
+	typing := input.ReadsStdin() && term.IsTerminal(int(a.Stdin.Fd()))
+	switch {
+	case typing && input.Sweep != nil:
+		return errors.New("the template has no values: give them after :::, or pipe them in")
+	case typing && unnamed && (!waits || f.dryRun):
+		return errors.New("nothing to run: name a task file, or pipe tasks in (see salvo run --help)")
+	case f.dryRun:
+		return a.dryRun(f, input)
+	}
+	config, err := a.jobConfig(ctx, f)
+	if err != nil {
+		return err
+	}
+	config.Dir, config.Fresh, config.Flags = f.jobDir(input, config.JobID), f.fresh, stored
+	if config.Allocation.Follower {
+		return a.follow(config.Dir)
+	}
+	if config.Input, config.OptionalInput = &input, unnamed && waits; config.OptionalInput && !isPiped(a.Stdin) {
+		config.Input = nil
+	}
+	if f.dir == "" && !input.Repeatable("") {
+		if f.jobID == "" {
+			config.Dir = claimDir(config.Dir, config.Allocation.JobID != "")
+		}
+		a.sayf("the job directory is %s", config.Dir)
+	}
+	var again string
+	if input.Repeatable("") && !f.fresh && f.first == 0 && a.args[0] == "run" {
+		again = "salvo " + scheduler.ShellWords(a.args...)
+	}
+	return a.coordinate(ctx, f, config, again)
+}
+
+func isPiped(stdin *os.File) bool {
+	info, err := stdin.Stat()
+	return err == nil && info.Mode()&fs.ModeCharDevice == 0
+}
+
+// claimDir returns a job directory for a stream, which is path unless another
+// stream has that: two may start in one second, or in one batch job. A batch job
+// that was requeued has the same id, and takes up the directory where it stopped.
+func claimDir(path string, inBatchJob bool) string {
+	stem := strings.TrimSuffix(path, jobdir.Suffix)
+	for n := 2; errors.Is(os.Mkdir(path, 0o777), fs.ErrExist); n++ {
+		if dir, err := jobdir.Open(path); err == nil && inBatchJob && !dir.Live() {
+			if run, err := dir.Run(); err == nil && run.State == schema.Stopped && dir.Started() {
+				break
+			}
+		}
+		path = fmt.Sprintf("%s-%d%s", stem, n, jobdir.Suffix)
+	}
+	return path
+}
+
+// dryRun prints the commands of an input, and its invalid lines as messages.
+func (a *App) dryRun(f *runFlags, input sweep.Input) error {
+	defaults, err := f.defaults.task()
+	if err != nil {
+		return err
+	}
+	invalid := false
+	err = a.toStdout(func(w io.Writer) error {
+		out := bufio.NewWriter(w)
+		left := cmp.Or(f.first, jobdir.MaxTasks)
+		err := a.eachBatch(input, func(lines []taskfile.Line) error {
+			lines = lines[:min(uint64(len(lines)), left)]
+			for _, line := range lines {
+				if task, ok := a.parseLine(input, line, defaults); ok {
+					fmt.Fprintln(out, task.Command)
+				} else {
+					invalid = true
+				}
+			}
+			if left -= uint64(len(lines)); left == 0 {
+				return io.EOF
+			}
+			return out.Flush()
+		})
+		return cmp.Or(err, out.Flush())
+	})
+	if err == nil && invalid {
+		return exitCode(exitFailed)
+	}
+	return err
+}

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"salvo/broker"
+	"salvo/internal/jobdir"
+	"salvo/internal/sweep"
+	"salvo/internal/units"
+)
+
+// Limits on flags, which docs/limits.md lists.
+const (
+	maxSlots          = 1 << 16
+	maxAssignmentSize = 10_000
+	minWorkerTimeout  = 500 * time.Millisecond
+)
+
+// runFlags are the flags of run, which resume, replay and submit share.
+type runFlags struct {
+	source   sourceFlags
+	defaults defaultFlags
+
+	dir, jobID            string
+	fresh, dryRun, asJSON bool
+	first                 uint64
+	open, follow          bool
+	linger                timeValue
+	print, inOrder        bool
+
+	slots, halt                         shareValue
+	retryDelay, grace, walltime, silent timeValue
+	outputLimit                         sizeValue
+	hosts, scheduler, listen, setup     string
+	pin, noLocalWorker, startAnyway     bool
+	reserveCores, assignmentSize        int
+	store, nats, notify                 string
+	site                                broker.Site
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	f.retryDelay, f.grace, f.silent, f.outputLimit = timeValue(time.Second), timeValue(10*time.Second), timeValue(30*time.Second), 64<<20
+	flags.SortFlags = false
+	flags.StringVar(&f.dir, "job-dir", "", "keep the job's files in `DIR` (default: FILE.salvo)")
+	flags.StringVar(&f.jobID, "job-id", "", "call the job `ID` in logs (default: the scheduler's, else the time)")
+	flags.BoolVar(&f.fresh, "fresh", false, "move the old job directory aside, and start over")
+	flags.VarP(&f.slots, "slots", "j", "hand out this many cores on each node, or this share such as 50% (default: all granted)")
+	f.source.register(flags)
+	f.defaults.register(flags)
+	flags.Var(&f.retryDelay, "retry-delay", "wait this long before a retry, doubling each time")
+	flags.Var(&f.halt, "halt", "stop after this many failures, or this share of all tasks")
+	flags.Uint64Var(&f.first, "first", 0, "run only the next `N` tasks, then stop")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the commands, and run nothing")
+	flags.BoolVar(&f.open, "open", false, "wait for tasks from salvo add until salvo close")
+	flags.Var(&f.linger, "linger", "like --open, but also end when idle this long")
+	flags.BoolVar(&f.follow, "follow", false, "like --open, and also run lines that are appended to the file")
+	flags.BoolVar(&f.print, "print", false, "pass on each task's output when it ends")
+	flags.BoolVarP(&f.inOrder, "keep-order", "k", false, "like --print, in id order")
+	flags.Var(&f.outputLimit, "output-limit", "keep the head and tail of a task's output past this size; none keeps all")
+	flags.Var(&f.grace, "grace", "give a task this long between TERM and KILL")
+	flags.Var(&f.walltime, "walltime", "stop cleanly before this much time has passed (default: ask the scheduler)")
+	flags.BoolVar(&f.startAnyway, "start-anyway", false, "also start tasks whose maxtime outlasts the walltime")
+	flags.StringVar(&f.hosts, "hosts", "", "start workers over ssh on `HOSTS`, such as a:8,b:4")
+	flags.StringVar(&f.scheduler, "scheduler", "", "take the allocation from `NAME`, or none (default: detected)")
+	flags.StringVar(&f.listen, "listen", "", "take connections on `ADDR`: an address, an interface or all, with any :port")
+	flags.BoolVar(&f.pin, "pin", false, "bind each task to its cores")
+	flags.StringVar(&f.setup, "setup", "", "run `CMD` once on each node before its tasks")
+	flags.BoolVar(&f.noLocalWorker, "no-local-worker", false, "only coordinate on this node")
+	flags.IntVar(&f.reserveCores, "reserve-cores", 0, "leave `N` cores of this node to the coordinator")
+	flags.Var(&f.silent, "worker-timeout", "give a worker's tasks to others after this much silence")
+	flags.IntVar(&f.assignmentSize, "assignment-size", 0, "put `N` tasks in a message (default: adaptive)")
+	flags.StringVar(&f.store, "store", "", "keep JetStream's files under `DIR`, on a local disk (default: the job directory)")
+	flags.StringVar(&f.nats, "nats", "", "use the JetStream cluster at `URL`, or a list of them, in place of the embedded server")
+	flags.StringVar(&f.site.Credentials, "nats-creds", "", "log in to that cluster with the credentials in `FILE`")
+	flags.StringVar(&f.site.NKey, "nats-nkey", "", "log in with the NKey seed in `FILE`")
+	flags.StringVar(&f.site.CA, "nats-tlsca", "", "trust the certificate authority in `FILE`")
+	flags.StringVar(&f.site.Certificate, "nats-tlscert", "", "show the client certificate in `FILE`")
+	flags.StringVar(&f.site.Key, "nats-tlskey", "", "with the key in `FILE`")
+	flags.IntVar(&f.site.Replicas, "nats-replicas", 0, "keep `N` copies of each stream (default: 3 on a cluster)")
+	flags.StringVar(&f.notify, "notify", "", "run `CMD` when the job ends or stops, with the summary on stdin")
+	flags.BoolVar(&f.asJSON, "json", false, "print the closing status as JSON")
+}
+
+var (
+	// inputFlags say which job to run. Only run has them.
+	inputFlags = []string{"job-dir", "fresh", "array", "table", "null", "dry-run"}
+	// onceFlags are about one start, and are not repeated by resume and replay.
+	onceFlags = []string{"job-id", "first", "print", "keep-order", "json"}
+	// waitingFlags make a job wait for others, which a replay must not.
+	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
+	// pathFlags name files, and are stored absolute.
+	pathFlags = []string{"store", "nats-creds", "nats-nkey", "nats-tlsca", "nats-tlscert", "nats-tlskey"}
+)
+
+// settle checks the flags that were given, and makes their paths absolute.
+func (f *runFlags) settle(flags *pflag.FlagSet) error {
+	for _, name := range pathFlags {
+		if flag := flags.Lookup(name); flag.Value.String() != "" {
+			path, err := filepath.Abs(flag.Value.String())
+			if err = cmp.Or(err, flag.Value.Set(path)); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case flags.Changed("job-dir") && f.dir == "":
+		return errors.New("the value of --job-dir is empty")
+	case flags.Changed("first") && f.first == 0:
+		return errors.New("--first must be at least 1")
+	case f.slots.N > maxSlots:
+		return fmt.Errorf("--slots may be at most %d", maxSlots)
+	case f.halt.Percent && f.halt.N > 100:
+		return errors.New("--halt may be at most 100%")
+	case f.assignmentSize < 0 || f.assignmentSize > maxAssignmentSize:
+		return fmt.Errorf("--assignment-size must be from 0 to %d", maxAssignmentSize)
+	case f.reserveCores < 0:
+		return errors.New("--reserve-cores cannot be negative")
+	case time.Duration(f.silent) < minWorkerTimeout:
+		return fmt.Errorf("--worker-timeout must be at least %v", minWorkerTimeout)
+	case f.asJSON && (f.print || f.inOrder):
+		return errors.New("--json and --print both want stdout: use salvo status --json afterwards")
+	case f.nats == "" && f.site != broker.Site{}:
+		return errors.New("the --nats-... flags need --nats")
+	case f.nats != "" && (f.store != "" || f.listen != ""):
+		return errors.New("--store and --listen are for the embedded server, which --nats replaces")
+	case (f.site.Certificate == "") != (f.site.Key == ""):
+		return errors.New("--nats-tlscert and --nats-tlskey go together")
+	}
+	return nil
+}
+
+// storedFlags returns what later starts are to repeat.
+func storedFlags(flags *pflag.FlagSet) map[string][]string {
+	stored := map[string][]string{}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if list, ok := flag.Value.(pflag.SliceValue); flag.Changed && ok {
+			stored[flag.Name] = list.GetSlice()
+		} else if flag.Changed {
+			stored[flag.Name] = []string{flag.Value.String()}
+		}
+	})
+	// Others may read the settings, and a URL may hold a password.
+	secret := strings.Contains(flags.Lookup("nats").Value.String(), "@")
+	maps.DeleteFunc(stored, func(name string, _ []string) bool {
+		return slices.Contains(inputFlags, name) || slices.Contains(onceFlags, name) || secret && strings.HasPrefix(name, "nats")
+	})
+	return stored
+}
+
+// repeatFlags sets those of the stored flags that were not given anew.
+func repeatFlags(flags *pflag.FlagSet, stored map[string][]string, except []string) error {
+	for name, values := range stored {
+		if flags.Lookup(name) == nil || flags.Changed(name) || slices.Contains(except, name) {
+			continue
+		}
+		for _, value := range values {
+			if err := flags.Set(name, value); err != nil {
+				return fmt.Errorf("the job's stored settings: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+// jobDir returns the job directory for an input.
+func (f *runFlags) jobDir(input sweep.Input, jobID string) string {
+	id := strings.Map(func(r rune) rune {
+		if r <= ' ' || strings.ContainsRune(`/\[]`, r) {
+			return '_'
+		}
+		return r
+	}, jobID)
+	switch stream := !input.Repeatable(""); {
+	case f.dir != "":
+		return f.dir
+	case input.Sweep != nil && stream:
+		return input.Sweep.Name() + "-" + id + jobdir.Suffix
+	case input.Sweep != nil:
+		return input.Sweep.Name() + jobdir.Suffix
+	case stream:
+		return "job-" + id + jobdir.Suffix
+	}
+	return input.File + jobdir.Suffix
+}
+
+// shareValue is a flag that takes a number or a percentage.
+type shareValue units.Share
+
+func (v *shareValue) String() string { return units.Share(*v).String() }
+func (v *shareValue) Type() string   { return "N|N%" }
+
+func (v *shareValue) Set(text string) error {
+	share, err := units.ParseShare(text)
+	if err == nil {
+		*v = shareValue(share)
+	}
+	return err
+}

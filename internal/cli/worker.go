@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"salvo/internal/keeper"
+	"salvo/internal/scheduler"
+	"salvo/schema"
+	"salvo/worker"
+)
+
+// followerWait is how long the other nodes of a batch job wait for the first.
+const followerWait = "30m"
+
+type workerFlags struct {
+	access, node   string
+	slots          shareValue
+	idleExit, wait timeValue
+	waitGiven      bool
+	launched       string // the start of the job that launched this worker
+	lineage        string // set by the keeper, for its child
+}
+
+// anyStart as workerFlags.launched is for a node that the scheduler itself started.
+const anyStart = "any"
+
+func (a *App) workerCommand() *cobra.Command {
+	f := workerFlags{wait: timeValue(2 * time.Second)}
+	cmd := &cobra.Command{
+		Use:   "worker JOB",
+		Short: "Lend this host, or this batch job, to a live job",
+		Long: `Worker joins a live job and runs its tasks, until the job ends or a signal asks it
+to leave. It is sized to what this host, or the batch job around it, was granted.`,
+		Example: `  salvo worker tasks.txt.salvo
+  salvo worker --access copy-of-access -j 8 --idle-exit 5m`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case (len(args) == 0) == (f.access == ""):
+				return errors.New("name a job, or else its access file with --access")
+			case f.slots.N > maxSlots:
+				return fmt.Errorf("--slots may be at most %d", maxSlots)
+			case f.lineage == "":
+				return a.keepWorker()
+			}
+			f.waitGiven = cmd.Flags().Changed("wait")
+			if err := a.work(cmd.Context(), &f, args); err != nil {
+				a.sayf("%v", err)
+				if _, joined := errors.AsType[cutShort](err); !joined {
+					return exitCode(keeper.Refused)
+				}
+				return exitCode(keeper.Gave)
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.access, "access", "", "join through a copy of the job's access `FILE`, where no file system is shared")
+	flags.VarP(&f.slots, "slots", "j", "hand out this many cores, or this share (default: as the job says)")
+	flags.Var(&f.idleExit, "idle-exit", "leave when idle this long")
+	flags.Var(&f.wait, "wait", "wait this long for the job to start")
+	flags.StringVar(&f.node, "node", "", "call this host `NAME` in the logs")
+	flags.StringVar(&f.launched, "launched", "", "")
+	flags.StringVar(&f.lineage, "lineage", "", "")
+	flags.Lookup("launched").Hidden, flags.Lookup("lineage").Hidden = true, true
+	return cmd
+}
+
+// follow joins the job that the first node of this batch job runs.
+func (a *App) follow(dir string) error {
+	return exitCode(a.Main([]string{"worker", "--launched=" + anyStart, "--wait=" + followerWait, "--", dir}))
+}
+
+// keepWorker runs the same command again, as a child that is started anew if it dies.
+func (a *App) keepWorker() error {
+	argv := slices.Concat(os.Args[:1], a.args[:1], []string{"--lineage=" + rand.Text()[:10]}, a.args[1:])
+	code, err := keeper.Keep(keeper.Config{Argv: argv, Env: a.Env, Stderr: a.Stderr, Stop: stopSignals()})
+	if err != nil {
+		return err
+	}
+	if code == keeper.Refused {
+		code = exitUsage
+	}
+	return exitCode(code)
+}
+
+// cutShort is an error of a worker that had found its job.
+type cutShort struct{ error }
+
+func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	hurry, signals := make(chan struct{}), stopSignals()
+	go func() {
+		<-signals
+		stop()
+		// The first comes more than once: from the scheduler and from the keeper.
+		for first := time.Now(); ; {
+			if signal := <-signals; signal == syscall.SIGINT && time.Since(first) > 100*time.Millisecond {
+				close(hurry)
+				return
+			}
+		}
+	}()
+	config := worker.Config{
+		Env: a.Env, Name: cmp.Or(f.node, scheduler.NodeName(a.Env)), Launched: f.launched != "", Slots: f.slots.String(),
+		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Start: a.Start,
+	}
+	if !config.Launched {
+		config.Grant, config.Deadline = a.ownGrant(ctx)
+	}
+	var err error
+	if config.Access, err = f.findJob(ctx, args); ctx.Err() != nil {
+		return nil
+	} else if errors.Is(err, errJobOver) {
+		a.sayf("%v", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := worker.Run(ctx, config); err != nil {
+		return cutShort{err}
+	}
+	return nil
+}
+
+// ownGrant returns what the batch job around this worker has on this node.
+func (a *App) ownGrant(ctx context.Context) (grant schema.Resources, deadline time.Time) {
+	allocation, err := scheduler.Detect(ctx, scheduler.Options{Env: a.Env})
+	if err != nil {
+		a.sayf("%v: the worker takes the size of this host", err)
+		return grant, deadline
+	}
+	for _, node := range allocation.Nodes {
+		if node.Local {
+			grant = schema.Resources{Cores: node.Cores, Memory: node.Memory, GPUs: node.GPUs}
+		}
+	}
+	if deadline, err = allocation.Deadline(ctx); err != nil {
+		a.sayf("%v", err)
+	}
+	return grant, deadline
+}
