@@ -50,11 +50,11 @@ became of the tasks.`,
 			if err != nil {
 				return err
 			}
-			source := &statusSource{dir: dir, typed: args[0], env: a.Env}
 			if watch || cmd.Flags().Changed("interval") {
+				source := &statusSource{dir: dir, typed: args[0], env: a.Env}
 				return a.watchStatus(cmd.Context(), source, time.Duration(interval), asJSON)
 			}
-			status, err := source.load(cmd.Context())
+			status, err := a.loadStatus(cmd.Context(), dir, args[0])
 			if err != nil {
 				return err
 			}

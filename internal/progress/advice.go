@@ -59,15 +59,17 @@ func coreAdvice(usage tally.Usage) (advice []Advice) {
 			continue // too short to judge
 		}
 		mean := float64(class.CPUMs) / float64(class.HeldMs) * asked
-		opening := fmt.Sprintf("%s asked for %s and used %.1f on average",
-			Counted(class.Attempts, "task"), Counted(uint64(class.Cores), "core"), mean)
+		opening := fmt.Sprintf("%s asked for %s and used", Counted(class.Attempts, "task"), Counted(uint64(class.Cores), "core"))
 		if enough := max(1, math.Ceil(class.Peak-slack)); enough <= asked/2 {
+			used := "almost none"
+			if peak := max(class.Peak, mean); peak >= 0.1 {
+				used = fmt.Sprintf("%.1f on average, %.1f at most", mean, peak)
+			}
 			advice = append(advice, Advice{Kind: "cores", Value: fmt.Sprint(enough), Text: fmt.Sprintf(
-				"%s, %.1f at most: with cores=%.0f, %.0f times as many would run at once.",
-				opening, max(class.Peak, mean), enough, math.Floor(asked/enough))})
+				"%s %s: with cores=%.0f, %.0f times as many would run at once.", opening, used, enough, math.Floor(asked/enough))})
 		} else if needed := math.Ceil(mean - slack); mean >= 1.5*asked {
 			advice = append(advice, Advice{Kind: "cores", Value: fmt.Sprint(needed), Text: fmt.Sprintf(
-				"%s: with cores=%.0f they would not crowd each other.", opening, needed)})
+				"%s %.1f on average: with cores=%.0f they would not crowd each other.", opening, mean, needed)})
 		}
 	}
 	return advice

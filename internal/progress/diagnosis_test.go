@@ -48,6 +48,11 @@ func TestFailuresAreGroupedByCause(t *testing.T) {
 	}
 }
 
+func TestAReplayAsksForMoreMemoryThanWasSeenInUse(t *testing.T) {
+	s := statusOf(schema.Run{}, inTurn(1, func(r *schema.Result) { r.Status, r.Memory, r.MaxRSS = schema.Memory, 50<<20, 169<<20 })...)
+	wantIn(t, s.Groups[0].Replay, " --memory 224M")
+}
+
 func TestFailuresGatherOnAHostOnlyBeyondChance(t *testing.T) {
 	for _, test := range []struct {
 		name             string

@@ -25,7 +25,8 @@ type Group struct {
 	Pattern string        `json:"pattern"` // the message, with N for numbers and PATH for paths
 	Message string        `json:"message"` // word for word if the tasks all have the same, and else Pattern
 	Example Example       `json:"example"`
-	// Replay runs just these tasks again, with about twice the limit that ended them.
+	// Replay runs just these tasks again, with about twice the limit that ended
+	// them, or more if they were seen to need it.
 	// It is empty for invalid tasks, which stay invalid.
 	Replay string `json:"replay"`
 }
@@ -82,7 +83,12 @@ func replayCommand(dir string, g tally.Group) string {
 		// An attempt outlasts its limit a little, which must not round the new one up.
 		args = append(args, "--maxtime", units.FormatTime(roundLimit(g.Longest*9/5)))
 	case g.Status == schema.Memory && g.Memory > 0:
-		args = append(args, "--memory", units.FormatSize(2*g.Memory))
+		// Memory is sampled, so a task may have got far past its limit.
+		enough := 2 * g.Memory
+		if seen := int64(float64(g.PeakRSS) * headroom); seen > enough {
+			enough = roundUpSize(seen)
+		}
+		args = append(args, "--memory", units.FormatSize(enough))
 	}
 	return Command("replay", dir, args...)
 }

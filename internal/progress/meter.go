@@ -60,7 +60,8 @@ func (g Gauge) facts() []span {
 
 // line lays the gauge out in width columns, dropping what matters least.
 func (g Gauge) line(width int) []span {
-	const narrowestBar, widestBar, textRoom = 10, 40, 70
+	const narrowestBar, widestBar = 10, 40
+	textRoom := 50 + 2*len(g.total())
 	var line []span
 	if !g.Counting && g.Total > 0 {
 		// The bar's width does not follow the text, or it would jitter.

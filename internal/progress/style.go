@@ -129,7 +129,7 @@ func bar(width int, good, bad float64) []span {
 
 // sparkline draws values in at most width columns, averaging neighbours.
 func sparkline(values []float64, width int) string {
-	levels := []rune("▁▂▃▄▅▆▇█")
+	levels := []rune("▁▂▃▄▅▆▇") // a full block would touch the line above
 	means := make([]float64, min(len(values), width))
 	for i := range means {
 		part := values[i*len(values)/len(means) : (i+1)*len(values)/len(means)]

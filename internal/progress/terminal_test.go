@@ -96,7 +96,7 @@ func TestMeterOnATerminal(t *testing.T) {
 	meter.Close()
 	meter.Update(gauge)
 
-	const wide = "\r━━━━━───── 50%  1,500/3,000  3 failed  1m00s left  25/s  8 running\x1b[K"
+	const wide = "\r━━━━━━━━━━────────── 50%  1,500/3,000  3 failed  1m00s left  25/s  8 running\x1b[K"
 	want := wide + eraseLine + "a message\r\n" + wide + eraseLine + "half a line\r\n" + "\r50%  1,500/3,000  3 failed\x1b[K" + eraseLine
 	if diff := cmp.Diff(want, term.all()); diff != "" {
 		t.Error(diff)

@@ -127,11 +127,10 @@ func (p *page) progress(s *Status) {
 			items = append(items, []span{statusTone(c.status).of(grouped(*c.count)), normal.of(" " + string(c.status))})
 		}
 	}
-	if s.Live() {
-		items = append(items, []span{cyan.of(grouped(s.Running)), normal.of(" running")})
-	}
-	if s.State != schema.Finished {
-		items = append(items, []span{normal.of(grouped(s.Pending) + " pending")})
+	if pending := normal.of(grouped(s.Pending) + " pending"); s.Live() {
+		items = append(items, []span{cyan.of(grouped(s.Running)), normal.of(" running   "), pending})
+	} else if s.State != schema.Finished {
+		items = append(items, []span{pending})
 	}
 	p.flow(label(""), "   ", items...)
 

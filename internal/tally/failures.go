@@ -42,6 +42,7 @@ type Group struct {
 	Examples []Example
 	Longest  time.Duration // of the attempts that failed so
 	Memory   int64         // the most that one of them asked for
+	PeakRSS  int64         // and the most that one used
 	Alike    bool          // all have the message of the examples, word for word
 }
 
@@ -63,7 +64,7 @@ func (t *Tally) Groups() []Group {
 		}
 		groups = append(groups, Group{
 			Cause: g.Cause, Key: g.key(), Tasks: g.counted, Examples: examples,
-			Longest: duration(g.LongestMs), Memory: g.Memory, Alike: alike,
+			Longest: duration(g.LongestMs), Memory: g.Memory, PeakRSS: g.PeakRSS, Alike: alike,
 		})
 	}
 	slices.SortFunc(groups, func(a, b Group) int {

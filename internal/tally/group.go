@@ -29,7 +29,8 @@ type group struct {
 	Joined    uint64    // the row at which it last grew
 	LongestMs int64
 	Memory    int64 // the largest request
-	Varies    bool  // members have had different messages
+	PeakRSS   int64
+	Varies    bool // members have had different messages
 
 	counted uint64 // the Tasks that are in scope
 }
@@ -61,6 +62,7 @@ func (t *Tally) joinGroup(r *schema.Result) {
 	g.counted += t.weight(id)
 	g.Joined = t.folded.Rows
 	g.LongestMs, g.Memory = max(g.LongestMs, tasklog.Milliseconds(r.Elapsed)), max(g.Memory, r.Memory)
+	g.PeakRSS = max(g.PeakRSS, r.MaxRSS)
 	if g.wants(r.ID) {
 		g.addExample(Example{
 			ID: r.ID, Line: r.Line, Name: clip(r.Name), Status: r.Status, Exit: r.Exit, Signal: clip(r.Signal),
@@ -77,7 +79,7 @@ func (t *Tally) leaveGroup(id uint32) {
 	g.counted -= t.weight(id)
 	g.Examples = slices.DeleteFunc(g.Examples, func(e Example) bool { return e.ID == uint64(id) })
 	if g.Tasks == 0 {
-		g.LongestMs, g.Memory = 0, 0
+		g.LongestMs, g.Memory, g.PeakRSS = 0, 0, 0
 	}
 }
 
@@ -168,6 +170,7 @@ func (t *Tally) dissolve(place int) {
 	mixed.Tasks += g.Tasks
 	mixed.counted += g.counted
 	mixed.LongestMs, mixed.Memory = max(mixed.LongestMs, g.LongestMs), max(mixed.Memory, g.Memory)
+	mixed.PeakRSS = max(mixed.PeakRSS, g.PeakRSS)
 	for _, e := range g.Examples {
 		t.folded.Causes.change(uint32(e.ID), place, to)
 		if mixed.wants(e.ID) {
