@@ -1,0 +1,244 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"salvo/internal/jobdir"
+	"salvo/internal/progress"
+	"salvo/internal/submit"
+	"salvo/internal/sweep"
+)
+
+// workerWait is how long a worker job waits for its job to start.
+const workerWait = "30m"
+
+type submitFlags struct {
+	run   runFlags
+	typed typedFlags // those of run
+	set   *pflag.FlagSet
+
+	nodes, cores, gpus, workers, resubmit int
+	memory                                sizeValue
+	time, idleExit                        timeValue
+	queue, site, environment              string
+	extra                                 []string
+	allowInvalid, json                    bool
+}
+
+func (f *submitFlags) register(flags *pflag.FlagSet) {
+	ofRun := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	ofRun.SortFlags, flags.SortFlags = false, false
+	f.run.register(ofRun)
+	f.typed.watch(ofRun)
+	ofRun.Lookup("scheduler").Usage = "submit to `NAME`: slurm, gridengine, torque, pbspro, lsf or htcondor (default: the one on PATH)"
+	ofRun.Lookup("dry-run").Usage = "print the batch script, and submit nothing"
+	ofRun.Lookup("hosts").Hidden = true
+
+	f.set, f.idleExit = flags, timeValue(time.Minute)
+	flags.IntVar(&f.nodes, "nodes", 1, "ask for `N` nodes")
+	flags.IntVar(&f.cores, "cores-per-node", 0, "ask for `N` cores on each node (default: whole nodes)")
+	flags.Var(&f.memory, "memory-per-node", "ask for this much memory on each node, such as 16G")
+	flags.IntVar(&f.gpus, "gpus-per-node", 0, "ask for `N` GPUs on each node")
+	flags.Var(&f.time, "time", "the time limit of each batch job, such as 2h")
+	flags.StringVar(&f.queue, "queue", "", "submit to the queue or partition `NAME`")
+	flags.IntVar(&f.workers, "workers", 0, "also submit `N` one-node worker jobs, which join as they start")
+	flags.Var(&f.idleExit, "idle-exit", "a worker job leaves when idle this long")
+	flags.IntVar(&f.resubmit, "resubmit", 0, "when time runs out, carry on in up to `N` more batch jobs")
+	flags.StringArrayVar(&f.extra, "scheduler-arg", nil, "add the directive `TEXT`, such as '-A physics'; may be repeated")
+	flags.StringVar(&f.environment, "pe", "", "use Grid Engine's parallel environment `NAME`")
+	flags.StringVar(&f.site, "site", "", "take defaults and limits from the site profile `FILE`, or none")
+	flags.BoolVar(&f.allowInvalid, "allow-invalid", false, "submit even if some tasks are invalid or cannot fit")
+	flags.BoolVar(&f.json, "json", false, "print the batch jobs as JSON")
+	flags.AddFlagSet(ofRun)
+}
+
+func (a *App) submitCommand() *cobra.Command {
+	var flags submitFlags
+	cmd := &cobra.Command{
+		Use:   "submit [FILE | -] [-- TEMPLATE]",
+		Short: "Write a batch script that runs the tasks, and submit it",
+		Long: `Submit checks the tasks, writes a batch script into the job directory, and hands
+it to Slurm, Grid Engine, Torque, PBS Pro, LSF or HTCondor. It prints the batch
+job's number. It takes the flags of run. Submit again to carry on after a stop.`,
+		Example: `  salvo submit tasks.txt --nodes 3 --time 2h
+  salvo submit tasks.txt --cores-per-node 4 --time 3h --workers 50 --resubmit 2
+  salvo submit --dry-run --array 1-1000 -- ./sim {}`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.submit(cmd.Context(), &flags, args, cmd.ArgsLenAtDash())
+		},
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt int) error {
+	input, err := f.run.source.resolve(args, dashAt)
+	if err = cmp.Or(err, f.run.settle(f.set)); err != nil {
+		return err
+	}
+	plan, profile, err := a.startPlan(ctx, f)
+	if err != nil {
+		return err
+	}
+	stdin, err := a.keepStdin(f, input, len(args) == 0)
+	if err != nil {
+		return err
+	}
+	defer stdin.Close()
+	defaults, err := f.run.defaults.task()
+	if err != nil {
+		return err
+	}
+	report, err := checkInput(input, "", stdin, defaults, a.Stderr)
+	if err != nil {
+		return err
+	}
+	for _, warning := range report.Warnings {
+		a.sayf("%s", warning)
+	}
+	if err := a.fitPlan(ctx, f, plan, profile, report); err != nil {
+		return err
+	}
+	if plan.Dir, err = filepath.Abs(f.run.jobDir(input, cmp.Or(f.run.jobID, time.Now().Format("20060102150405")))); err != nil {
+		return err
+	}
+	if stdin.Name() != os.DevNull {
+		plan.Stdin = filepath.Join(plan.Dir, "batch.input")
+	}
+	f.setCommands(plan, args, dashAt)
+	files, err := plan.Files()
+	if err != nil {
+		return err
+	}
+	if f.run.dryRun {
+		return writeScripts(a.Stdout, files)
+	}
+	if err := a.prepareDir(ctx, plan, stdin, f.run.fresh); err != nil {
+		return err
+	}
+	jobs, err := plan.Submit(ctx, a.Env)
+	if err != nil {
+		return err
+	}
+	return a.announce(plan, jobs, report, f.json)
+}
+
+// keepStdin returns a file with what the batch job would have read from stdin:
+// a copy of it, or the null device.
+func (a *App) keepStdin(f *submitFlags, input sweep.Input, unnamed bool) (*os.File, error) {
+	terminal := term.IsTerminal(int(a.Stdin.Fd()))
+	switch waits := f.run.open || f.run.linger > 0; {
+	case !input.ReadsStdin() && !input.Repeatable(""):
+		return nil, errors.New("a batch job cannot read a pipe of this host: give a file, or pipe to stdin")
+	case !input.ReadsStdin(), unnamed && waits:
+		return os.Open(os.DevNull)
+	case terminal:
+		return nil, errors.New("nothing to submit: name a task file, give a template its values, or pipe them in")
+	}
+	file, err := os.CreateTemp("", "salvo-submit-")
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(file, a.Stdin)
+	_, seekErr := file.Seek(0, io.SeekStart)
+	if err = errors.Join(os.Remove(file.Name()), err, seekErr); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("keep stdin: %w", err)
+	}
+	return file, nil
+}
+
+// setCommands gives the plan the arguments of run and worker.
+func (f *submitFlags) setCommands(plan *submit.Plan, args []string, dashAt int) {
+	spent := []string{"job-dir", "scheduler", "dry-run", "fresh"} // a requeued --fresh would start over
+	plan.RunArgs = append([]string{"run", "--job-dir=" + plan.Dir},
+		f.typed.args(func(name string) bool { return !slices.Contains(spent, name) })...)
+	if dashAt >= 0 {
+		args = slices.Insert(slices.Clone(args), dashAt, "--")
+	}
+	plan.RunArgs = append(plan.RunArgs, args...)
+	plan.WorkerArgs = append([]string{"worker", plan.Dir, "--wait=" + workerWait, "--idle-exit=" + f.idleExit.String()},
+		f.typed.args(func(name string) bool { return name == "slots" })...)
+}
+
+func writeScripts(w io.Writer, files []submit.File) error {
+	for _, file := range files {
+		if len(files) > 1 {
+			file.Text = "# ---- " + file.Name + "\n" + file.Text
+		}
+		if _, err := io.WriteString(w, file.Text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prepareDir makes the job directory ready for a batch job, unless it has one.
+func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File, fresh bool) error {
+	dir, err := jobdir.Create(plan.Dir)
+	if err != nil {
+		return err
+	}
+	queued, err := submit.Queued(ctx, dir.Path, a.Env)
+	if err != nil {
+		a.sayf("%v", err) // they may be another cluster's; the lock still keeps two runs apart
+	}
+	for _, job := range queued {
+		if job.Role == submit.Main && job.State != submit.Ending {
+			return fmt.Errorf("the job is already %s as batch job %s: wait for it, or remove it with %s",
+				job.State, job.ID, progress.Command("cancel", dir.Path))
+		}
+	}
+	lock, err := dir.Lock(ctx, "submit")
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	if fresh {
+		if aside, err := dir.MoveAside(); err != nil {
+			return err
+		} else if aside != "" {
+			a.sayf("moved the old job to %s", progress.Printable(aside))
+		}
+	}
+	if plan.Stdin == "" {
+		return nil
+	}
+	kept, err := os.Create(plan.Stdin)
+	if err != nil {
+		return err
+	}
+	_, seekErr := stdin.Seek(0, io.SeekStart)
+	_, err = io.Copy(kept, stdin)
+	return errors.Join(seekErr, err, kept.Close())
+}
+
+func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report checkReport, asJSON bool) error {
+	main := jobs[0]
+	a.sayf("submitted %s as %s job %s on %s", progress.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
+	if plan.Workers > 0 {
+		a.sayf("submitted %s as job %s", progress.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
+	}
+	a.sayf("its messages go to %s; watch it with: %s",
+		progress.Printable(submit.Main.Log(plan.Dir)), progress.Command("status", plan.Dir, "--watch"))
+	if asJSON {
+		return printJSON(a.Stdout, struct {
+			Dir  string            `json:"job_dir"`
+			Jobs []submit.BatchJob `json:"batch_jobs"`
+		}{plan.Dir, jobs})
+	}
+	_, err := fmt.Fprintln(a.Stdout, main.ID)
+	return err
+}
