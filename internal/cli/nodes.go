@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -62,6 +63,8 @@ is 4 nodes with none free and 14 with 10.`,
 			switch {
 			case probe:
 				return a.printProbe(probeName)
+			case len(args) == 1 && options.Name+options.Hosts != "":
+				return errors.New("--scheduler and --hosts choose the nodes of an allocation, not of a job")
 			case len(args) == 1:
 				report, err = a.nodesOfJob(cmd.Context(), args[0])
 			default:
