@@ -22,7 +22,7 @@ type node struct {
 	host.Node
 	capacity schema.Resources
 	runner   *process.Runner
-	start    func(context.Context, *schema.Task)
+	start    func(context.Context, *schema.Task) int
 	folder   string // where tasks run; empty for the worker's own
 	pin      bool
 	threads  bool // OMP_NUM_THREADS is ours to set
@@ -111,8 +111,8 @@ func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, hi
 	}
 	if n.start != nil {
 		start := time.Now()
-		n.start(ctx, task)
-		return process.Outcome{Start: start, Elapsed: time.Since(start)}
+		exit := n.start(ctx, task)
+		return process.Outcome{Exit: exit, Start: start, Elapsed: time.Since(start)}
 	}
 	return n.runner.Run(ctx, spec)
 }

@@ -38,9 +38,9 @@ type Config struct {
 
 	// Hurry, once closed, cuts short the grace of tasks that are being ended.
 	Hurry <-chan struct{}
-	// Start, if set, stands in for running a process. Benchmarks use it to
-	// measure everything else.
-	Start func(context.Context, *schema.Task)
+	// Start, if set, stands in for running a process, and returns its exit status.
+	// Benchmarks use it to measure everything else.
+	Start func(context.Context, *schema.Task) int
 }
 
 // node returns the name under which the job launched this worker, if it did.

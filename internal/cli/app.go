@@ -37,7 +37,7 @@ type App struct {
 	Stderr io.Writer
 	Env    []string
 	// Start, if set, stands in for running a process. See worker.Config.
-	Start func(context.Context, *schema.Task)
+	Start func(context.Context, *schema.Task) int
 
 	args []string // of the command at hand
 }

@@ -1,0 +1,108 @@
+// Command bench measures Salvo beside its peers, in one run, with logs and
+// checkpoint on. docs/performance.md gives each method.
+//
+//	go run ./integration/bench [-quick] [NAME...]
+//
+// The last line of a benchmark that has a ratio is "NAME RATIO".
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"salvo/integration/harness"
+	"salvo/internal/cli"
+	"salvo/schema"
+)
+
+var benchmarks = map[string]func(*bench){
+	"launch": launch, "dispatch": dispatch, "fleet": fleet, "scale": scale,
+	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm,
+}
+
+// byDefault leaves out scale, which writes 17 GB, and slurm, which needs root.
+var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "launch"}
+
+// bench is the surroundings of one benchmark.
+type bench struct {
+	salvo string // the real binary
+	// hollow is this program, which given a command of salvo's is salvo with only
+	// the start of a process replaced.
+	hollow string
+	quick  bool
+}
+
+// size returns a benchmark's count of something, which -quick makes too small to mean much.
+func (b *bench) size(n int) int {
+	if b.quick {
+		return max(n/100, 1)
+	}
+	return n
+}
+
+func main() {
+	if len(os.Args) > 1 && (os.Args[1] == "run" || os.Args[1] == "worker") {
+		app := cli.New()
+		app.Start = startNothing
+		os.Exit(app.Main(os.Args[1:]))
+	}
+	quick := flag.Bool("quick", false, "only check that the benchmarks work")
+	flag.Parse()
+	names := flag.Args()
+	if len(names) == 0 {
+		names = byDefault
+	}
+	for _, name := range names {
+		if benchmarks[name] == nil {
+			fmt.Fprintf(os.Stderr, "no benchmark is called %q: use %s\n", name, strings.Join(slices.Sorted(maps.Keys(benchmarks)), ", "))
+			os.Exit(2)
+		}
+	}
+	run(names, *quick)
+}
+
+// startNothing stands in for a process. A task named "fails" exits with 1.
+func startNothing(_ context.Context, task *schema.Task) int {
+	if task.Name == "fails" {
+		return 1
+	}
+	return 0
+}
+
+func run(names []string, quick bool) {
+	top, home := must(os.MkdirTemp("", "salvo-bench")), must(os.Getwd())
+	defer os.RemoveAll(top)
+	b := &bench{salvo: must(harness.Build(top)), hollow: must(os.Executable()), quick: quick}
+	check(os.Setenv("SALVO_LISTEN", "127.0.0.1"))
+	check(os.Setenv("SALVO_SOURCE", home))
+	check(os.Setenv(markName, filepath.Base(top)))
+	defer harness.KillMarked(markName + "=" + filepath.Base(top))
+	for _, name := range names {
+		dir := filepath.Join(top, name)
+		check(os.Mkdir(dir, 0o777))
+		check(os.Chdir(dir))
+		fmt.Printf("== %s\n", name)
+		benchmarks[name](b)
+		check(os.RemoveAll(dir))
+	}
+}
+
+// markName is the variable that marks what this run has started.
+const markName = "SALVO_BENCH"
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+func scale(b *bench) {
+	var rates []float64
+	for _, millions := range []int{1, 10, 100} {
+		n := b.size(millions * 1_000_000)
+		writeTasks("tasks", n, echo)
+		job := command(b.hollow, "run", "tasks").start()
+		var store float64
+		mb := job.peak(200*time.Millisecond, func() { store = max(store, folderMB("tasks.salvo/checkpoint")) })
+		rates = append(rates, float64(n)/job.wait(0))
+		fmt.Printf("%11d tasks, starting no process: %7.0f tasks/s, coordinator %3.0f MB, store at most %2.0f MB, job directory %.0f MB\n",
+			n, rates[len(rates)-1], mb, store, folderMB("tasks.salvo"))
+		if millions == 10 {
+			file := must(os.OpenFile("tasks", os.O_APPEND|os.O_WRONLY, 0))
+			must(fmt.Fprintln(file, "/bin/true"))
+			check(file.Close())
+			fmt.Printf("%11s resumed to run one more task: %.2f s\n", "", command(b.salvo, "run", "tasks").start().wait(0))
+			n++
+		}
+		b.verify("tasks.salvo", n)
+	}
+	b.firstTask(b.size(10_000_000))
+	fmt.Printf("scale %.2f\n", slices.Min(rates)/slices.Max(rates))
+}
+
+// firstTask times the start of a long file's first task, with real processes.
+func (b *bench) firstTask(n int) {
+	writeTasks("tasks", n, func(i int) string {
+		if i == 1 {
+			return "touch first"
+		}
+		return echo(i)
+	})
+	job := command(b.salvo, "run", "tasks").start()
+	await(func() bool { _, err := os.Stat("first"); return err == nil })
+	seconds := time.Since(job.began).Seconds()
+	time.AfterFunc(5*time.Second, func() { _ = job.Process.Signal(syscall.SIGTERM) }) // it cannot have finished
+	mb := job.peak(100*time.Millisecond, nil)
+	job.wait(3)
+	fmt.Printf("%11d real tasks: the first started after %.3f s, coordinator %.0f MB\n", n, seconds, mb)
+}
+
+func views(b *bench) {
+	n := b.size(10_000_000)
+	writeTasks("tasks", n, func(i int) string {
+		if i%100 == 0 {
+			return "name=fails " + echo(i)
+		}
+		return echo(i)
+	})
+	command(b.hollow, "run", "tasks").start().wait(1)
+	fmt.Printf("a job of %d rows, one in 100 a failure:\n", n)
+	for _, args := range [][]string{{"status"}, {"tasks", "--failed"}, {"tasks", "--name=none"}, {"report", "-o", "report.html"}} {
+		view := command(append([]string{b.salvo, args[0], "tasks.salvo"}, args[1:]...)...).start()
+		mb := view.peak(2*time.Millisecond, nil)
+		fmt.Printf("  %-28s %6.3f s %4.0f MB\n", fmt.Sprint(args), view.wait(0), mb)
+	}
+	fmt.Printf("  the report has %.2f MB\n", folderMB("report.html"))
+}
