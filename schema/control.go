@@ -126,5 +126,6 @@ type Answer struct {
 	Tasks   uint64 `json:"tasks"`            // replayed, or cancelled so far
 	Invalid uint64 `json:"invalid"`          // selected for replay, but they stay invalid
 	Replay  int    `json:"replay,omitempty"` // the number of the replay
+	More    bool   `json:"-"`                // the job has yet to read tasks that may be cancelled too
 	Ending  bool   `json:"-"`                // nothing was done, because the job is ending
 }

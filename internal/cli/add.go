@@ -114,10 +114,10 @@ func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roari
 	})
 	switch {
 	case errors.Is(err, remote.ErrStopped):
-		a.sayf("the job is not running, with %d of these %s left", ids.GetCardinality(), progress.Counted(total, "task"))
+		a.sayf("the job is not running: %s of these left", progress.Counted(ids.GetCardinality(), "task"))
 		return exitCode(exitStopped)
 	case err == nil && failed > 0:
-		a.sayf("%d of %s did not succeed", failed, progress.Counted(total, "task"))
+		a.sayf("%s did not succeed, out of %d", progress.Counted(failed, "task"), total)
 		return exitCode(exitFailed)
 	}
 	return err

@@ -126,6 +126,6 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 
 func (a *App) sayInvalid(answer schema.Answer) {
 	if answer.Invalid > 0 {
-		a.sayf("%s will stay invalid: mend the task file and run it again", progress.Counted(answer.Invalid, "task"))
+		a.sayf("%s will stay invalid: a replay cannot change a line, so mend it and run or add it anew", progress.Counted(answer.Invalid, "task"))
 	}
 }

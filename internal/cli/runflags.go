@@ -116,6 +116,8 @@ func (f *runFlags) settle(flags *pflag.FlagSet) error {
 		return errors.New("the value of --job-dir is empty")
 	case flags.Changed("first") && f.first == 0:
 		return errors.New("--first must be at least 1")
+	case flags.Changed("slots") && f.slots.N == 0:
+		return errors.New("--slots must be at least 1; 100% is one for each core")
 	case f.slots.N > maxSlots:
 		return fmt.Errorf("--slots may be at most %d", maxSlots)
 	case f.halt.Percent && f.halt.N > 100:
@@ -199,6 +201,10 @@ func (v *shareValue) String() string { return units.Share(*v).String() }
 func (v *shareValue) Type() string   { return "N|N%" }
 
 func (v *shareValue) Set(text string) error {
+	if text == "" || text == "0" || strings.EqualFold(text, "none") { // lifts a stored one
+		*v = shareValue{}
+		return nil
+	}
 	share, err := units.ParseShare(text)
 	if err == nil {
 		*v = shareValue(share)

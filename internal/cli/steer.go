@@ -54,6 +54,9 @@ func (a *App) closeCommand() *cobra.Command {
 		Short:   "Let an open job end once its tasks are done",
 		Example: "  salvo close tasks.txt.salvo",
 	}, func(ctx context.Context, dir *jobdir.Dir, _ *steerReport) (string, error) {
+		if !dir.Live() {
+			return "closed: the job is not running, and will not wait for tasks when resumed", remote.Close(ctx, dir)
+		}
 		return "closed: the job ends when its tasks are done", remote.Close(ctx, dir)
 	})
 }
@@ -118,7 +121,11 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 		}
 		answer, err := remote.Steer(ctx, dir, request)
 		report.Tasks = answer.Tasks
-		return "cancelled " + progress.Counted(answer.Tasks, "task") + "; any that the job has yet to read will follow", err
+		message := "cancelled " + progress.Counted(answer.Tasks, "task")
+		if answer.More {
+			message += "; others that match will follow as the job reads them"
+		}
+		return message, err
 	})
 }
 

@@ -48,8 +48,8 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 			switch {
 			case (len(args) == 0) == (f.access == ""):
 				return errors.New("name a job, or else its access file with --access")
-			case f.slots.N > maxSlots:
-				return fmt.Errorf("--slots may be at most %d", maxSlots)
+			case f.slots.N > maxSlots || f.slots.N == 0 && cmd.Flags().Changed("slots"):
+				return fmt.Errorf("--slots must be from 1 to %d", maxSlots)
 			case f.lineage == "":
 				return a.keepWorker()
 			}

@@ -32,7 +32,8 @@ type Config struct {
 
 	// Source is the input, opened. Without it the journal stands in.
 	Source *Source
-	// Replay, if set, is carried out first. With OnlyReplays no other task runs.
+	// Replay, if set, is carried out first. With OnlyReplays no other task runs,
+	// unless it is added meanwhile.
 	Replay      *schema.Request
 	OnlyReplays bool
 	Before      schema.Run // of the last start, which knew the size of an input that this one does not read
@@ -59,10 +60,11 @@ func (l *lane) idle() bool { return l.held || l.due.IsEmpty() }
 // Intake is safe for concurrent use.
 type Intake struct {
 	config Config
-	// Neither set changes after New: each lane passes over the tasks in settled,
-	// and those in replayed were due in the replay lane.
-	settled, replayed *roaring.Bitmap
-	replayAnswer      schema.Answer
+	// These do not change after New.
+	settled      *roaring.Bitmap // the input and added lanes pass over them
+	replayed     *roaring.Bitmap // of those, the ones due in the replay lane
+	aside        *roaring.Bitmap // left for a later start, by OnlyReplays
+	replayAnswer schema.Answer
 
 	mu       sync.Mutex
 	changed  *sync.Cond
@@ -103,8 +105,12 @@ func New(ctx context.Context, config Config) (*Intake, error) {
 	if config.Source == nil {
 		due[window.Input] = in.leftOfInput()
 	}
+	if in.aside = roaring.New(); config.OnlyReplays {
+		in.aside = roaring.Or(due[window.Input], due[window.Added])
+		due[window.Input], due[window.Added] = roaring.New(), roaring.New()
+	}
 	for id := range in.lanes {
-		in.lanes[id] = &lane{id: window.Lane(id), due: due[id], held: config.OnlyReplays && window.Lane(id) != window.Replayed}
+		in.lanes[id] = &lane{id: window.Lane(id), due: due[id]}
 	}
 	return in, config.Dir.SaveSettings(in.settings)
 }
@@ -131,7 +137,7 @@ func (in *Intake) Run(ctx context.Context) {
 	lanes.Wait()
 }
 
-// errHeld ends a lane that was held from the start.
+// errHeld ends a lane for a reason that was given already.
 var errHeld = errors.New("held")
 
 func (in *Intake) hold(l *lane, why error) {
@@ -188,7 +194,7 @@ func (in *Intake) state() State {
 	census := in.config.Window.Census()
 	s := State{Open: in.open, Admitted: in.admitted, Held: in.held, Quiet: census.Tasks == 0 && !in.inputBusy()}
 	s.Total, s.Counting = in.total()
-	s.Left = census.Tasks > 0 || census.Shelved > 0 || in.settings.Unread && !in.input.forgone
+	s.Left = census.Tasks > 0 || census.Shelved > 0 || !in.aside.IsEmpty() || in.settings.Unread && !in.input.forgone
 	for _, l := range in.lanes {
 		s.Quiet, s.Left = s.Quiet && l.idle(), s.Left || !l.due.IsEmpty()
 	}
@@ -236,7 +242,7 @@ func (in *Intake) Skips(id uint64) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	task := uint32(id)
-	return !in.replayed.Contains(task) && (in.config.OnlyReplays || in.settled.Contains(task) || in.settings.Removed.Contains(task))
+	return !in.replayed.Contains(task) && (in.aside.Contains(task) || in.settled.Contains(task) || in.settings.Removed.Contains(task))
 }
 
 // save stores the settings, and tells the tally of them.

@@ -170,6 +170,7 @@ func (in *Intake) Cancel(filter schema.Filter) (answer schema.Answer, refs []sch
 		if source := in.config.Source; in.settings.Unread && (source == nil || !source.Stream) {
 			cancel.LastInput = math.MaxUint64 // until the input's end is found
 		}
+		answer.More = cancel.LastInput > last || slices.ContainsFunc(in.lanes[:], func(l *lane) bool { return !l.due.IsEmpty() })
 		in.settings.Cancels = append(in.settings.Cancels, cancel)
 		if err := in.save(); err != nil {
 			in.settings.Cancels = in.settings.Cancels[:len(in.settings.Cancels)-1]
