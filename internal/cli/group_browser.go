@@ -15,12 +15,8 @@ func (a *App) browserCommands() []*cobra.Command {
 	return []*cobra.Command{a.webCommand(), a.reportCommand()}
 }
 
-// dashboardSource opens a job for a page, which shows the same state as status.
-func (a *App) dashboardSource(typed string) (dashboard.Source, error) {
-	dir, err := jobdir.Open(typed)
-	if err != nil {
-		return dashboard.Source{}, err
-	}
+// dashboardSource gives a page the same state of a job as status shows.
+func (a *App) dashboardSource(dir *jobdir.Dir, typed string) dashboard.Source {
 	status := &statusSource{dir: dir, typed: typed, env: a.Env}
 	return dashboard.Source{Dir: dir, Name: typed, Run: func(ctx context.Context) (schema.Run, error) {
 		run, err := remote.Run(ctx, dir)
@@ -28,5 +24,5 @@ func (a *App) dashboardSource(typed string) (dashboard.Source, error) {
 			status.consultQueue(ctx, &run)
 		}
 		return run, err
-	}}, nil
+	}}
 }

@@ -13,6 +13,7 @@ import (
 
 	"salvo/internal/dashboard"
 	"salvo/internal/export"
+	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 )
 
@@ -39,11 +40,11 @@ of every group, with their commands and the start and end of their output.`,
 			if err := checkReportFile(file, asJSON); err != nil {
 				return err
 			}
-			source, err := a.dashboardSource(args[0])
+			dir, err := jobdir.Open(args[0])
 			if err != nil {
 				return err
 			}
-			report, err := dashboard.NewReport(cmd.Context(), source)
+			report, err := dashboard.NewReport(cmd.Context(), a.dashboardSource(dir, args[0]))
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/dashboard"
+	"salvo/internal/remote"
+	"salvo/schema"
 )
 
 // webAddress tells where a dashboard is.
@@ -47,7 +49,7 @@ it stops, finishes and starts again, until Ctrl-C ends this command.`,
 }
 
 func (a *App) serveDashboard(ctx context.Context, typed string, port int, asJSON bool) error {
-	source, err := a.dashboardSource(typed)
+	dir, err := remote.Open(ctx, typed)
 	if err != nil {
 		return err
 	}
@@ -56,7 +58,12 @@ func (a *App) serveDashboard(ctx context.Context, typed string, port int, asJSON
 	if err := errors.Join(hostErr, programErr); err != nil {
 		return err
 	}
-	server, err := dashboard.Listen(dashboard.Config{Source: source, Port: port, Host: host, Program: program, Env: a.Env, Say: a.sayf})
+	server, err := dashboard.Listen(dashboard.Config{
+		Source: a.dashboardSource(dir, typed), Port: port, Host: host, Program: program, Env: a.Env, Say: a.sayf,
+		Cancel: func(ctx context.Context, request schema.Request) (string, error) {
+			return a.cancelJob(ctx, dir, request, new(steerReport))
+		},
+	})
 	if err != nil {
 		return fmt.Errorf("%w (choose another --port, or leave it out for a free one)", err)
 	}

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
@@ -40,7 +41,10 @@ type site struct {
 // serve starts a dashboard that replays by running program.
 func (f *fixture) serve(t *testing.T, program string) *site {
 	t.Helper()
-	server, err := Listen(Config{Source: f.Source, Host: "login1", Program: program, Say: t.Logf})
+	cancelJob := func(_ context.Context, r schema.Request) (string, error) {
+		return fmt.Sprint("cancelled with drain ", r.Drain), nil
+	}
+	server, err := Listen(Config{Source: f.Source, Cancel: cancelJob, Host: "login1", Program: program, Say: t.Logf})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -69,10 +69,14 @@ func (j *job) withTally(use func(*tally.Tally) error) error {
 	return use(t)
 }
 
-func (j *job) overview(ctx context.Context) (o overview, err error) {
+func (j *job) run(ctx context.Context) (schema.Run, error) {
 	j.asking.Lock()
-	run, err := j.Run(ctx)
-	j.asking.Unlock()
+	defer j.asking.Unlock()
+	return j.Run(ctx)
+}
+
+func (j *job) overview(ctx context.Context) (o overview, err error) {
+	run, err := j.run(ctx)
 	if err != nil {
 		return o, err
 	}

@@ -95,7 +95,9 @@ func (r *replayer) run(flags []string) error {
 	defer runtime.UnlockOSThread()
 
 	var messages tail
-	cmd := exec.CommandContext(r.lifetime, r.config.Program, append([]string{"replay", r.config.Dir.Path}, flags...)...)
+	// The page has promised this host, whichever the job had before.
+	args := append([]string{"replay", r.config.Dir.Path, "--scheduler=none", "--hosts="}, flags...)
+	cmd := exec.CommandContext(r.lifetime, r.config.Program, args...)
 	cmd.Env, cmd.Stderr = r.config.Env, &messages
 	// In our process group, Ctrl-C would reach it twice, which means "kill".
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

@@ -9,12 +9,17 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"salvo/schema"
 )
 
 // Config describes a live dashboard.
 type Config struct {
 	Source
 	Port int // on loopback; 0 for a free one
+
+	// Cancel stops the whole job, with any batch jobs that it has, and says what it did.
+	Cancel func(context.Context, schema.Request) (string, error)
 
 	Host    string   // the name of this host, for the page to say where a replay runs
 	Program string   // the salvo binary that replays a job that is not live
@@ -25,6 +30,7 @@ type Config struct {
 // Server serves the dashboard of one job, live or not.
 type Server struct {
 	job      *job
+	cancel   func(context.Context, schema.Request) (string, error)
 	replayer *replayer
 	page     page
 	token    string
@@ -38,7 +44,7 @@ func Listen(config Config) (*Server, error) {
 		return nil, err
 	}
 	return &Server{
-		job: newJob(config.Source), replayer: newReplayer(config),
+		job: newJob(config.Source), cancel: config.Cancel, replayer: newReplayer(config),
 		page: livePage(), token: rand.Text(), listener: listener,
 	}, nil
 }

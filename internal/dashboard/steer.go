@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"salvo/internal/progress"
 	"salvo/internal/remote"
 	"salvo/internal/units"
 	"salvo/schema"
@@ -34,7 +36,8 @@ type order struct {
 
 type outcome struct {
 	schema.Answer
-	Here bool `json:"here"` // a replay was started on this host, and the Answer is empty
+	Here    bool   `json:"here"`             // a replay was started on this host, and the Answer is empty
+	Message string `json:"message,omitzero"` // what cancelling the job did
 }
 
 func (s *Server) steer(r *http.Request) (outcome, error) {
@@ -48,11 +51,29 @@ func (s *Server) steer(r *http.Request) (outcome, error) {
 	if err != nil {
 		return outcome{}, badRequest{err}
 	}
+	if o.Verb == schema.VerbCancel && request.Filter.IsZero() {
+		// Closing the tab must not leave the job stopped and its batch jobs queued.
+		message, err := s.cancel(context.WithoutCancel(r.Context()), request)
+		return outcome{Message: message}, err
+	}
 	answer, err := remote.Steer(r.Context(), s.job.Dir, request)
 	if errors.Is(err, remote.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
-		return outcome{Here: true}, s.replayer.start(r.Context(), replayFlags(request))
+		return outcome{Here: true}, s.replayHere(r.Context(), request)
 	}
 	return outcome{Answer: answer}, err
+}
+
+var errQueued = errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
+
+func (s *Server) replayHere(ctx context.Context, request schema.Request) error {
+	run, err := s.job.run(ctx)
+	if err != nil {
+		return err
+	}
+	if run.State == progress.Queued {
+		return badRequest{errQueued}
+	}
+	return s.replayer.start(ctx, replayFlags(request))
 }
 
 func (o order) request() (request schema.Request, err error) {

@@ -1,12 +1,16 @@
 package dashboard
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"salvo/internal/progress"
+	"salvo/schema"
 )
 
 // standIn writes a script in place of salvo, and names a file that it knows as $notes.
@@ -31,7 +35,7 @@ func TestReplayOfAJobAtRestRunsTheCommand(t *testing.T) {
 	} {
 		got := s.post(`{"verb":"replay","here":true,` + fields + `}`)
 		args, _ := os.ReadFile(notes)
-		if want = "replay " + f.Dir.Path + " " + want + "\n"; got.code != http.StatusOK || string(args) != want {
+		if want = "replay " + f.Dir.Path + " --scheduler=none --hosts= " + want + "\n"; got.code != http.StatusOK || string(args) != want {
 			t.Errorf("%s: %d %s ran %q, want %q", fields, got.code, got.body, args, want)
 		}
 	}
@@ -43,7 +47,7 @@ func TestRefusedOrdersRunNothing(t *testing.T) {
 	for order, want := range map[string]int{
 		`{"verb":"replay"}`:                               http.StatusConflict, // not agreed to run here
 		`{"verb":"pause","here":true}`:                    http.StatusConflict,
-		`{"verb":"cancel"}`:                               http.StatusConflict,
+		`{"verb":"cancel","id":1}`:                        http.StatusConflict,
 		`{"verb":"close"}`:                                http.StatusBadRequest,
 		`{"verb":"replay","here":true,"ids":7}`:           http.StatusBadRequest,
 		`{"verb":"replay","here":true,"maxtime":"10:30"}`: http.StatusBadRequest,
@@ -57,6 +61,20 @@ func TestRefusedOrdersRunNothing(t *testing.T) {
 	}
 	if _, err := os.Stat(notes); err == nil {
 		t.Error("a replay ran")
+	}
+}
+
+func TestAQueuedJobIsCancelledButNotReplayedHere(t *testing.T) {
+	f := newFixture(t)
+	f.Run = func(context.Context) (schema.Run, error) { return schema.Run{State: progress.Queued}, nil }
+	program, notes := standIn(t, `: > "$notes"`)
+	s := f.serve(t, program)
+	got := s.post(`{"verb":"replay","here":true}`)
+	if _, err := os.Stat(notes); err == nil || !strings.Contains(got.body, "queued") {
+		t.Errorf("replay: %d %s", got.code, got.body)
+	}
+	if got := s.post(`{"verb":"cancel","drain":true}`); !strings.Contains(got.body, "cancelled with drain true") {
+		t.Errorf("cancel: %d %s", got.code, got.body)
 	}
 }
 

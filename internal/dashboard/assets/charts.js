@@ -98,7 +98,10 @@ function drawThroughput(box, _, columns) {
   show($("throughput-note"), "attempts " + {s: "a second", min: "a minute", h: "an hour"}[unit]);
 }
 
-function drawCores(box, _, columns) {
+function drawCores(box, job, all) {
+  // Tasks that still run are not counted yet, so the latest columns would show a fall that is none.
+  const settled = all.filter((_, i) => all[i + 1]?.time < all.at(-1).time - 1000 * job.durations.p90);
+  const columns = isLive(job) && settled.length > 1 ? settled : all;
   const peak = Math.max(...columns.map(c => Math.max(c.held, c.cpu))), p = plot(box, columns.length, peak);
   const steps = key => columns.flatMap((c, i) => [[i + 0.15, c[key]], [i + 0.85, c[key]]]);
   p.draw(`Cores over time, at most ${compact(peak)}`, area(p, "held", steps("held")), area(p, "cpu", steps("cpu")),

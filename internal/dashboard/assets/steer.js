@@ -4,7 +4,7 @@ function showControls(job) {
   const paused = job.state === "paused", live = isLive(job);
   show($("controls"),
     h("button", {id: "pause", on: ["pause", paused ? "unpause" : "pause"], hidden: !live}, paused ? "Unpause" : "Pause"),
-    h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live}, "Cancel job"),
+    h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live && job.state !== "queued"}, "Cancel job"),
     h("button.primary", {id: "replay", on: ["replay", {}], hidden: job.failed === job.invalid}, "Replay failed"));
 }
 
@@ -39,10 +39,10 @@ actions.pause = verb => steer({verb}).then(
 actions.cancelJob = () => ask({
   title: "Cancel the job?", agree: "Cancel job", danger: true,
   body: [
-    h("p", `The job stops with ${counted(shown.total - shown.done, "task")} left. Running it again carries on from there.`),
-    h("label.check", h("input", {type: "checkbox", name: "drain"}), "Let running tasks finish first"),
+    h("p", "The job stops, and any batch jobs that salvo submit made for it are removed. Running it again carries on from there."),
+    isLive(shown) && h("label.check", h("input", {type: "checkbox", name: "drain"}), "Let running tasks finish first"),
   ],
-  act: ({drain}) => steer({verb: "cancel", drain: !!drain}).then(() => "The job is stopping."),
+  act: ({drain}) => steer({verb: "cancel", drain: !!drain}).then(({message}) => message.replace(/^./, first => first.toUpperCase()) + "."),
 });
 
 actions.cancelTask = task => ask({

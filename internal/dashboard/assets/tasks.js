@@ -92,5 +92,6 @@ function startTasks() {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, dialog")) return;
     event.preventDefault();
     $("search").focus();
+    $("search").select();
   });
 }
