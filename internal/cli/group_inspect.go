@@ -33,6 +33,7 @@ func inspectArgs(cmd *cobra.Command, args []string) error {
 // selection is a job, and the rows of it that a command was asked for.
 type selection struct {
 	dir      *jobdir.Dir
+	state    schema.State
 	settings jobdir.Settings
 	query    query.Query
 }
@@ -46,8 +47,12 @@ func selectRows(job string, flags *filterFlags) (*selection, error) {
 	if err != nil {
 		return nil, err
 	}
+	run, err := dir.Run() // before the log: a job that reads as finished has all its rows
+	if err != nil {
+		return nil, err
+	}
 	settings, err := dir.Settings()
-	return &selection{dir, settings, query.Query{Filter: filter}}, err
+	return &selection{dir, run.State, settings, query.Query{Filter: filter}}, err
 }
 
 // each calls fn with the rows in id order, and reports whether there were any.
@@ -59,11 +64,13 @@ func (s *selection) each(ctx context.Context, fn func(*schema.Result) error) (fo
 	return found, err
 }
 
-// sayNone explains an empty selection.
-func (a *App) sayNone(s *selection) {
-	if s.query.Filter.IsZero() {
-		a.sayf("no task has ended yet")
-	} else {
+// sayWhatLacks explains why what was printed is empty, or less than a user who
+// asked for everything would take it for.
+func (a *App) sayWhatLacks(s *selection, found bool) {
+	switch all := s.query.Filter.IsZero(); {
+	case all && s.state != schema.Finished:
+		a.sayf("warning: the job is %s, so tasks that have not ended are missing", s.state)
+	case !all && !found:
 		a.sayf("no task that has ended matches")
 	}
 }

@@ -48,10 +48,6 @@ as escapes.`,
 }
 
 func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlags) error {
-	run, err := rows.dir.Run() // first: a job that reads as finished has all its rows
-	if err != nil {
-		return err
-	}
 	pack := tasklog.NewPack(rows.dir.Files().Pack)
 	pack.ReadAhead = true // the rows are those of the log as it is now
 	defer pack.Close()
@@ -71,11 +67,7 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
 			progress.Size(cut.bytes), progress.Counted(cut.tasks, "task"), cut.first)
 	}
-	if !found && !flags.json && (run.State != schema.Finished || !rows.query.Filter.IsZero()) {
-		a.sayNone(rows)
-	} else if run.State != schema.Finished && rows.query.Filter.IsZero() {
-		a.sayf("warning: the job is %s, so this is not yet all of its output", run.State)
-	}
+	a.sayWhatLacks(rows, found)
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (a *App) printRows(ctx context.Context, rows *selection, asJSON, asCSV bool
 		table := progress.NewTable(out, progress.StyleOf(a.Stdout, a.Env))
 		found, err := rows.each(ctx, table.Write)
 		if err == nil && !found {
-			a.sayNone(rows)
+			a.sayWhatLacks(rows, found)
 		}
 		return cmp.Or(err, table.Flush())
 	})
@@ -83,7 +83,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 		return err
 	}
 	if ids.IsEmpty() {
-		a.sayNone(rows)
+		a.sayWhatLacks(rows, false)
 		return nil
 	}
 	journal, err := rows.dir.Journal()
@@ -97,6 +97,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 	}); err != nil {
 		return err
 	}
+	a.sayWhatLacks(rows, true)
 	if flags := defaultsGiven(rows.settings.Flags); flags != "" {
 		a.sayf("these tasks ran with %s, which their lines do not say", flags)
 	}
