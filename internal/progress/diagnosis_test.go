@@ -53,6 +53,11 @@ func TestAReplayAsksForMoreMemoryThanWasSeenInUse(t *testing.T) {
 	wantIn(t, s.Groups[0].Replay, " --memory 224M")
 }
 
+func TestUnplaceableTasksAreNotOfferedTheSameAgain(t *testing.T) {
+	s := statusOf(schema.Run{}, logtest.Row(1, schema.Unplaceable))
+	wantIn(t, summaryText(s, Style{}), "On a larger node, or with a smaller --cores or --memory added:\n     salvo replay ")
+}
+
 func TestFailuresGatherOnAHostOnlyBeyondChance(t *testing.T) {
 	for _, test := range []struct {
 		name             string

@@ -262,6 +262,9 @@ func (p *page) groups(s *Status, n int) {
 		if e.Message != g.Message && e.Message != "" {
 			p.line(faint.of(indent + "> " + e.Message))
 		}
+		if g.Status == schema.Unplaceable {
+			p.prose(span{text: indent}, normal, "On a larger node, or with a smaller --cores or --memory added:")
+		}
 		p.command(indent, cmp.Or(g.Replay, Command("tasks", s.Dir, "--cause", g.Key)))
 	}
 	var tasks uint64
