@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"io"
 
 	"salvo/schema"
@@ -75,14 +76,11 @@ func (p *page) nextSteps(s *Status, again string) {
 	if s.Failure > 0 {
 		p.command("To see why:        ", Command("output", s.Dir, "--failed", "--stderr", "--headers"))
 	}
-	if s.State == schema.Finished {
-		if s.Failed > s.Invalid {
-			p.command("To run them again: ", Command("replay", s.Dir))
-		}
-		return
+	// Replay comes first: failures hold a job at a barrier check until they are mended.
+	if s.Failed > s.Invalid {
+		p.command("To run them again: ", Command("replay", s.Dir))
 	}
-	if again == "" {
-		again = Command("resume", s.Dir)
+	if s.State != schema.Finished {
+		p.command("To carry on: "+when(s.Failed > 0, "      "), cmp.Or(again, Command("resume", s.Dir)))
 	}
-	p.command("To carry on: "+when(s.Failed > 0, "      "), again)
 }

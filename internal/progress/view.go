@@ -49,6 +49,9 @@ func (p *page) status(s *Status) {
 	}
 	if s.State == schema.Stopped && !s.Started.IsZero() {
 		p.blank()
+		if s.Failed > s.Invalid {
+			p.command("To run failed tasks again: ", Command("replay", s.Dir))
+		}
 		p.command("To carry on: ", Command("resume", s.Dir))
 	}
 }

@@ -118,6 +118,13 @@ To run them again: salvo replay 'my tasks.txt'
 	}
 }
 
+func TestAJobThatFailuresStoppedIsOfferedAReplayFirst(t *testing.T) {
+	s := statusOf(schema.Run{State: schema.Stopped, Reason: "barrier check", Total: 2}, logtest.Failure(1, ""))
+	for _, text := range []string{summaryText(s, Style{}), statusText(s, Style{})} {
+		wantIn(t, text, " again: salvo replay 'my tasks.txt'\nTo carry on: ")
+	}
+}
+
 func TestCountsAddUpThoughTheLogIsAheadOfTheWorkers(t *testing.T) {
 	rows := inTurn(4, func(*schema.Result) {})
 	workers := []schema.Worker{{State: schema.WorkerActive, Running: 3}, {State: schema.WorkerLost, Running: 9}}
