@@ -33,7 +33,7 @@ func embed(config Config, access *Access) (*embedded, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(config.Store, 0o700); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make the store: %w (choose another folder with --store)", err)
 	}
 	access.Certificate, access.Secret = certificate, rand.Text()
 	s, err := server.NewServer(&server.Options{
@@ -75,9 +75,12 @@ func embed(config Config, access *Access) (*embedded, error) {
 // check fails once a stream can no longer write, as after a full disk. Such a
 // stream answers no publish, and stays broken until the server starts anew.
 func (e *embedded) check(stream string) error {
-	health := e.Healthz(&server.HealthzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Stream: stream})
-	if health.Error != "" {
-		return errors.New(health.Error)
+	health := e.Healthz(&server.HealthzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Stream: stream, Details: true})
+	for _, fault := range health.Errors {
+		// That kind says only that this goroutine was kept waiting for a millisecond.
+		if fault.Type != server.HealthzErrorConn {
+			return errors.New(fault.Error)
+		}
 	}
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 	"iter"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -29,8 +31,9 @@ var ErrStopped = remote.ErrStopped
 
 // Job is a handle on one job, live or not. It is safe for concurrent use.
 type Job struct {
-	dir *jobdir.Dir
-	log *query.Log
+	dir    *jobdir.Dir
+	log    *query.Log
+	lastID atomic.Uint64 // that Add has returned
 
 	mu    sync.Mutex
 	adder remote.Adder
@@ -67,6 +70,7 @@ func (j *Job) Add(ctx context.Context, tasks ...string) ([]uint64, error) {
 	ids := make([]uint64, 0, len(lines))
 	for id := range roaring.Values(added) {
 		ids = append(ids, uint64(id))
+		j.lastID.Store(uint64(id))
 	}
 	j.lines += int64(len(ids))
 	return ids, err
@@ -133,8 +137,12 @@ func (j *Job) results(ctx context.Context, ids []uint64, each func(*schema.Resul
 	if err != nil {
 		return err
 	}
-	err = j.log.Each(ctx, settings.Scope(), query.Query{Filter: filter}, func(r *schema.Result) error {
-		if !r.Final || !left.CheckedRemove(uint32(r.ID)) {
+	scope := settings.Scope()
+	if err := j.checkIDs(ctx, left, settings); err != nil {
+		return err
+	}
+	err = j.log.Each(ctx, scope, query.Query{Filter: filter}, func(r *schema.Result) error {
+		if !scope.Settles(r) || !left.CheckedRemove(uint32(r.ID)) {
 			return nil
 		}
 		return each(r)
@@ -142,7 +150,26 @@ func (j *Job) results(ctx context.Context, ids []uint64, each func(*schema.Resul
 	if err != nil {
 		return err
 	}
-	return remote.Await(ctx, j.dir, from, left, 0, each)
+	return remote.Await(ctx, j.dir, from, left, scope, each)
+}
+
+// checkIDs refuses tasks that would be waited for in vain.
+func (j *Job) checkIDs(ctx context.Context, ids *roaring.Bitmap, settings jobdir.Settings) error {
+	var removed uint64
+	if settings.Removed != nil {
+		if gone := roaring.And(ids, settings.Removed); !gone.IsEmpty() {
+			return fmt.Errorf("task %d was removed from the job's input", gone.Minimum())
+		}
+		removed = settings.Removed.GetCardinality()
+	}
+	if highest := uint64(ids.Maximum()); highest > j.lastID.Load() {
+		run, err := remote.Run(ctx, j.dir)
+		// A total read from a live job's files may be a few seconds old.
+		if err == nil && !run.Counting && highest > run.Total+removed && (!j.dir.Live() || time.Since(run.Updated) < time.Second) {
+			return fmt.Errorf("%d is no task's id", highest)
+		}
+	}
+	return nil
 }
 
 // Output copies what an attempt wrote.

@@ -76,10 +76,11 @@ type Orders struct {
 
 // Batch is a request to add tasks to a job.
 type Batch struct {
-	Token [16]byte // not zero, and the same if the batch is sent again
-	Again bool     // it may have been sent before
-	Yield bool     // refuse it for now if the job is far behind
-	Lines []Line
+	Token   [16]byte // not zero, and the same if the batch is sent again
+	Again   bool     // it may have been sent before
+	Yield   bool     // refuse it for now if the job is far behind
+	Lines   []Line
+	Barrier uint8 // of a batch with no lines: for the next task that is added
 }
 
 // Line is one task as a task file gives it.

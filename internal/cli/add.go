@@ -14,6 +14,7 @@ import (
 	"salvo/internal/remote"
 	"salvo/internal/scheduler"
 	"salvo/internal/sweep"
+	"salvo/internal/tally"
 	"salvo/internal/taskfile"
 	"salvo/schema"
 )
@@ -33,9 +34,11 @@ func (a *App) addCommand() *cobra.Command {
 		Short: "Stream tasks into a job",
 		Long: `Add gives a job more tasks, from any host and from inside its own tasks. Exit 0
 means that they are on disk, and will run whatever crashes. They run in the job's
-folder. On a job that is not running they wait for salvo resume.`,
+folder. On a job that is not running they wait for salvo resume.
+
+A task that calls add --wait keeps its slot while it waits, so leave others free.`,
 		Example: `  ./generate | salvo add tasks.txt.salvo
-  salvo add "$SALVO_JOB_DIR" --wait -- ./refine {} ::: 1 2 3`,
+  salvo add tasks.txt.salvo --wait -- ./refine {} ::: 1 2 3`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dashAt := cmd.ArgsLenAtDash()
 			if len(args) == 0 || dashAt == 0 {
@@ -71,7 +74,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	adder := &remote.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
-	err = a.eachBatch(input, func(lines []taskfile.Line) error {
+	barrier, err := a.eachBatch(input, func(lines []taskfile.Line) error {
 		for _, line := range lines {
 			if _, valid := a.parseLine(input, line, schema.Task{}); !valid {
 				report.Invalid++
@@ -79,6 +82,9 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		}
 		return adder.Add(ctx, lines, ids)
 	})
+	if barrier != taskfile.NoBarrier {
+		err = adder.AddBarrier(ctx, barrier)
+	}
 	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
 		return fmt.Errorf("%w; only the first %s added", err, progress.Counted(report.Added, "task"))
 	} else if err != nil {
@@ -100,13 +106,13 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	if !wait {
 		return nil
 	}
-	return a.await(ctx, dir, from, ids, 0)
+	return a.await(ctx, dir, from, ids, tally.Scope{})
 }
 
 // await waits for tasks of a live job, and exits as run would on them alone.
-func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, replay int) error {
+func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, scope tally.Scope) error {
 	total, failed := ids.GetCardinality(), uint64(0)
-	err := remote.Await(ctx, dir, from, ids, replay, func(r *schema.Result) error {
+	err := remote.Await(ctx, dir, from, ids, scope, func(r *schema.Result) error {
 		if r.Status != schema.Success {
 			failed++
 		}

@@ -12,11 +12,11 @@ import (
 )
 
 // eachBatch calls use with the lines of an input as they come, until that ends
-// or use returns io.EOF.
-func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) error {
+// or use returns io.EOF. It returns a barrier that no task followed.
+func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) (taskfile.Barrier, error) {
 	opened, err := input.Open("", a.Stdin)
 	if err != nil {
-		return err
+		return taskfile.NoBarrier, err
 	}
 	defer opened.Close()
 	lines := make([]taskfile.Line, 4096)
@@ -32,9 +32,9 @@ func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) erro
 		err = use(lines[:n])
 	}
 	if errors.Is(err, io.EOF) {
-		return nil
+		return opened.LastBarrier(), nil
 	}
-	return err
+	return taskfile.NoBarrier, err
 }
 
 // parseLine reports an invalid line to the user.

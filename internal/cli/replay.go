@@ -12,6 +12,7 @@ import (
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/remote"
+	"salvo/internal/tally"
 	"salvo/internal/taskfile"
 	"salvo/schema"
 )
@@ -121,7 +122,7 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 	} else if len(settings.Replays) < answer.Replay {
 		return errors.New("cannot wait: this host does not see the job's latest settings")
 	}
-	return a.await(ctx, dir, from, settings.Replays[answer.Replay-1].IDs, answer.Replay)
+	return a.await(ctx, dir, from, settings.Replays[answer.Replay-1].IDs.Clone(), tally.Scope{Replays: settings.Scope().Replays[:answer.Replay]})
 }
 
 func (a *App) sayInvalid(answer schema.Answer) {

@@ -54,7 +54,7 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	switch {
 	case typing && input.Sweep != nil:
 		return errors.New("the template has no values: give them after :::, or pipe them in")
-	case typing && unnamed && (!waits || f.dryRun):
+	case unnamed && !isPiped(a.Stdin) && (!waits || f.dryRun):
 		return errors.New("nothing to run: name a task file, or pipe tasks in (see salvo run --help)")
 	case f.dryRun:
 		return a.dryRun(f, input)
@@ -114,7 +114,7 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 	err = a.toStdout(func(w io.Writer) error {
 		out := bufio.NewWriter(w)
 		left := cmp.Or(f.first, jobdir.MaxTasks)
-		err := a.eachBatch(input, func(lines []taskfile.Line) error {
+		_, err := a.eachBatch(input, func(lines []taskfile.Line) error {
 			lines = lines[:min(uint64(len(lines)), left)]
 			for _, line := range lines {
 				if task, ok := a.parseLine(input, line, defaults); ok {

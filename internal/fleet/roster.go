@@ -55,6 +55,7 @@ type Roster struct {
 	hosts     map[string]*host
 	complete  bool
 	said      map[string]bool
+	fault     string // why a worker last gave up
 
 	orders   schema.Orders // what is the same for all
 	paused   bool
@@ -102,6 +103,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 		r.sayOnce(note, "the worker on %s %s", beat.Worker.Host, note)
 	}
 	if beat.Fault != "" {
+		r.fault = beat.Fault
 		r.sayf("the worker on %s has left: %s", beat.Worker.Host, beat.Fault)
 		if n := r.nodes[beat.Node]; n != nil {
 			n.unfit = true
@@ -259,9 +261,10 @@ func (r *Roster) Workers() []schema.Worker {
 type Count struct {
 	Joined   int // ever
 	Present  int
-	Active   int // of those, the ones that take tasks
-	Expected int // nodes on which one is being started
-	Running  int // tasks
+	Active   int    // of those, the ones that take tasks
+	Expected int    // nodes on which one is being started
+	Running  int    // tasks
+	Fault    string // why one last gave up
 	Paused   bool
 	Obeyed   bool // all have applied the last orders
 }
@@ -270,7 +273,7 @@ type Count struct {
 func (r *Roster) Count() Count {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := Count{Joined: len(r.members), Active: r.active, Paused: r.paused, Obeyed: true}
+	c := Count{Joined: len(r.members), Active: r.active, Fault: r.fault, Paused: r.paused, Obeyed: true}
 	for _, m := range r.members {
 		if m.present() {
 			c.Present, c.Running, c.Obeyed = c.Present+1, c.Running+m.Running, c.Obeyed && m.obeyed == r.orders.Version

@@ -9,7 +9,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/tally"
 	"salvo/internal/taskfile"
@@ -58,57 +57,6 @@ func split(ids []uint32, lines []taskfile.Line, due func(uint32) bool, earlier f
 		b.ids, b.lines = append(b.ids, ids[i]), append(b.lines, lines[i])
 	}
 	return batches
-}
-
-// followJournal admits the lane's due tasks, in id order, as they come.
-func (in *Intake) followJournal(ctx context.Context, l *lane) error {
-	var reader *jobdir.Reader
-	var lines []taskfile.Line
-	var ids []uint32
-	var scratch scratch
-	for next := uint64(0); ; {
-		var first uint64
-		err := in.await(ctx, func() bool {
-			if !l.idle() {
-				first = uint64(l.due.Minimum())
-			}
-			return first > 0 || l.held
-		})
-		if err != nil {
-			return err
-		} else if first == 0 {
-			return errHeld
-		}
-		// Barriers before the first due task were passed in an earlier start.
-		passed := uint64(0)
-		if reader == nil || first < next {
-			reader, passed = in.config.Journal.ReaderNear(first), first
-		}
-		frame, err := reader.Next()
-		for err == nil && frame.End() <= passed {
-			frame, err = reader.Next()
-		}
-		if err != nil {
-			return fmt.Errorf("read task %d from the journal: %w", first, err)
-		}
-		if next = frame.End(); l.id != window.Replayed && frame.Added() != (l.id == window.Added) {
-			continue
-		}
-		lines, ids = frame.Lines(lines[:0]), ids[:0]
-		for id := frame.First; id < next; id++ {
-			if ids = append(ids, uint32(id)); id < passed {
-				lines[id-frame.First].Barrier = taskfile.NoBarrier
-			}
-		}
-		in.mu.Lock()
-		batches := split(ids, lines, l.due.Contains, func(i int) *roaring.Bitmap { return roaring.Flip(roaring.New(), 1, uint64(ids[i])) })
-		in.mu.Unlock()
-		for _, b := range batches {
-			if err := in.admit(ctx, l, b, &scratch); err != nil {
-				return err
-			}
-		}
-	}
 }
 
 // passBarrier waits for what comes before a barrier: the lane's own tasks and

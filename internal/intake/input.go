@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -23,6 +22,9 @@ const (
 	// maxSpooled is the tasks of a stream that are accepted before they are
 	// admitted. Then the program that writes them is held back.
 	maxSpooled = 1 << 18
+	// maxStages bounds what is kept of an edited input's barriers. With more, a
+	// replay goes by the barriers as they were first read.
+	maxStages = 10_000
 )
 
 // inputState is how far the input has been read.
@@ -46,8 +48,9 @@ func (in *Intake) startInput(ids *roaring.Bitmap) {
 	input.abandoned = make(chan struct{})
 	source := config.Source
 	if source == nil {
-		input.ended, input.forgone = true, !config.OnlyReplays
-		if _, added := config.Journal.Count(); config.OnlyReplays && input.wasUnread && !config.Before.Counting {
+		stream := in.settings.Input != nil && !in.settings.Input.Repeatable(in.settings.Folder)
+		input.ended, input.forgone = true, stream && !config.OnlyReplays
+		if _, added := config.Journal.Count(); !input.forgone && input.wasUnread && !config.Before.Counting {
 			input.size, input.sized = config.Before.Total-min(added, config.Before.Total), true
 		}
 		return
@@ -99,6 +102,9 @@ func (in *Intake) forgoStream() {
 func (in *Intake) followInput(ctx context.Context) error {
 	l, source := in.lanes[window.Input], in.config.Source
 	r := &reading{in: in, matcher: in.input.known.matcher(), batches: make(chan batch, readAhead), newIDs: roaring.New()}
+	if !in.input.known.ids.IsEmpty() {
+		r.stages = []jobdir.Stage{{IDs: roaring.New()}}
+	}
 	r.blocked = sync.OnceFunc(func() {
 		if !source.Stream {
 			go in.survey(ctx)
@@ -127,149 +133,6 @@ func (in *Intake) followInput(ctx context.Context) error {
 			}
 		}
 	}
-}
-
-// reading is the pass over the input that gives ids.
-type reading struct {
-	in      *Intake
-	matcher *matcher
-	newIDs  *roaring.Bitmap
-	batches chan batch // nil once the lane reads the journal
-	blocked func()     // the input is longer than what is read ahead
-}
-
-// leaveToJournal lets the lane read the journal as soon as a stream has only new
-// tasks, so that those can be accepted far ahead of it.
-func (r *reading) leaveToJournal() {
-	if r.batches != nil && r.in.config.Source.Stream && r.matcher.left == 0 {
-		close(r.batches)
-		r.batches = nil
-	}
-}
-
-func (r *reading) run(ctx context.Context) {
-	in, l := r.in, r.in.lanes[window.Input]
-	lines := make([]taskfile.Line, linesPerRead)
-	var ids []uint32
-	var err error
-	for warned := 0; err == nil; {
-		var n int
-		if n, err = in.config.Source.Read(lines); err != nil {
-			break
-		}
-		for _, warning := range in.config.Source.Warnings()[warned:] {
-			in.sayf("%s", progress.Printable(warning))
-			warned++
-		}
-		if ids, err = r.matcher.match(ids[:0], lines[:n]); err == nil {
-			err = r.accept(ctx, ids, lines[:n])
-		}
-		if r.leaveToJournal(); err == nil && r.batches == nil {
-			err = in.await(ctx, func() bool { return l.hasRoom(maxSpooled) })
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = r.end()
-	}
-	if r.batches != nil {
-		close(r.batches)
-	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, errSealed) {
-		in.hold(l, err)
-	}
-}
-
-var errSealed = errors.New("the job is ending")
-
-// accept gives ids to the lines that have none, and passes on those that are due.
-func (r *reading) accept(ctx context.Context, ids []uint32, lines []taskfile.Line) error {
-	batches, err := r.record(ids, lines)
-	for i := 0; err == nil && i < len(batches) && r.batches != nil; i++ {
-		if len(r.batches) == readAhead {
-			r.blocked()
-		}
-		select {
-		case r.batches <- batches[i]:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return err
-}
-
-func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
-	in, l := r.in, r.in.lanes[window.Input]
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.sealed || in.input.ended {
-		return nil, errSealed
-	}
-	if err := r.journalNew(ids, lines); err != nil {
-		return nil, err
-	}
-	in.input.lines = r.matcher.lines
-	batches := split(ids, lines, func(id uint32) bool { return !in.settled.Contains(id) }, func(i int) *roaring.Bitmap {
-		return roaring.AndNot(roaring.Or(r.matcher.seen, r.newIDs), roaring.BitmapOf(ids[i:]...))
-	})
-	for _, b := range batches {
-		l.due.AddMany(b.ids)
-		l.spooled += textSize(b.lines)
-	}
-	if len(batches) > 0 {
-		in.announce()
-	}
-	return batches, nil
-}
-
-func (r *reading) journalNew(ids []uint32, lines []taskfile.Line) error {
-	fresh := lines
-	switch {
-	case !slices.Contains(ids, 0):
-		return nil
-	case slices.Max(ids) > 0:
-		fresh = nil
-		for i, id := range ids {
-			if id == 0 {
-				fresh = append(fresh, lines[i])
-			}
-		}
-	}
-	next, err := r.in.config.Journal.Append(fresh, jobdir.Token{})
-	if err != nil {
-		return err
-	}
-	r.newIDs.AddRange(next, next+uint64(len(fresh)))
-	for i := range ids {
-		if ids[i] == 0 {
-			ids[i], next = uint32(next), next+1
-		}
-	}
-	return nil
-}
-
-// atEnd hears from a followed file.
-func (r *reading) atEnd(reached bool) error {
-	in := r.in
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	defer in.announce()
-	if in.input.reading = !reached || !in.open; !reached {
-		return nil
-	}
-	return in.noteSize(r.matcher, r.matcher.lines, true)
-}
-
-func (r *reading) end() error {
-	in := r.in
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	defer in.announce()
-	if in.config.Source.Stream && r.matcher.lines == 0 {
-		in.forgoStream()
-		return in.saveUnlessSealed()
-	}
-	in.input.reading, in.input.ended = false, true
-	return in.noteSize(r.matcher, r.matcher.lines, true)
 }
 
 // survey reads a long input a second time, ahead of the job, to learn its size

@@ -92,6 +92,7 @@ type matcher struct {
 
 	lines    uint64
 	fresh    uint64 // lines that are no known task
+	reshaped bool   // the order or the barriers are not the journal's
 	inserted bool   // one of those stands before a known one
 }
 
@@ -109,9 +110,10 @@ func (m *matcher) match(ids []uint32, lines []taskfile.Line) ([]uint32, error) {
 			return nil, err
 		}
 		if old.Text != lines[0].Text || (old.Fault == "") != (lines[0].Fault == "") {
-			m.cursor = nil
+			m.cursor, m.reshaped = nil, true
 			break
 		}
+		m.reshaped = m.reshaped || old.Barrier != lines[0].Barrier
 		ids, lines = append(ids, m.cursor.id), lines[1:]
 		m.cursor.skip()
 	}

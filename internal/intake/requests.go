@@ -14,7 +14,6 @@ import (
 	"salvo/internal/jobdir"
 	"salvo/internal/query"
 	"salvo/internal/tally"
-	"salvo/internal/taskfile"
 	"salvo/internal/window"
 	"salvo/schema"
 )
@@ -29,8 +28,8 @@ func (l *lane) hasRoom(tasks uint64) bool {
 // Add accepts a batch of tasks, and answers once they are on disk.
 func (in *Intake) Add(b schema.Batch) (schema.Receipt, error) {
 	token := jobdir.Token(b.Token)
-	if token == (jobdir.Token{}) || len(b.Lines) == 0 {
-		return schema.Receipt{}, errors.New("a batch needs a token and a task")
+	if token == (jobdir.Token{}) {
+		return schema.Receipt{}, errors.New("a batch needs a token")
 	}
 	var first uint64
 	var err error
@@ -47,22 +46,20 @@ func (in *Intake) Add(b schema.Batch) (schema.Receipt, error) {
 }
 
 func (in *Intake) appendAdded(b schema.Batch) (uint64, error) {
-	lines := make([]taskfile.Line, len(b.Lines))
-	for i, line := range b.Lines {
-		lines[i] = taskfile.Line{Number: line.Number, Text: line.Text, Barrier: taskfile.Barrier(line.Barrier), Fault: line.Fault}
-	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	l := in.lanes[window.Added]
 	if in.sealed || b.Yield && !l.hasRoom(jobdir.MaxBacklog) {
 		return 0, nil
 	}
-	first, err := in.config.Journal.Append(lines, b.Token)
+	first, err := in.config.Journal.AppendBatch(&b)
 	if err != nil {
 		return 0, err
 	}
-	l.due.AddRange(first, first+uint64(len(lines)))
-	l.spooled += textSize(lines)
+	l.due.AddRange(first, first+uint64(len(b.Lines)))
+	for i := range b.Lines {
+		l.spooled += len(b.Lines[i].Text)
+	}
 	in.announce()
 	return first, nil
 }

@@ -32,7 +32,7 @@ func (j *job) end() Outcome {
 	run := j.describe()
 	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
 	if state.Left || state.Open || j.broken {
-		run.State, run.Reason = schema.Stopped, cmp.Or(j.stopping.reason, j.before.Reason, "tasks are left")
+		run.State, run.Reason = schema.Stopped, cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
 	} else if err := j.lock.Check(); err == nil {
 		_ = os.RemoveAll(j.settings.Store) // the next start tries again
 	}

@@ -161,7 +161,8 @@ func (j *job) openInput(context.Context) (err error) {
 	switch {
 	case err != nil, config.Input != nil, s.Input == nil:
 		return err
-	case config.Replay != nil && !strings.HasPrefix(j.before.Reason, intake.AtBarrier):
+	case j.onlyReplays():
+		j.warnOfEdit()
 		return nil
 	case !s.Input.Repeatable(s.Folder):
 		if s.Unread {
@@ -175,6 +176,27 @@ func (j *job) openInput(context.Context) (err error) {
 		return nil
 	}
 	return err
+}
+
+// onlyReplays is false for the replay of a job that stopped at a barrier check,
+// which goes on past it.
+func (j *job) onlyReplays() bool {
+	return j.config.Replay != nil && !strings.HasPrefix(j.before.Reason, intake.AtBarrier)
+}
+
+// warnOfEdit tells one who replays a mended line that the old text will run.
+func (j *job) warnOfEdit() {
+	s := j.settings
+	if s.Input.Sweep != nil || !s.Input.Repeatable(s.Folder) {
+		return
+	}
+	path := s.Input.File
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.Folder, path)
+	}
+	if info, err := os.Stat(path); err == nil && info.ModTime().After(j.before.Updated) {
+		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", s.Input.Label())
+	}
 }
 
 // storedFolder returns the job's folder, which may have moved with the job directory.
@@ -261,7 +283,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	})
 	j.intake, err = intake.New(ctx, intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Window: j.window, Tally: j.collector.Tally,
-		Source: j.source, Replay: config.Replay, OnlyReplays: config.Replay != nil && j.source == nil, Before: j.before,
+		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), Before: j.before,
 		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - window.Headroom, First: config.First, Open: config.Open,
 		Stderr: j.meter, Changed: j.poke,
 	})

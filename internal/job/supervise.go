@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -180,7 +181,7 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 	}
 	// Where none ever joined, there is nobody to wait for.
 	if w.unstaffed > timeout || w.unstaffed > 0 && count.Joined == 0 {
-		j.stop(schema.Stop, "no workers")
+		j.stop(schema.Stop, strings.TrimSuffix("no workers: "+count.Fault, ": "))
 	}
 	waiting := census.Tasks - census.Delayed
 	if state.Open {

@@ -73,6 +73,9 @@ func Open(path string) (*Dir, error) {
 			return d, err
 		}
 	}
+	if info, err := os.Stat(abs); err == nil && info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%w beside %s: salvo run starts one, and if it was given a --job-dir, name that", ErrNoJob, path)
+	}
 	return nil, fmt.Errorf("%w at %s: give a job directory, or the task file beside one", ErrNoJob, path)
 }
 

@@ -11,7 +11,8 @@ import (
 // A frame of the journal is, in little-endian order: the CRC-32C of the rest
 // (4 bytes), the size of the body (4), the first id (4), the count of tasks
 // (4), the Token (16), and the body. That holds for each task, as varints and
-// bytes: line number, barrier, size of text, size of fault, text, fault.
+// bytes: line number, barrier, size of text, size of fault, text, fault. A frame
+// with no tasks holds one byte: a barrier for the next task that is added.
 const (
 	headerSize = 32
 	maxBody    = 64 << 20
@@ -59,11 +60,17 @@ func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
 	return lines
 }
 
-func appendFrame(buf []byte, first uint64, token Token, lines []taskfile.Line) []byte {
+func appendFrame(buf []byte, first uint64, token Token, lines []taskfile.Line, barrier taskfile.Barrier) []byte {
 	buf = append(append(buf, make([]byte, headerSize-len(token))...), token[:]...)
+	if len(lines) == 0 {
+		buf = append(buf, byte(barrier))
+	}
 	for i := range lines {
 		line := &lines[i]
-		for _, n := range [...]int{int(line.Number), int(line.Barrier), len(line.Text), len(line.Fault)} {
+		if barrier = max(barrier, line.Barrier); i > 0 {
+			barrier = line.Barrier
+		}
+		for _, n := range [...]int{int(line.Number), int(barrier), len(line.Text), len(line.Fault)} {
 			buf = binary.AppendUvarint(buf, uint64(n))
 		}
 		buf = append(append(buf, line.Text...), line.Fault...)

@@ -15,6 +15,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/taskfile"
+	"salvo/schema"
 )
 
 // placeEvery is the distance, in bytes, between the frames that a reader can start at.
@@ -37,12 +38,13 @@ type Journal struct {
 	file *os.File
 	end  atomic.Int64 // of the whole frames
 
-	mu     sync.Mutex
-	last   uint64
-	added  roaring.Bitmap
-	places []place
-	synced int64
-	buf    []byte
+	mu      sync.Mutex
+	last    uint64
+	added   roaring.Bitmap
+	places  []place
+	barrier taskfile.Barrier // for the next added task
+	synced  int64
+	buf     []byte
 }
 
 // place is where a frame starts.
@@ -85,7 +87,7 @@ func (j *Journal) CatchUp() error {
 	at := r.at
 	frame, err := r.Next()
 	for ; err == nil; frame, err = r.Next() {
-		j.note(at, frame.Count, frame.Token)
+		j.note(at, frame.Count, frame.Token, frame.body)
 		at = r.at
 	}
 	if j.end.Store(at); errors.Is(err, io.EOF) || errors.Is(err, errFrame) {
@@ -112,33 +114,53 @@ func (j *Journal) CutTail(atLeast uint64) error {
 	return nil
 }
 
-func (j *Journal) note(at int64, count int, token Token) {
+func (j *Journal) note(at int64, count int, token Token, body []byte) {
 	first := j.last + 1
 	if len(j.places) == 0 || at-j.places[len(j.places)-1].at > placeEvery {
 		j.places = append(j.places, place{first, at})
 	}
 	if j.last += uint64(count); token != (Token{}) {
 		j.added.AddRange(first, j.last+1)
+		if j.barrier = taskfile.NoBarrier; count == 0 && len(body) > 0 {
+			j.barrier = taskfile.Barrier(body[0])
+		}
 	}
 }
 
 // Append gives the tasks the next ids and returns the first. They survive a
 // power cut only after Sync.
 func (j *Journal) Append(lines []taskfile.Line, token Token) (uint64, error) {
+	return j.append(lines, token, taskfile.NoBarrier)
+}
+
+// AppendBatch is Append for added tasks. A batch with none puts its barrier before
+// the next that is added.
+func (j *Journal) AppendBatch(b *schema.Batch) (uint64, error) {
+	lines := make([]taskfile.Line, len(b.Lines))
+	for i, line := range b.Lines {
+		lines[i] = taskfile.Line{Number: line.Number, Text: line.Text, Barrier: taskfile.Barrier(line.Barrier), Fault: line.Fault}
+	}
+	return j.append(lines, b.Token, taskfile.Barrier(b.Barrier))
+}
+
+func (j *Journal) append(lines []taskfile.Line, token Token, barrier taskfile.Barrier) (uint64, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if token != (Token{}) {
+		barrier = max(barrier, j.barrier)
+	}
 	first := j.last + 1
 	if j.last+uint64(len(lines)) > MaxTasks {
 		return 0, ErrFull
 	}
-	j.buf = appendFrame(j.buf[:0], first, token, lines)
+	j.buf = appendFrame(j.buf[:0], first, token, lines, barrier)
 	if len(j.buf) > maxBody {
 		return 0, fmt.Errorf("a batch of tasks holds at most %d bytes", maxBody)
 	}
 	if _, err := j.file.WriteAt(j.buf, j.end.Load()); err != nil {
 		return 0, errors.Join(err, j.file.Truncate(j.end.Load()))
 	}
-	j.note(j.end.Load(), len(lines), token)
+	j.note(j.end.Load(), len(lines), token, j.buf[headerSize:])
 	j.end.Add(int64(len(j.buf)))
 	return first, nil
 }

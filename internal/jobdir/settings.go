@@ -12,6 +12,7 @@ import (
 
 	"salvo/internal/sweep"
 	"salvo/internal/tally"
+	"salvo/internal/taskfile"
 	"salvo/schema"
 )
 
@@ -27,8 +28,15 @@ type Settings struct {
 	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
+	Stages  []Stage             // of the input, if an edit has made them differ from the journal's
 	Replays []Replay
 	Cancels []Cancel
+}
+
+// Stage is the tasks between two barriers.
+type Stage struct {
+	Barrier taskfile.Barrier // before them
+	IDs     *roaring.Bitmap
 }
 
 // Replay is one request to run tasks again.

@@ -50,7 +50,11 @@ func (a *Adder) Add(ctx context.Context, lines []taskfile.Line, ids *roaring.Bit
 		for ; n < min(len(lines), batchLines) && bytes+len(lines[n].Text) < batchBytes; n++ {
 			bytes += len(lines[n].Text)
 		}
-		first, err := a.addBatch(ctx, lines[:n])
+		batch := schema.Batch{Yield: a.Yield, Lines: make([]schema.Line, n)}
+		for i, line := range lines[:n] {
+			batch.Lines[i] = schema.Line{Number: line.Number, Text: line.Text, Barrier: uint8(line.Barrier), Fault: line.Fault}
+		}
+		first, err := a.addBatch(ctx, batch)
 		if err != nil {
 			return err
 		}
@@ -60,12 +64,14 @@ func (a *Adder) Add(ctx context.Context, lines []taskfile.Line, ids *roaring.Bit
 	return nil
 }
 
-func (a *Adder) addBatch(ctx context.Context, lines []taskfile.Line) (uint64, error) {
-	batch := schema.Batch{Yield: a.Yield, Lines: make([]schema.Line, len(lines))}
+// AddBarrier puts a barrier before the next task that anyone adds.
+func (a *Adder) AddBarrier(ctx context.Context, barrier taskfile.Barrier) error {
+	_, err := a.addBatch(ctx, schema.Batch{Barrier: uint8(barrier)})
+	return err
+}
+
+func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error) {
 	_, _ = rand.Read(batch.Token[:]) // it never fails
-	for i, line := range lines {
-		batch.Lines[i] = schema.Line{Number: line.Number, Text: line.Text, Barrier: uint8(line.Barrier), Fault: line.Fault}
-	}
 	for wait := time.Duration(0); ; wait = min(2*wait+retryEvery, fullRetry) {
 		if err := sleep(ctx, wait); err != nil {
 			return 0, err
@@ -78,7 +84,7 @@ func (a *Adder) addBatch(ctx context.Context, lines []taskfile.Line) (uint64, er
 		if err == nil {
 			first, err = a.send(ctx, &batch)
 		} else if errors.Is(err, ErrNotLive) {
-			first, err = a.write(ctx, lines, &batch)
+			first, err = a.write(ctx, &batch)
 		}
 		if first > 0 || err != nil {
 			return first, err
@@ -101,7 +107,7 @@ func (a *Adder) send(ctx context.Context, batch *schema.Batch) (uint64, error) {
 }
 
 // write returns 0 if the batch is to be tried again.
-func (a *Adder) write(ctx context.Context, lines []taskfile.Line, batch *schema.Batch) (first uint64, err error) {
+func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, err error) {
 	lock, err := a.Dir.Lock(ctx, "")
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy && a.Dir.Live() {
 		return 0, nil
@@ -117,18 +123,18 @@ func (a *Adder) write(ctx context.Context, lines []taskfile.Line, batch *schema.
 			return first, errors.Join(err, a.journal.Sync())
 		}
 	}
-	if a.Yield && a.backlog >= jobdir.MaxBacklog {
+	if batch.Yield && a.backlog >= jobdir.MaxBacklog {
 		return 0, nil
 	}
-	if first, err = a.journal.Append(lines, batch.Token); err != nil {
+	if first, err = a.journal.AppendBatch(batch); err != nil {
 		return 0, err
 	}
 	if err := a.journal.Sync(); err != nil {
 		return 0, err
 	}
-	a.Offline, a.backlog = true, a.backlog+uint64(len(lines))
-	if run, err := a.Dir.Run(); err == nil {
-		if run.Total += uint64(len(lines)); run.State == schema.Finished {
+	a.Offline, a.backlog = true, a.backlog+uint64(len(batch.Lines))
+	if run, err := a.Dir.Run(); err == nil && len(batch.Lines) > 0 {
+		if run.Total += uint64(len(batch.Lines)); run.State == schema.Finished {
 			run.State, run.Reason = schema.Stopped, "tasks were added"
 		}
 		_ = a.Dir.SaveRun(run) // the tasks are safe, and the next start counts them anew

@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/jobdir"
+	"salvo/internal/tally"
 	"salvo/internal/tasklog"
 	"salvo/schema"
 )
@@ -22,10 +23,10 @@ const lookEvery = 200 * time.Millisecond
 // ErrStopped means that a job is not running, and some tasks have not ended.
 var ErrStopped = errors.New("the job is not running, and tasks are left")
 
-// Await calls ended with the first final row of each task in ids that comes
-// after the row boundary from, and belongs to that replay or a later one. It
-// takes each such task out of ids, and returns when none is left.
-func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, replay int, ended func(*schema.Result) error) error {
+// Await calls ended with the first row after the row boundary from that settles
+// each task in ids. It takes each such task out of ids, and returns when none is
+// left.
+func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, scope tally.Scope, ended func(*schema.Result) error) error {
 	for wait := time.Duration(0); ; wait = min(2*wait+time.Millisecond, lookEvery) {
 		if err := sleep(ctx, wait); err != nil {
 			return err
@@ -33,7 +34,7 @@ func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap
 		live := dir.Live() // first: a job writes its last rows before it lets go
 		var err error
 		from, err = tasklog.Scan(dir.Files().Log, from, func(r *schema.Result) error {
-			if !r.Final || r.Replay < replay || !ids.CheckedRemove(uint32(r.ID)) {
+			if !scope.Settles(r) || !ids.CheckedRemove(uint32(r.ID)) {
 				return nil
 			}
 			wait = 0

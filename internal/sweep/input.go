@@ -30,6 +30,8 @@ type Opened interface {
 	// Warnings names values that are passed on as they stand, but look like
 	// accidents of how their file was saved. Each reads "file:line: reason".
 	Warnings() []string
+	// LastBarrier returns a barrier that no task has followed.
+	LastBarrier() taskfile.Barrier
 }
 
 // Open starts reading. Files are relative to dir.
@@ -72,7 +74,7 @@ func binaryKind(file *os.File) string {
 }
 
 type openedFile struct {
-	taskfile.Source
+	*taskfile.Reader
 	io.Closer
 }
 

@@ -248,3 +248,6 @@ func (s *Sweep) expand() taskfile.Line {
 	}
 	return line
 }
+
+// LastBarrier implements Opened. A sweep has no barriers.
+func (*Sweep) LastBarrier() taskfile.Barrier { return taskfile.NoBarrier }

@@ -19,6 +19,12 @@ type Scope struct {
 	Replays []*roaring.Bitmap // at n-1, the tasks that replay n reopened
 }
 
+// Settles reports whether a row is final, and no later replay has asked for its task.
+func (s Scope) Settles(r *schema.Result) bool {
+	reopens := func(ids *roaring.Bitmap) bool { return ids.Contains(uint32(r.ID)) }
+	return r.Final && !slices.ContainsFunc(s.Replays[min(r.Replay, len(s.Replays)):], reopens)
+}
+
 // Counts counts the tasks that have ended, less removed and reopened ones.
 type Counts struct {
 	Done     uint64

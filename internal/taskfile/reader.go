@@ -67,6 +67,9 @@ func (r *Reader) Read(batch []Line) (int, error) {
 	return n, nil
 }
 
+// LastBarrier returns a barrier that no task has followed.
+func (r *Reader) LastBarrier() Barrier { return r.barrier }
+
 func (r *Reader) fill() {
 	kept := copy(r.buf, r.chunk)
 	n, err := r.src.Read(r.buf[kept:])
