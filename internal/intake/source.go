@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"salvo/internal/sweep"
@@ -43,15 +42,11 @@ func OpenSource(input sweep.Input, folder string, stdin io.Reader, follow bool) 
 	if input.Sweep != nil || s.Stream {
 		return nil, errors.New("--follow needs a task file; a pipe is followed without it")
 	}
-	path := input.File
-	if !filepath.IsAbs(path) {
-		path = folder + "/" + path
-	}
-	file, err := os.Open(path)
+	file, text, err := sweep.OpenGrowing(folder, input.File)
 	if err != nil {
 		return nil, err
 	}
-	s.follower = &follower{file: file, label: input.Label(), closed: make(chan struct{})}
+	s.follower = &follower{file: file, text: text, label: input.Label(), closed: make(chan struct{})}
 	s.Opened, err = sweep.Input{}.Open(folder, s.follower)
 	return s, err
 }
@@ -68,15 +63,15 @@ func (s *Source) Close() error {
 type follower struct {
 	file   *os.File
 	label  string
-	at     int64
+	text   io.Reader
 	closed chan struct{}
 	atEnd  func(bool) error // told when it reaches the end, and when it leaves it
 }
 
 func (f *follower) Read(p []byte) (int, error) {
 	for waiting, last := false, false; ; waiting = true {
-		n, err := f.file.Read(p)
-		if f.at += int64(n); n > 0 && waiting {
+		n, err := f.text.Read(p)
+		if n > 0 && waiting {
 			return n, f.atEnd(false)
 		}
 		if !errors.Is(err, io.EOF) || last {
@@ -92,17 +87,17 @@ func (f *follower) Read(p []byte) (int, error) {
 			last = true
 		case <-time.After(followEvery):
 		}
-		if f.rewritten() {
-			return 0, fmt.Errorf("%s was replaced or cut short while it was followed", f.label)
+		if f.replaced() {
+			return 0, fmt.Errorf("%s was replaced while it was followed; the next run takes in the edit", f.label)
 		}
 	}
 }
 
-func (f *follower) rewritten() bool {
+func (f *follower) replaced() bool {
 	opened, err := f.file.Stat()
 	if err != nil {
 		return false // the next read tells
 	}
 	named, err := os.Stat(f.file.Name())
-	return opened.Size() < f.at || err == nil && !os.SameFile(opened, named)
+	return err == nil && !os.SameFile(opened, named)
 }

@@ -21,7 +21,7 @@ type files struct {
 type content struct {
 	name   string // for messages
 	stream io.Reader
-	file   *os.File
+	file   io.ReaderAt
 	size   int64
 }
 
@@ -43,7 +43,7 @@ func (f *files) read(name string, onePass bool) (content, error) {
 		}
 		f.open = append(f.open, file)
 		if info.Mode().IsRegular() {
-			return content{name: c.name, file: file, size: info.Size()}, nil
+			return content{name: c.name, file: &steadyFile{file: file, label: c.name, seen: info}, size: info.Size()}, nil
 		}
 		c.stream = file
 	}

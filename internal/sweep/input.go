@@ -46,7 +46,7 @@ func (in Input) Open(dir string, stdin io.Reader) (Opened, error) {
 	if isStdin(in.File) {
 		return openedFile{taskfile.NewReader(stdin), io.NopCloser(stdin)}, nil
 	}
-	file, _, err := openFile(dir, in.File)
+	file, info, err := openFile(dir, in.File)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (in Input) Open(dir string, stdin io.Reader) (Opened, error) {
 		file.Close()
 		return nil, fmt.Errorf("%s is %s", label(in.File), kind)
 	}
-	return openedFile{taskfile.NewReader(file), file}, nil
+	return openedFile{taskfile.NewReader(steadily(file, info, in.File, false)), file}, nil
 }
 
 // binaryKind names a file that is given for a task file by mistake. Some of its
