@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -182,12 +181,7 @@ func (in *Intake) noteSize(m *matcher, size uint64, whole bool) error {
 	removed.RunOptimize()
 	if s.Removed = removed; whole {
 		s.Unread = false
-		last, _ := in.config.Journal.Count()
-		for i := range s.Cancels {
-			if s.Cancels[i].LastInput == math.MaxUint64 {
-				s.Cancels[i].LastInput = last
-			}
-		}
+		in.boundCancels()
 	}
 	return in.saveUnlessSealed()
 }

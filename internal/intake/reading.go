@@ -18,6 +18,7 @@ import (
 type reading struct {
 	in      *Intake
 	matcher *matcher
+	edited  bool
 	newIDs  *roaring.Bitmap
 	stages  []jobdir.Stage // so far; nil if there are too many
 	batches chan batch     // nil once the lane reads the journal
@@ -89,6 +90,14 @@ func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
 	defer in.mu.Unlock()
 	if in.sealed || in.input.ended {
 		return nil, errSealed
+	}
+	// A new line before some known task shows an edit, which no cancel was about.
+	if m := r.matcher; !r.edited && m.fresh > 0 && m.left > in.settings.Removed.GetCardinality() {
+		r.edited = true
+		in.boundCancels()
+		if err := in.save(); err != nil {
+			return nil, err
+		}
 	}
 	if err := r.journalNew(ids, lines); err != nil {
 		return nil, err

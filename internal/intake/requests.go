@@ -178,6 +178,15 @@ func (in *Intake) Cancel(filter schema.Filter) (answer schema.Answer, refs []sch
 	return answer, refs, nil
 }
 
+// boundCancels spares all tasks that the input gives from now on.
+func (in *Intake) boundCancels() {
+	last, _ := in.config.Journal.Count()
+	for i := range in.settings.Cancels {
+		c := &in.settings.Cancels[i]
+		c.LastInput = min(c.LastInput, last)
+	}
+}
+
 func (in *Intake) cancelled(l *lane, task *schema.Task) bool {
 	return slices.ContainsFunc(in.settings.Cancels, func(c jobdir.Cancel) bool {
 		last := c.LastAdded
