@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -67,6 +68,13 @@ func (a *App) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "salvo",
 		Short: "Run many short commands inside one batch job",
+		Long: `Salvo runs many short commands inside one batch job, on every core of its nodes,
+or of this machine. A task file holds one command a line. After any kind of stop,
+the same command carries on.
+
+A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
+1.5h, 2h30m, HH:MM:SS or D-HH:MM:SS. A SIZE has a unit, as 512M or 4G do.`,
+		Version: readBuild(debug.ReadBuildInfo()).String(),
 		Example: `  salvo run tasks.txt
   find . -name '*.fa' | salvo run -- gzip {}
   salvo replay tasks.txt --maxtime 2h`,
@@ -78,9 +86,18 @@ func (a *App) rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
+	root.Flags().Bool("version", false, "print the version") // declared here, or cobra would also take -v
+	root.SetVersionTemplate("salvo {{.Version}}\n")
+	root.SetUsageFunc(a.usage)
+	help := a.helpCommand()
+	root.SetHelpCommand(help)
 	root.AddCommand(slices.Concat(
 		a.jobCommands(), a.inputCommands(), a.inspectCommands(), a.browserCommands(), a.siteCommands(),
+		[]*cobra.Command{help, a.versionCommand(), a.completionCommand(), a.manualCommand()},
 	)...)
+	for _, cmd := range root.Commands() {
+		completeFlagValues(cmd)
+	}
 	return root
 }
 
