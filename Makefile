@@ -1,0 +1,89 @@
+# See docs/install.md. Each of these may be set on the command line.
+PREFIX ?= ~/.local
+DESTDIR ?=
+ARCHS ?= amd64 arm64 ppc64le
+BENCH ?=
+SEED ?= 1
+FAULTS ?= 1000
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+export CGO_ENABLED := 0
+
+BUILD := go build -trimpath -ldflags='-s -w'
+TAGS := browser,chaos,clusters,release
+# Recipes read this from the environment, so that any folder name is safe.
+export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
+
+.PHONY: build test test-browser test-clusters test-chaos test-release lint bench chaos install uninstall dist clean
+
+build:
+	$(BUILD) -o bin/salvo ./cmd/salvo
+
+test:
+	go test ./...
+
+test-browser test-chaos test-clusters test-release: test-%:
+	go test -count=1 -tags $* ./integration/$*
+
+lint:
+	golangci-lint run ./...
+	go vet -tags $(TAGS) ./...
+	find .ci scripts integration -type f -exec awk 'FILENAME ~ /[.]sh$$/ || /^#!.*sh/ { print FILENAME } { nextfile }' {} + | \
+		xargs -d '\n' shellcheck
+
+bench:
+	go run ./integration/bench $(BENCH)
+
+chaos:
+	go run ./integration/chaos -seed $(SEED) -faults $(FAULTS)
+
+# $(call copy,FOLDER,FILE...) copies files with their paths, for all users to read.
+copy = find $(2) -name '*.salvo*' -prune -o -type f -print0 | tar -c --null -T - --mode=go=rX | \
+	tar -x --no-same-owner -C $(1)
+
+# $(call generate,FOLDER) writes the man page and the completions under FOLDER/share.
+define generate
+	mkdir -p $(1)/share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}; \
+	bin/salvo manual >$(1)/share/man/man1/salvo.1; \
+	bin/salvo completion bash >$(1)/share/bash-completion/completions/salvo; \
+	bin/salvo completion zsh >$(1)/share/zsh/site-functions/_salvo; \
+	bin/salvo completion fish >$(1)/share/fish/vendor_completions.d/salvo.fish
+endef
+
+install: build
+	@umask 022; to=$$ROOT_OF_INSTALL; \
+	install -D bin/salvo "$$to/bin/salvo"; \
+	$(call generate,"$$to"); \
+	mkdir -p "$$to"/share/{salvo,doc/salvo}; \
+	$(call copy,"$$to/share/salvo",scripts); \
+	$(call copy,"$$to/share/doc/salvo",docs LICENSE $(wildcard README.md)); \
+	echo "installed $$to/bin/salvo"
+
+uninstall:
+	cd "$$ROOT_OF_INSTALL" && rm -rf bin/salvo share/{salvo/scripts,doc/salvo,man/man1/salvo.1} \
+		share/{bash-completion/completions/salvo,zsh/site-functions/_salvo,fish/vendor_completions.d/salvo.fish}
+
+# Prints the name and the folder of each module that is linked in.
+LINKED := go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/salvo | sort -u
+
+dist: build
+	@rm -rf dist; umask 022; version=$$(bin/salvo version | cut -d ' ' -f 2); \
+	for arch in $(ARCHS); do \
+		export GOOS=linux GOARCH=$$arch; name=salvo-$$version-linux-$$arch; to=dist/$$name; \
+		$(BUILD) -o $$to/bin/salvo ./cmd/salvo; \
+		$(call generate,$$to); \
+		$(call copy,$$to,scripts docs LICENSE $(wildcard README.md)); \
+		install -D -m 644 "$$(go env GOROOT)/LICENSE" $$to/licenses/go/LICENSE; \
+		$(LINKED) | while read -r module folder; do \
+			find "$$folder" -type f -regextype egrep -regex '.*/(LICEN[CS]E|COPYING|NOTICE|PATENTS)[^/]*' -printf '%P\n' | \
+				while read -r file; do install -D -m 644 "$$folder/$$file" "$$to/licenses/$$module/$$file"; done; \
+			test -d "$$to/licenses/$$module" || { echo "$$module has no licence file" >&2; exit 1; }; \
+		done; \
+		tar -cz -f $$to.tar.gz --sort=name --owner=0 --group=0 --numeric-owner -C dist $$name; \
+		rm -r $$to; echo $$to.tar.gz; \
+	done; \
+	cd dist; sha256sum -- *.tar.gz >SHA256SUMS
+
+clean:
+	rm -rf bin dist scripts/example.txt.salvo*
