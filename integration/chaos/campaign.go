@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"salvo/integration/harness"
+)
+
+const (
+	// roundLimit ends a round in which some command of Salvo hangs.
+	roundLimit      = 10 * time.Minute
+	violationsShown = 5 // of a round
+)
+
+// campaign plays rounds, each one job, until enough faults have hit.
+type campaign struct {
+	seed, firstRound uint64
+	faults, jobs     int
+	salvo, parent    string
+	nats             bool
+	out              io.Writer
+
+	dir, server                    string
+	hits                           map[string]int
+	hit, rounds, tasks, violations int
+}
+
+// verdict is how a round went. An error means that it could not be judged.
+type verdict struct {
+	number     uint64
+	planned    int
+	account    account
+	violations []violation
+	err        error
+}
+
+func (c *campaign) run(ctx context.Context) (err error) {
+	if c.dir, err = os.MkdirTemp(c.parent, "chaos"); err != nil {
+		return err
+	}
+	if c.dir, err = filepath.Abs(c.dir); err != nil {
+		return err
+	}
+	if c.salvo == "" {
+		c.salvo, err = harness.Build(c.dir)
+	} else {
+		c.salvo, err = filepath.Abs(c.salvo)
+	}
+	if err == nil && c.nats {
+		c.server = filepath.Join(c.dir, "nats-server")
+		err = buildServer(c.server)
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(c.dir))
+	}
+	began := time.Now()
+	err = c.playRounds(ctx)
+	c.report(time.Since(began))
+	if c.violations > 0 {
+		err = errors.Join(err, errors.New("a guarantee was violated"))
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nthe evidence is in %s", err, c.dir)
+	}
+	return os.RemoveAll(c.dir)
+}
+
+func (c *campaign) playRounds(ctx context.Context) (err error) {
+	c.hits = map[string]int{}
+	verdicts := make(chan verdict)
+	for next, playing, planned := c.firstRound, 0, 0; ; {
+		if wanted := min(c.faults-c.hit-planned, len(deck(c.nats))); wanted > 0 && playing < c.jobs && err == nil {
+			go func(number uint64) { verdicts <- c.play(ctx, number, wanted) }(next)
+			next, playing, planned = next+1, playing+1, planned+wanted
+			continue
+		}
+		if playing == 0 {
+			return err
+		}
+		v := <-verdicts
+		playing, planned = playing-1, planned-v.planned
+		if v.err == nil {
+			c.count(v)
+		}
+		if err == nil && v.err != nil {
+			err = fmt.Errorf("round %d could not be played: %w", v.number, v.err)
+		} else if err == nil && len(v.account.Faults) == 0 && len(v.violations) > 0 {
+			err = fmt.Errorf("round %d failed before any fault", v.number)
+		}
+	}
+}
+
+// play runs a round in namespaces of its own, which need no root. Its mounts,
+// addresses and processes are seen by nobody else, and go when it ends.
+func (c *campaign) play(ctx context.Context, number uint64, planned int) (v verdict) {
+	v.number, v.planned = number, planned
+	dir := filepath.Join(c.dir, fmt.Sprint("round-", number))
+	self, err := os.Executable()
+	if v.err = errors.Join(err, os.Mkdir(dir, 0o777)); v.err != nil {
+		return v
+	}
+	ctx, cancel := context.WithTimeout(ctx, roundLimit)
+	defer cancel()
+	// The shell is process 1, and reaps orphans.
+	cmd := exec.CommandContext(ctx, "unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",
+		"bash", "-c", `"$@"; exit`, "init", self, "round", c.salvo, fmt.Sprint(c.seed), fmt.Sprint(number), strconv.Itoa(planned), c.server)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		v.err = errors.Join(ctx.Err(), fmt.Errorf("%w: %s", err, output))
+		return v
+	}
+	e, err := readEvidence(dir)
+	if v.err = err; err != nil {
+		return v
+	}
+	if v.account, v.violations = e.account, check(e); len(v.violations) == 0 {
+		v.err = os.RemoveAll(dir)
+	}
+	return v
+}
+
+func (c *campaign) count(v verdict) {
+	for _, name := range v.account.Faults {
+		c.hits[name]++
+	}
+	c.hit, c.rounds = c.hit+len(v.account.Faults), c.rounds+1
+	c.tasks, c.violations = c.tasks+len(v.account.Accepted), c.violations+len(v.violations)
+	fmt.Fprintf(c.out, "round %d: %d faults, %d tasks, %d violations\n", v.number, len(v.account.Faults), len(v.account.Accepted), len(v.violations))
+	for _, found := range v.violations[:min(len(v.violations), violationsShown)] {
+		fmt.Fprintf(c.out, "  not true that %s: %s\n", found.rule, found.detail)
+	}
+}
+
+func (c *campaign) report(took time.Duration) {
+	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table)
+	for _, f := range deck(c.nats) {
+		fmt.Fprintf(table, "%s\t%d\n", f.name, c.hits[f.name])
+	}
+	table.Flush()
+	fmt.Fprintf(c.out, "\nseed %d: %d faults on %d jobs with %d tasks in %v: %d violations\n",
+		c.seed, c.hit, c.rounds, c.tasks, took.Round(time.Second), c.violations)
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// rule is one thing that must be true of every job.
+type rule string
+
+const (
+	oneFinalState rule = "every accepted task ends with one final state"
+	oneRow        rule = "no attempt has two rows"
+	trueSuccess   rule = "no success is recorded for what did not run"
+	trueFailure   rule = "no fault is charged to a task"
+	noRerun       rule = "nothing runs again after its final row"
+	rowsLast      rule = "the log is whole and keeps its rows"
+	wholeOutput   rule = "output is whole"
+	noProcess     rule = "no process is left"
+	carriesOn     rule = "the job carries on as documented"
+)
+
+// crashesToBlame is how many of its attempts must see their worker die before
+// Salvo may fail a task for it.
+const crashesToBlame = 5
+
+type violation struct {
+	rule   rule
+	detail string
+}
+
+type checker struct {
+	evidence
+	ended map[string][]mark // by task
+	found []violation
+}
+
+func (c *checker) violate(broken rule, format string, args ...any) {
+	c.found = append(c.found, violation{broken, fmt.Sprintf(format, args...)})
+}
+
+// check compares a finished job's log with what its tasks and the campaign saw.
+func check(e evidence) []violation {
+	c := checker{evidence: e, ended: map[string][]mark{}}
+	for _, mishap := range e.Mishaps {
+		c.violate(carriesOn, "%s", mishap)
+	}
+	for _, p := range e.Left {
+		c.violate(noProcess, "process %d is %q", p.PID, p.Args)
+	}
+	c.checkMarks()
+	rows, wrecked := parseLog(e.log, "")
+	c.checkLog(rows, wrecked)
+	byName := map[string][]row{}
+	for _, r := range rows {
+		byName[r.Row["name"]] = append(byName[r.Row["name"]], r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Offered)) {
+		if e.Accepted[name] || len(byName[name]) > 0 || len(c.ended[name]) > 0 {
+			c.checkTask(e.Offered[name], byName[name])
+		}
+	}
+	c.checkJoinedOutput(rows)
+	return c.found
+}
+
+// checkMarks forgives a frozen worker one late start a slot: it may have been
+// frozen between deciding to start a task and the task's first instruction.
+func (c *checker) checkMarks() {
+	excuses := maps.Clone(c.Thawed)
+	for _, m := range c.marks {
+		switch {
+		case m.Ended:
+			c.ended[m.Name] = append(c.ended[m.Name], m)
+		case m.Late && excuses[m.Parent] > 0:
+			excuses[m.Parent]--
+		case m.Late:
+			c.violate(noRerun, "%s started attempt %d at %s", m.Name, m.Attempt, m.At.Format(clockFormat))
+		}
+	}
+}
+
+func (c *checker) checkLog(rows []row, wrecked []string) {
+	for _, line := range wrecked {
+		c.violate(rowsLast, "%.80q is no row", line)
+	}
+	lines, attempts, names := map[string]bool{}, map[[2]string]bool{}, map[string]string{}
+	for _, r := range rows {
+		id, name := r.Row["id"], r.Row["name"]
+		attempt := [2]string{id, r.Row["attempt"]}
+		if attempts[attempt] {
+			c.violate(oneRow, "%s has two for attempt %s", name, attempt[1])
+		}
+		if _, offered := c.Offered[name]; !offered {
+			c.violate(trueSuccess, "nobody asked for the task %q", name)
+		}
+		if other, taken := names[id]; taken && other != name {
+			c.violate(oneFinalState, "%s and %s share the id %s", other, name, id)
+		}
+		lines[r.line], attempts[attempt], names[id] = true, true, name
+	}
+	for _, line := range slices.Sorted(maps.Keys(c.Seen)) {
+		if !lines[line] && !c.Torn[line] {
+			c.violate(rowsLast, "the row %.80q has gone", line)
+		}
+	}
+}
+
+func (c *checker) checkTask(p plan, rows []row) {
+	finals, failures := 0, 0
+	for _, r := range rows {
+		if r.final() {
+			finals++
+		}
+		if r.Row["id"] != rows[0].Row["id"] {
+			c.violate(oneFinalState, "%s was taken in twice, as %s and %s", p.Name, rows[0].Row["id"], r.Row["id"])
+		}
+		switch status := r.Row["status"]; {
+		case status == "success":
+			c.checkRun(p, r, 0, trueSuccess)
+		case status == "failure" && strings.Contains(r.Row["reason"], "worker died") && r.Number("attempt") >= crashesToBlame:
+		case status == "failure":
+			c.checkRun(p, r, plannedExit, trueFailure)
+			if failures++; failures > p.Retries+1 || r.final() && (!p.doomed() || r.Number("retry") != p.Retries) {
+				c.violate(trueFailure, "%s may have %d retries, but failure %d is %.80q", p.Name, p.Retries, failures, r.line)
+			}
+		case r.final() || status != "lost" && status != "interrupted":
+			c.violate(trueFailure, "%s is %s: %s", p.Name, status, r.Row["reason"])
+		}
+	}
+	if finals != 1 || !rows[len(rows)-1].final() {
+		c.violate(oneFinalState, "%s has %d rows, %d of them final", p.Name, len(rows), finals)
+	}
+}
+
+// checkRun looks for the run that a row tells of. After a crash several may
+// have had its attempt number.
+func (c *checker) checkRun(p plan, r row, exit int, ran rule) {
+	found := false
+	for _, m := range c.ended[p.Name] {
+		if m.Attempt == r.Number("attempt") && m.Exit == exit && r.Number("exit") == exit {
+			stdout, stderr := output(p, m.Nonce)
+			if found = true; len(stdout) == r.Number("stdout_bytes") && bytes.Equal(c.outputOf(r), append(stdout, stderr...)) {
+				return
+			}
+		}
+	}
+	if found {
+		c.violate(wholeOutput, "attempt %d of %s wrote something else than the pack holds", r.Number("attempt"), p.Name)
+	} else {
+		c.violate(ran, "attempt %d of %s never ended as in %.80q", r.Number("attempt"), p.Name, r.line)
+	}
+}
+
+func (c *checker) outputOf(r row) []byte {
+	if at, end := r.Number("output_at"), r.outputEnd(); 0 <= at && at <= end && end <= len(c.pack) {
+		return c.pack[at:end]
+	}
+	return nil
+}
+
+func (c *checker) checkJoinedOutput(rows []row) {
+	stdouts := map[int][]byte{}
+	for _, r := range rows {
+		both := c.outputOf(r)
+		stdouts[r.Number("id")] = both[:min(len(both), max(r.Number("stdout_bytes"), 0))]
+	}
+	var want []byte
+	for _, id := range slices.Sorted(maps.Keys(stdouts)) {
+		want = append(want, stdouts[id]...)
+	}
+	if !bytes.Equal(c.output, want) {
+		c.violate(wholeOutput, "salvo output printed %d bytes, which are not the %d of the last attempts", len(c.output), len(want))
+	}
+}

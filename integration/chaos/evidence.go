@@ -1,0 +1,98 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"salvo/integration/harness"
+)
+
+// The files of a round, in its folder.
+const (
+	marksFile   = "marks"
+	accountFile = "account.json"
+	keptJob     = "job"    // the job directory as the round left it
+	outputFile  = "output" // what salvo output printed
+)
+
+// account is what the campaign did and saw in one round.
+type account struct {
+	Faults   []string        // those that hit
+	Offered  map[string]plan // by name: all tasks that Salvo was shown
+	Accepted map[string]bool // of those, the file's, and the ones whose add exited with 0
+	Seen     map[string]bool // rows that the log held while no coordinator ran
+	Torn     map[string]bool // of those, the ones that the campaign destroyed
+	Thawed   map[int]int     // by worker process, its slots for each time that it was frozen
+	Left     []harness.Process
+	Mishaps  []string // where a command did not act as documented
+}
+
+func newAccount() account {
+	return account{Offered: map[string]plan{}, Accepted: map[string]bool{}, Seen: map[string]bool{}, Torn: map[string]bool{}, Thawed: map[int]int{}}
+}
+
+// evidence is all that the checker goes by.
+type evidence struct {
+	account
+	marks        []mark
+	log          string
+	pack, output []byte
+}
+
+func readEvidence(dir string) (e evidence, err error) {
+	read := func(name ...string) []byte {
+		data, readErr := os.ReadFile(filepath.Join(dir, filepath.Join(name...)))
+		err = errors.Join(err, readErr)
+		return data
+	}
+	e.log, e.pack, e.output = string(read(keptJob, "task.log")), read(keptJob, "output.pack"), read(outputFile)
+	for line := range strings.Lines(string(read(marksFile))) {
+		if m := (mark{}); json.Unmarshal([]byte(line), &m) == nil {
+			e.marks = append(e.marks, m)
+		}
+	}
+	text := read(accountFile)
+	if err == nil {
+		err = json.Unmarshal(text, &e.account)
+	}
+	return e, err
+}
+
+// row is a whole line of a task log.
+type row struct {
+	harness.Row
+	line string
+}
+
+func (r row) final() bool { return r.Row["final"] == "yes" }
+
+// outputEnd returns where the row's output ends in the pack.
+func (r row) outputEnd() int {
+	return r.Number("output_at") + r.Number("stdout_bytes") + r.Number("stderr_bytes")
+}
+
+// parseLog sorts the lines that contain part into rows and wreckage.
+func parseLog(text, part string) (rows []row, wrecked []string) {
+	header, text, _ := strings.Cut(text, "\n")
+	columns := strings.Split(header, "\t")
+	for line := range strings.Lines(text) {
+		if !strings.Contains(line, part) {
+			continue
+		}
+		body, whole := strings.CutSuffix(line, "\n")
+		cells := strings.Split(body, "\t")
+		if !whole || len(cells) != len(columns) || strings.ContainsRune(line, 0) {
+			wrecked = append(wrecked, line)
+			continue
+		}
+		r := row{make(harness.Row, len(cells)), line}
+		for i, cell := range cells {
+			r.Row[columns[i]] = cell
+		}
+		rows = append(rows, r)
+	}
+	return rows, wrecked
+}

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"salvo/integration/harness"
+)
+
+const noSpace = "no space left on device"
+
+// fill takes all room on a disk, and what is freed later, until stop holds.
+// The disk stays full until the call of empty.
+func fill(disk string, stop func() bool) (empty func()) {
+	resize := func(pages uint64) error {
+		return syscall.Mount("", disk, "", syscall.MS_REMOUNT, "nr_blocks="+strconv.FormatUint(pages, 10))
+	}
+	var before syscall.Statfs_t
+	try(syscall.Statfs(disk, &before))
+	harness.Await(func() bool {
+		var now syscall.Statfs_t
+		try(syscall.Statfs(disk, &now))
+		if err := resize(now.Blocks - now.Bfree); err != nil {
+			if !errors.Is(err, syscall.EINVAL) { // more is in use by now
+				panic(err)
+			}
+			return false
+		}
+		return stop()
+	})
+	return func() { try(resize(before.Blocks)) }
+}
+
+// fillUnderCoordinator expects the job to stop and to name the disk. Sometimes
+// it then starts the job before there is room.
+func (r *round) fillUnderCoordinator(disk string) bool {
+	if !r.up {
+		return false
+	}
+	defer fill(disk, r.coordinator.ended)()
+	if !r.coordinator.ended() {
+		r.mishapf("%s did not stop on a full disk", r.coordinator.messages)
+		r.dumpStacks()
+		return true
+	}
+	if !r.awaitStop(must(filepath.Abs(disk)) + "/") {
+		return false
+	}
+	if r.dice.IntN(2) == 0 {
+		if r.coordinator = r.startCoordinator(); r.coordinator.endsWithin(workerTimeout) && r.coordinator.code() > 1 {
+			r.expect(r.coordinator, disk+"/", 2, 3)
+		}
+		r.killCoordinator()
+	}
+	return true
+}
+
+func (r *round) fillScratch() bool {
+	if _, found := r.pickNode(); !found {
+		return false
+	}
+	until := time.Now().Add(r.outage())
+	fill(scratchDisk, func() bool { return time.Now().After(until) })()
+	return true
+}
+
+// storeFiles returns the files of the store that are not empty, and its top folder.
+func (r *round) storeFiles() (files []string, top string) {
+	pattern := jobDir + "/checkpoint"
+	if r.store == storeDisk {
+		pattern = storeDisk + "/salvo-*"
+	}
+	for _, top = range must(filepath.Glob(pattern)) {
+		try(filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && sizeOf(path) > 0 {
+				files = append(files, path)
+			}
+			return err
+		}))
+	}
+	return files, top
+}
+
+func sizeOf(path string) int64 { return must(os.Stat(path)).Size() }
+
+// deleteStore takes it from a dead coordinator, or from under a live one, which must stop.
+func (r *round) deleteStore() bool {
+	live := r.up && r.dice.IntN(2) == 0
+	if live {
+		r.coordinator.signal(syscall.SIGSTOP)
+		harness.Await(func() bool { return r.coordinator.ended() || isFrozen(r.coordinator.Process.Pid) })
+	} else {
+		r.killCoordinator()
+	}
+	files, top := r.storeFiles()
+	if try(os.RemoveAll(top)); live {
+		r.coordinator.signal(syscall.SIGCONT)
+		return r.awaitStop(top)
+	}
+	return len(files) > 0
+}
+
+func (r *round) truncateStore() (hit bool) {
+	r.killCoordinator()
+	files, _ := r.storeFiles()
+	for _, path := range files {
+		if strings.HasSuffix(path, ".blk") || r.dice.IntN(4) == 0 {
+			try(os.Truncate(path, r.dice.Int64N(sizeOf(path))))
+			hit = true
+		}
+	}
+	return hit
+}
+
+// tearLog does what a power cut or a bad disk can: it cuts the log's end off, or
+// zeroes a stretch of it.
+func (r *round) tearLog() bool {
+	r.powerCut()
+	text, before := must(os.ReadFile(taskLog)), readRows()
+	body := text[strings.IndexByte(string(text), '\n')+1:]
+	if len(body) == 0 {
+		return false
+	}
+	size := 1 + r.dice.IntN(min(len(body), 8192))
+	if r.dice.IntN(2) == 0 {
+		text = text[:len(text)-size]
+	} else {
+		clear(body[r.dice.IntN(len(body)-size+1):][:size])
+	}
+	try(os.WriteFile(taskLog, text, 0o666))
+	spared := map[string]bool{}
+	for _, row := range readRows() {
+		spared[row.line] = true
+	}
+	r.noteTorn(before, func(row row) bool { return !spared[row.line] })
+	return true
+}
+
+func (r *round) truncateOutput() bool {
+	r.powerCut()
+	size := sizeOf(outputPack)
+	if size == 0 {
+		return false
+	}
+	size -= 1 + r.dice.Int64N(min(size, 50_000))
+	try(os.Truncate(outputPack, size))
+	r.noteTorn(readRows(), func(row row) bool { return int64(row.outputEnd()) > size })
+	return true
+}
+
+func (r *round) noteTorn(rows []row, torn func(row) bool) {
+	r.record(func(a *account) {
+		for _, row := range rows {
+			if torn(row) {
+				a.Torn[row.line] = true
+			}
+		}
+	})
+}

@@ -1,0 +1,273 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"salvo/integration/harness"
+)
+
+const (
+	workerTimeout = time.Second
+	localSlots    = 3
+	// lastFaults of a round hit a closed job, as it runs out.
+	lastFaults = 2
+	// minBacklog is the tasks below which more are added at once.
+	minBacklog  = 120
+	clockFormat = "15:04:05.000"
+
+	// Each disk is a tmpfs.
+	jobDisk, storeDisk, scratchDisk = "disk", "store", "scratch"
+	jobDir                          = jobDisk + "/job"
+	taskLog, outputPack             = jobDir + "/task.log", jobDir + "/output.pack"
+)
+
+// round is one job under faults. It runs in its folder, in namespaces of its own.
+type round struct {
+	salvo, self string
+	dice        *rand.Rand // for the faults
+	flags       []string   // of salvo run
+	store       string     // the disk that the store is on
+	site        *site      // nil for the embedded server
+	diary       *os.File
+	children    atomic.Int64
+	healing     sync.WaitGroup
+
+	coordinator *child // nil after a fault has ended it
+	access      []byte // of the last start that came up
+	up          bool   // the coordinator has written it
+	remotes     []*remote
+	closed      bool
+	finished    bool
+
+	mu      sync.Mutex
+	account account
+}
+
+func playRound(args []string) error {
+	seed, number, planned := must(strconv.ParseUint(args[1], 10, 64)), must(strconv.ParseUint(args[2], 10, 64)), must(strconv.Atoi(args[3]))
+	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, number<<8|n)) }
+	r := &round{salvo: args[0], self: must(os.Executable()), dice: stream(0), account: newAccount(), diary: must(os.Create("diary"))}
+	r.setUp(stream(1), planned, args[4])
+	faults := deck(r.site != nil)
+	stream(2).Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+
+	if r.awaitProgress() {
+		stopFeeding := r.feed(stream(3))
+		for i, f := range faults[:planned] {
+			if i > 0 && i == planned-lastFaults {
+				stopFeeding()
+				r.close()
+			}
+			r.inflict(f)
+		}
+		stopFeeding()
+		r.close()
+	}
+	for r.awaitProgress() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	r.healing.Wait()
+	return r.leaveEvidence()
+}
+
+func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
+	try(os.Mkdir("messages", 0o777))
+	try(os.WriteFile(marksFile, nil, 0o666))
+	for _, disk := range []string{jobDisk, storeDisk, scratchDisk} {
+		try(os.Mkdir(disk, 0o777))
+		try(syscall.Mount("chaos", disk, "tmpfs", 0, "size=256m"))
+		try(os.WriteFile(disk+"/label", []byte(disk), 0o666)) // a size of 0 pages would mean no limit
+	}
+	try(setLink("lo", netip.MustParseAddr("127.0.0.1"), true))
+	r.remotes = []*remote{
+		{name: "big", slots: 4, address: netip.MustParseAddr("192.0.2.1")},
+		{name: "small", slots: 2, address: netip.MustParseAddr("198.51.100.1")},
+	}
+	for _, host := range r.remotes {
+		host.link(true)
+	}
+
+	r.store, r.flags = jobDisk, []string{
+		"run", "tasks.txt", "--job-dir", jobDir, "--open", "--slots", strconv.Itoa(localSlots),
+		"--worker-timeout", fmt.Sprint(workerTimeout.Seconds()), "--grace", "0.2", "--retry-delay", "0.05",
+		"--assignment-size", strconv.Itoa([]int{0, 0, 1, 7}[random.IntN(4)]),
+	}
+	if natsServer != "" {
+		r.site = startSite(natsServer)
+		r.flags = append(r.flags, "--nats", r.site.urls(clientPort))
+	} else if random.IntN(3) > 0 {
+		r.store, r.flags = storeDisk, append(r.flags, "--store", storeDisk)
+	}
+	// The barriers let added tasks in between, so that both kinds meet every fault.
+	var file bytes.Buffer
+	for part := range planned {
+		plans := drawPlans(random, fmt.Sprint("file", part), 30)
+		r.offer(plans)
+		r.accept(plans)
+		if file.WriteString(taskLines(r.self, plans)); part%3 == 2 {
+			file.WriteString("#SALVO barrier\n")
+		}
+	}
+	try(os.WriteFile("tasks.txt", file.Bytes(), 0o666))
+}
+
+func (r *round) record(change func(*account)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.account)
+}
+
+func (r *round) offer(plans []plan) {
+	r.record(func(a *account) {
+		for _, p := range plans {
+			a.Offered[p.Name] = p
+		}
+	})
+}
+
+func (r *round) accept(plans []plan) {
+	r.record(func(a *account) {
+		for _, p := range plans {
+			a.Accepted[p.Name] = true
+		}
+	})
+}
+
+func (r *round) notef(format string, args ...any) {
+	fmt.Fprintln(r.diary, time.Now().UTC().Format(clockFormat), fmt.Sprintf(format, args...))
+}
+
+func (r *round) mishapf(format string, args ...any) {
+	r.notef("MISHAP: "+format, args...)
+	r.record(func(a *account) { a.Mishaps = append(a.Mishaps, fmt.Sprintf(format, args...)) })
+}
+
+func (r *round) over() (over bool) {
+	r.record(func(a *account) { over = r.finished || len(a.Mishaps) > 0 })
+	return over
+}
+
+// finalRows counts them without reading each.
+func finalRows() int {
+	text, _ := os.ReadFile(taskLog) // there is none at first
+	return bytes.Count(text, []byte("\tyes\t"))
+}
+
+// backlog returns at most the number of tasks that are left.
+func (r *round) backlog() (accepted int) {
+	r.record(func(a *account) { accepted = len(a.Accepted) })
+	return accepted - finalRows()
+}
+
+// feed streams tasks in, whatever state the job is in, until stop is called.
+func (r *round) feed(random *rand.Rand) (stop func()) {
+	var stopped atomic.Bool
+	var feeder sync.WaitGroup
+	feeder.Go(func() {
+		for batch := 0; !stopped.Load(); batch++ {
+			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(40))
+			r.offer(plans)
+			add := r.start(taskLines(r.self, plans), "add", jobDir)
+			switch {
+			case !add.endsWithin(harness.Patience):
+				r.mishapf("%s did not end", add.messages)
+			case add.code() == 0:
+				r.accept(plans)
+			case add.code() != -1 && !add.said(noSpace): // -1 if a fault killed it
+				r.mishapf("%s failed, and not for want of room", add.messages)
+			}
+			for pause := range 10 {
+				if time.Sleep(100 * time.Millisecond); pause > 0 && r.backlog() < minBacklog || stopped.Load() {
+					break
+				}
+			}
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		feeder.Wait()
+	}
+}
+
+func (r *round) close() {
+	if r.closed || r.over() {
+		return
+	}
+	harness.Await(func() bool { r.mend(); return r.up || r.over() })
+	r.expect(r.start("", "close", jobDir), "", 0)
+	r.closed = true
+}
+
+// inflict tries a fault until it finds its target. Most wait for the job to have
+// recovered from the last; some hit it while it does.
+func (r *round) inflict(f fault) {
+	for hasty := r.dice.IntN(4) == 0; hasty || r.awaitProgress(); hasty = false {
+		r.mend()
+		time.Sleep(r.upTo(150 * time.Millisecond))
+		if r.over() || r.coordinator.ended() || r.backlog() <= 0 {
+			continue
+		}
+		if r.notef("fault: %s", f.name); f.strike(r) {
+			r.record(func(a *account) { a.Faults = append(a.Faults, f.name) })
+			return
+		}
+		r.notef("it found no target")
+	}
+}
+
+func (r *round) upTo(limit time.Duration) time.Duration {
+	return time.Duration(r.dice.Int64N(int64(limit)))
+}
+
+// awaitProgress keeps the job running until some task ends. It returns false
+// once the round is over.
+func (r *round) awaitProgress() bool {
+	last := finalRows()
+	moved := harness.Await(func() bool {
+		r.mend()
+		before := last
+		last = finalRows()
+		return r.up && last > before || r.over()
+	})
+	if !moved {
+		r.mishapf("no task has ended for %v", harness.Patience)
+		r.dumpStacks()
+	}
+	return !r.over()
+}
+
+// dumpStacks has each of Salvo's processes tell where it is stuck.
+func (r *round) dumpStacks() {
+	for _, p := range harness.Marked(salvoMark) {
+		send(syscall.SIGQUIT, p.PID)
+	}
+	r.coordinator.endsWithin(5 * time.Second)
+}
+
+func (r *round) leaveEvidence() error {
+	if r.finished {
+		harness.Await(func() bool {
+			r.account.Left = harness.Marked(salvoMark)
+			return len(r.account.Left) == 0
+		})
+	}
+	harness.KillMarked(salvoMark)
+	stdout, err := exec.Command(r.salvo, "output", jobDir).Output()
+	if err != nil {
+		r.mishapf("salvo output: %v", err)
+	}
+	try(os.WriteFile(outputFile, stdout, 0o666))
+	try(os.CopyFS(keptJob, os.DirFS(jobDir)))
+	return os.WriteFile(accountFile, must(json.MarshalIndent(r.account, "", " ")), 0o666)
+}
