@@ -2,7 +2,7 @@
 # A job script as Nitro's users write them. Submit it with sbatch or qsub, with
 # launch_nitro.sh on PATH. To resume a job, submit it again with NITROJOBID set
 # to the id of its first run.
-#SBATCH --nodes=3 --exclusive --time=01:00:00
+#SBATCH --nodes=3 --exclusive --time=01:00:00 --ignore-pbs
 #PBS -l nodes=3:ppn=4,walltime=01:00:00
 #PBS -V
 

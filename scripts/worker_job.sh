@@ -3,7 +3,7 @@
 # NITROJOBID set to that job's id, and with launch_nitro.sh on PATH:
 #
 #   NITROJOBID=1234 sbatch worker_job.sh
-#SBATCH --nodes=1 --exclusive --time=01:00:00
+#SBATCH --nodes=1 --exclusive --time=01:00:00 --ignore-pbs
 #PBS -l nodes=1:ppn=4,walltime=01:00:00
 #PBS -V
 

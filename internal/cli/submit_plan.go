@@ -54,6 +54,7 @@ func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *sit
 		Extra:               slices.Concat(profile.SchedulerArgs, f.extra),
 		ParallelEnvironment: cmp.Or(f.environment, profile.ParallelEnvironment),
 		MemoryResource:      profile.MemoryResource,
+		TimeAttribute:       profile.TimeAttribute,
 	}
 	if f.set.Changed("nodes") {
 		plan.Shape.Nodes = f.nodes

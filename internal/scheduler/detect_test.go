@@ -48,8 +48,8 @@ func TestDetect(t *testing.T) {
 			scheduler: Slurm, id: "7",
 			nodes: []Node{{"n1", 4, 2 * gibibyte, 2, true}, {"n2", 4, 2 * gibibyte, 3, false}, {"n3", 2, gibibyte, NoGPUs, false}},
 			launches: []string{
-				"srun --job-name=salvo --nodelist=n2 --nodes=1 --ntasks=1 " + srun + " --gres=gpu:3 /w",
-				"srun --job-name=salvo --nodelist=n3 --nodes=1 --ntasks=1 " + srun + " /w",
+				"srun --job-name=salvo --nodelist=n2 --nodes=1 --ntasks=1 " + srun + " --gres=gpu:3 --exclude=n1,n3 /w",
+				"srun --job-name=salvo --nodelist=n3 --nodes=1 --ntasks=1 " + srun + " --gres=none /w",
 			},
 		},
 		"Slurm heterogeneous, from a login node": {

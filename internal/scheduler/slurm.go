@@ -13,6 +13,7 @@ import (
 type slurm struct {
 	env    Environ
 	groups map[string]int // a node's group in a heterogeneous job; nil in any other
+	grants []Node
 }
 
 func openSlurm(env Environ) system { return &slurm{env: env} }
@@ -48,6 +49,7 @@ func (s *slurm) nodes(ctx context.Context) ([]Node, error) {
 	s.addDetail(ctx, &set)
 	// Under salloc this may be a login node, which is none of them.
 	markLocal(set.nodes, NodeName(s.env))
+	s.grants = set.nodes
 	return set.nodes, nil
 }
 
@@ -174,9 +176,7 @@ func (s *slurm) launches(worker []string, nodes []Node) []Launch {
 		if s.groups != nil {
 			argv = append(argv, "--het-group="+strconv.Itoa(key.group))
 		}
-		if key.gpus > 0 {
-			argv = append(argv, "--gres=gpu:"+strconv.Itoa(key.gpus))
-		}
+		argv = append(argv, s.gpuOptions(key.group, key.gpus)...)
 		drop := slices.Concat(stepShapers, stepVariables, firstNodeOnly, names{"SLURM_GPUS_ON_NODE"})
 		env := s.env.without(drop)
 		if key.gpus == 0 && s.env.Get("SLURM_JOB_GPUS") == "" {
@@ -185,4 +185,29 @@ func (s *slurm) launches(worker []string, nodes []Node) []Launch {
 		launches[i] = Launch{Nodes: hosts[key], Argv: append(argv, worker...), Env: env}
 	}
 	return launches
+}
+
+// gpuOptions gives a step the GPUs that its nodes were granted, which it does not
+// inherit from --exclusive or --gpus. Slurm may refuse the step for another node's
+// lack of them, even one that --nodelist leaves out.
+func (s *slurm) gpuOptions(group, gpus int) []string {
+	var poorer []string
+	most := 0
+	for _, node := range s.grants {
+		if s.groups[node.Name] != group {
+			continue
+		}
+		if most = max(most, node.GPUs); node.GPUs < gpus {
+			poorer = append(poorer, node.Name)
+		}
+	}
+	switch request := "--gres=gpu:" + strconv.Itoa(gpus); {
+	case gpus > 0 && len(poorer) > 0:
+		return []string{request, "--exclude=" + strings.Join(poorer, ",")}
+	case gpus > 0:
+		return []string{request}
+	case gpus == NoGPUs && most > 0:
+		return []string{"--gres=none"}
+	}
+	return nil
 }

@@ -32,6 +32,7 @@ type Profile struct {
 	SchedulerArgs       []string `toml:"scheduler_args"`
 	ParallelEnvironment string   `toml:"parallel_environment"`
 	MemoryResource      string   `toml:"memory_resource"`
+	TimeAttribute       string   `toml:"time_attribute"`
 	// MemoryFromQueue says that a job has its queue's memory and must not ask for any.
 	MemoryFromQueue bool `toml:"memory_from_queue"`
 

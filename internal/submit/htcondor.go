@@ -26,9 +26,9 @@ func (htCondor) describe(r request) []string {
 	l.add(true, "request_cpus = %d", r.Shape.Cores)
 	l.add(r.Shape.Memory > 0, "request_memory = %dM", roundUp(r.Shape.Memory, mebibyte))
 	l.add(r.Shape.GPUs > 0, "request_gpus = %d", r.Shape.GPUs)
-	// HTCondor has no time limit of its own. These are the names that sites read.
+	// HTCondor has no time limit of its own. The job reads this one, as some sites do.
 	l.add(seconds > 0, "+MaxRuntime = %d", seconds)
-	l.add(seconds > 0, "+RequestRuntime = %d", seconds)
+	l.add(seconds > 0 && r.TimeAttribute != "", "+%s = %d", r.TimeAttribute, seconds)
 	l = append(l, "kill_sig = SIGTERM", "want_graceful_removal = true")
 	l.add(true, "job_max_vacate_time = %d", roundUp(r.warning(), time.Second))
 	l.add(r.role == Main && r.Resubmit > 0, "on_exit_remove = ExitCode =!= %d", requeueStatus)

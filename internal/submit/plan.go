@@ -46,7 +46,11 @@ type Plan struct {
 
 	ParallelEnvironment string // Grid Engine's; found by Complete if empty
 	MemoryResource      string // Grid Engine's name for memory; default mem_free
-	workerEnvironment   string // the parallel environment of a worker job, which has one node
+	// TimeAttribute is an HTCondor site's own name for the time limit. It has no
+	// default: one such as RequestRuntime keeps a job from matching in other pools.
+	TimeAttribute string
+
+	workerEnvironment string // the parallel environment of a worker job, which has one node
 
 	Dir        string   // the job directory, absolute
 	Folder     string   // where tasks run, absolute
@@ -113,7 +117,7 @@ var queueName = regexp.MustCompile(`^[\w*@][\w*@.,-]*$`)
 
 // check refuses what would not stay within one directive, or could never run.
 func (p *Plan) check() error {
-	for _, name := range []string{p.Shape.Queue, p.ParallelEnvironment, p.MemoryResource} {
+	for _, name := range []string{p.Shape.Queue, p.ParallelEnvironment, p.MemoryResource, p.TimeAttribute} {
 		if name != "" && !queueName.MatchString(name) {
 			return fmt.Errorf("%q is not a name that a scheduler could know", name)
 		}
