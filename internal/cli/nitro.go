@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
+	"salvo/internal/progress"
 	"salvo/internal/scheduler"
 )
 
@@ -187,7 +188,11 @@ func (a *App) nitroJob(f *nitroFlags) error {
 	if f.name != "" {
 		a.sayf("--name has no effect: each worker is named after its node")
 	}
-	return exitCode(a.Main(f.runArgs()))
+	status := a.Main(f.runArgs())
+	if status == exitStopped {
+		a.sayf("the same job script resumes it with NITROJOBID=%s", progress.Printable(scheduler.ShellWords(f.jobID)))
+	}
+	return exitCode(status)
 }
 
 // nitroWorkers makes each node of this batch job a worker of the job.

@@ -19,6 +19,7 @@ import (
 	"salvo/internal/progress"
 	"salvo/internal/submit"
 	"salvo/internal/sweep"
+	"salvo/schema"
 )
 
 // workerWait is how long a worker job waits for its job to start.
@@ -211,6 +212,11 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 			return err
 		} else if aside != "" {
 			a.sayf("moved the old job to %s", progress.Printable(aside))
+		}
+	}
+	if last, err := dir.Run(); err == nil {
+		if plan.Follows = last.Started; last.State == schema.Finished {
+			a.sayf("the job has finished before, so only new tasks will run; --fresh starts over")
 		}
 	}
 	if plan.Stdin == "" {

@@ -43,6 +43,7 @@ type Plan struct {
 	Workers   int
 	Resubmit  int           // rounds that may follow the first
 	Grace     time.Duration // that tasks get when the job stops
+	Follows   time.Time     // when the job was last started, if ever
 
 	ParallelEnvironment string // Grid Engine's; found by Complete if empty
 	MemoryResource      string // Grid Engine's name for memory; default mem_free

@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
+
+	"salvo/schema"
 )
 
 const (
@@ -19,6 +22,8 @@ type terms struct {
 	Scheduler string `json:"scheduler"`
 	Workers   int    `json:"workers"`
 	Resubmit  int    `json:"resubmit"`
+	// Follows is when the job had last been started at the submission, by that run's own clock.
+	Follows time.Time `json:"follows,omitzero"`
 }
 
 // entry is one line of the record; one of its fields is set. Lines are only
@@ -69,4 +74,11 @@ func note(dir string, e entry) error {
 		return err
 	}
 	return errors.Join(json.NewEncoder(file).Encode(e), file.Close())
+}
+
+// Awaits reports whether the job in dir was submitted again after run, so that
+// run's end is not the job's.
+func Awaits(dir string, run schema.Run) bool {
+	r, _ := readRecord(dir) // unread, it promises nothing
+	return len(r.jobs) > 0 && !r.cancelled && r.Follows.Equal(run.Started)
 }

@@ -50,7 +50,7 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 			return nil, err
 		}
 	}
-	if err := note(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit}}); err != nil {
+	if err := note(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows}}); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob

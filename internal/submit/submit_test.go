@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"salvo/internal/scheduler"
+	"salvo/schema"
 )
 
 // standIns makes commands from shell scripts, in which $n counts the calls so
@@ -47,6 +49,18 @@ func TestSubmitListAndCancelOnStandIns(t *testing.T) {
 			},
 			submits:  []string{"qsub -o D/scheduler.log D/batch.sh", "qsub -o /dev/null -W depend=after:1.server.example D/workers.sh"},
 			removals: []string{"qdel 2[].server.example", "qdel 1.server.example"},
+		},
+		scheduler.PBSPro: {
+			scripts: map[string]string{
+				"qsub": `[ $n = 1 ] && echo 1.pbs || echo '2[].pbs'`,
+				"qstat": `echo 'pbs:
+Job ID Username Queue Jobname SessID NDS TSK Memory Time S Time
+1.pbs me workq salvo 99 1 1 -- 02:00 R 00:01
+2[].pbs me workq salvo-wor* -- 1 1 -- 02:00 Q --'`,
+				"qdel": "",
+			},
+			submits:  []string{"qsub -o D/scheduler.log D/batch.sh", "qsub -o /dev/null -W depend=after:1.pbs D/workers.sh"},
+			removals: []string{"qdel 2[].pbs", "qdel 1.pbs"},
 		},
 		scheduler.LSF: {
 			scripts: map[string]string{
@@ -88,6 +102,22 @@ func TestSubmitListAndCancelOnStandIns(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func TestASubmissionAwaitsALaterRun(t *testing.T) {
+	env, _ := standIns(t, map[string]string{"sbatch": "echo $n"})
+	before := schema.Run{Started: time.Now()}
+	plan := smallPlan(scheduler.Slurm, t.TempDir())
+	plan.Follows = before.Started
+	if Awaits(plan.Dir, schema.Run{}) {
+		t.Error("a job that was never submitted awaits a run")
+	}
+	if _, err := plan.Submit(t.Context(), env); err != nil {
+		t.Fatal(err)
+	}
+	if !Awaits(plan.Dir, before) || Awaits(plan.Dir, schema.Run{Started: before.Started.Add(time.Second)}) {
+		t.Error("only the run before the submission should leave it waiting")
 	}
 }
 
