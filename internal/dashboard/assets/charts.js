@@ -1,11 +1,11 @@
 // The charts, drawn as SVG at the size of their boxes.
 
-const MARGIN = {left: 38, right: 6, top: 8, bottom: 20};
+const MARGIN = {left: 34, right: 6, top: 8, bottom: 20};
 
 // plot gives the geometry of a chart of some columns, with values up to most.
 function plot(box, columns, most) {
   const width = box.clientWidth, height = box.clientHeight;
-  const rough = (most || 1) / (height > 110 ? 4 : 2), power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (most || 1) / 4, power = 10 ** Math.floor(Math.log10(rough));
   const tick = Math.max(1, [1, 2, 5, 10].find(n => n * power >= rough) * power);
   const ticks = Math.max(1, Math.ceil(most / tick - 0.01));
   const step = (width - MARGIN.left - MARGIN.right) / columns, base = height - MARGIN.bottom;
@@ -60,9 +60,9 @@ function timeColumns({step, points}, fit) {
 function timeAxis(p, columns, tipOf) {
   const span = columns.at(-1).time - columns[0].time, hour = 3600e3;
   const format = span > 20 * hour ? dayAndClock : span > hour / 3 ? clockMinutes : clock;
-  const every = Math.ceil((format === dayAndClock ? 125 : 90) / p.step);
+  const every = Math.ceil((format === dayAndClock ? 110 : 72) / p.step);
   return [
-    h("g", columns.map((c, i) => i % every === 0 && (i === 0 || (columns.length - i) * p.step > 24) && p.label(i, format(c.time)))),
+    h("g", columns.map((c, i) => i % every === 0 && (i === 0 || (columns.length - i) * p.step > (format === dayAndClock ? 40 : 20)) && p.label(i, format(c.time)))),
     h("g", columns.map((c, i) => c.idle > 0 && h("line.idle", {x1: p.x(i + 0.5), x2: p.x(i + 0.5), y1: MARGIN.top, y2: p.y(0)}))),
     h("g", columns.map((c, i) => p.hover(i, c.idle ? `Nothing ran for ${duration(c.idle)}` : lines(clock(c.time), tipOf(c, i))))),
   ];
@@ -111,7 +111,7 @@ function drawCores(box, job, all) {
 function drawDurations(box, {bins, median, p90, longest}) {
   const note = `median ${duration(median)}, 90% within ${duration(p90)}`;
   const spare = Math.max(0, Math.floor((6 - bins.length) / 2)); // keeps a few bars from filling the chart
-  const p = plot(box, bins.length + 2 * spare, Math.max(...bins.map(bin => bin.count))), every = Math.ceil(42 / p.step);
+  const p = plot(box, bins.length + 2 * spare, Math.max(...bins.map(bin => bin.count))), every = Math.ceil(44 / p.step);
   const edges = [...bins.map(bin => bin.from), bins.at(-1).to];
   p.draw(`Durations: ${note}, longest ${duration(longest)}`,
     h("g", bins.map((bin, i) => p.bar("held", spare + i, bin.count))),

@@ -25,6 +25,5 @@ function showJob(job) {
 function start(from) {
   source = from;
   startTasks();
-  const resizes = new ResizeObserver(() => shown && showCharts(shown));
-  document.querySelectorAll(".chart").forEach(box => resizes.observe(box));
+  new ResizeObserver(() => shown && showCharts(shown)).observe($("throughput"));
 }
