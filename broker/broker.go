@@ -44,6 +44,8 @@ type Broker struct {
 	store  string
 	log    *slog.Logger
 
+	unreachable time.Time // since when a site's servers are
+
 	serving sync.RWMutex // held for reading while a call is answered
 	closed  bool
 }
@@ -71,8 +73,12 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 	if len(config.URLs) > 0 {
 		access.URLs, access.Site = config.URLs, &config.Site
 		if b.Conn, err = Dial(ctx, access); err != nil {
+			if strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR) {
+				err = fmt.Errorf("%w (a login goes in NATS_USER and NATS_PASSWORD, NATS_TOKEN, or --nats-creds)", err)
+			}
 			return nil, fmt.Errorf("connect to the NATS cluster: %w", err)
 		}
+		_ = b.nats.Publish(access.startedSubject(), []byte(access.Start)) // unheard, old workers leave a few seconds later
 	} else {
 		if b.server, err = embed(config, &access); err != nil {
 			return nil, err
@@ -83,7 +89,13 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 			return nil, err
 		}
 	}
-	if err := errors.Join(b.makeStream(ctx, tasksStream, "tasks.*"), b.makeStream(ctx, resultsStream, "results")); err != nil {
+	if err = b.makeStream(ctx, tasksStream, "tasks.*"); err == nil {
+		err = b.makeStream(ctx, resultsStream, "results")
+	}
+	if err != nil {
+		if b.server != nil {
+			err = b.server.log.explain(err)
+		}
 		b.Close()
 		return nil, b.failed(err)
 	}
@@ -93,9 +105,11 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 // Access returns what workers and clients need to connect.
 func (b *Broker) Access() Access { return b.access }
 
-func (c *Conn) streamPrefix() string { return "SALVO_" + c.access.Job + "_" }
+func streamPrefix(job string) string { return "SALVO_" + job + "_" }
 
-func (c *Conn) stream(kind string) string { return c.streamPrefix() + c.access.Start + "_" + kind }
+func (c *Conn) stream(kind string) string {
+	return streamPrefix(c.access.Job) + c.access.Start + "_" + kind
+}
 
 func (b *Broker) makeStream(ctx context.Context, kind, subject string) error {
 	config := jetstream.StreamConfig{
@@ -141,13 +155,27 @@ const (
 	errCodeNoPeers     jetstream.ErrorCode = 10005
 )
 
-// streams lists the streams of all starts of the job.
-func (b *Broker) streams(ctx context.Context) (names []string, err error) {
+// Forget ends the workers and deletes the streams that another job, which was
+// killed and will not be resumed, has left on a site's cluster.
+func (b *Broker) Forget(ctx context.Context, job string) error {
+	if b.server != nil {
+		return nil
+	}
+	_ = b.nats.Publish(Access{Job: job}.startedSubject(), nil) // unheard, they leave a few seconds later
+	names, err := b.streams(ctx, job)
+	for _, name := range names {
+		err = errors.Join(err, b.deleteStream(ctx, name))
+	}
+	return err
+}
+
+// streams lists the streams of all starts of a job.
+func (b *Broker) streams(ctx context.Context, job string) (names []string, err error) {
 	err = b.manage(ctx, func(ctx context.Context) error {
 		names = nil
-		list := b.js.StreamNames(ctx, jetstream.WithStreamListSubject("salvo."+b.access.Job+".>"))
+		list := b.js.StreamNames(ctx, jetstream.WithStreamListSubject("salvo."+job+".>"))
 		for name := range list.Name() {
-			if strings.HasPrefix(name, b.streamPrefix()) {
+			if strings.HasPrefix(name, streamPrefix(job)) {
 				names = append(names, name)
 			}
 		}
@@ -164,9 +192,18 @@ func (b *Broker) deleteStream(ctx context.Context, name string) error {
 	return err
 }
 
-// Check fails once the embedded server can no longer store messages.
+// Check fails once the embedded server can no longer store messages, or a site's
+// have been out of reach for so long that the workers have given up. Call it every
+// second or so, from one goroutine.
 func (b *Broker) Check() error {
 	if b.server == nil {
+		if b.Connected() {
+			b.unreachable = time.Time{}
+		} else if b.unreachable.IsZero() {
+			b.unreachable = time.Now()
+		} else if time.Since(b.unreachable) > b.access.Lease() {
+			return errors.New("the NATS cluster is out of reach")
+		}
 		return nil
 	}
 	for _, kind := range []string{tasksStream, resultsStream} {
@@ -199,6 +236,9 @@ func (b *Broker) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	for _, kind := range []string{tasksStream, resultsStream} {
+		if !b.Connected() {
+			cancel()
+		}
 		if err := b.deleteStream(ctx, b.stream(kind)); err != nil {
 			b.log.Warn("stream left for the next start to delete", "stream", b.stream(kind), "error", err)
 		}

@@ -28,6 +28,9 @@ const (
 // ErrGone means that nobody answers for this start of the job.
 var ErrGone = errors.New("the job's coordinator is gone")
 
+// ErrSecret means that the job's server did not let a client in.
+var ErrSecret = errors.New("it refused this secret: each start has a new one, so copy its access file again")
+
 // ErrLoopback means that the job is on another host, and listens only there.
 var ErrLoopback = errors.New("it takes connections from its own host alone: start it with --listen all")
 
@@ -122,16 +125,29 @@ func connect(ctx context.Context, access Access, url string, extra ...nats.Optio
 		closed()
 		if errors.Is(err, nats.ErrNoServers) && access.Site == nil {
 			err = ErrGone // how nats.go reports a refused connection
+		} else if strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR) && access.Site == nil {
+			err = ErrSecret // nats.go passes on only the server's words
 		}
 		return nil, err
 	}
 	js, err := jetstream.New(nc, jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
+	if err == nil && access.Site != nil {
+		// A site's servers outlive a coordinator that is killed, so its workers must be told.
+		_, err = nc.Subscribe(access.startedSubject(), func(msg *nats.Msg) {
+			if string(msg.Data) != access.Start {
+				nc.Close()
+			}
+		})
+	}
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
 	return &Conn{access: access, nats: nc, js: js, open: open}, nil
 }
+
+// startedSubject is where each start of a job announces itself to the earlier ones.
+func (a Access) startedSubject() string { return "salvo." + a.Job + ".started" }
 
 func (a Access) options() ([]nats.Option, error) {
 	if a.Site == nil {

@@ -89,7 +89,7 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 // assignments go too: the producer publishes anew each task that has no final
 // row, under the settings and the task file of today.
 func (b *Broker) Salvage(ctx context.Context, keep func(*schema.Report) error, commit func() error) error {
-	names, err := b.streams(ctx)
+	names, err := b.streams(ctx, b.access.Job)
 	if err != nil {
 		return b.failed(err)
 	}

@@ -92,8 +92,17 @@ func (e *embedded) stop() {
 
 // serverLog passes on what matters of nats-server's log.
 type serverLog struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log     *slog.Logger
+	fatal   atomic.Pointer[string]
+	warning atomic.Pointer[string]
+}
+
+// explain adds the last warning to an error of the API, which hides its cause.
+func (l *serverLog) explain(err error) error {
+	if warning := l.warning.Load(); warning != nil {
+		return fmt.Errorf("%w: %s", err, *warning)
+	}
+	return err
 }
 
 func (l *serverLog) Noticef(string, ...any) {}
@@ -101,7 +110,9 @@ func (l *serverLog) Debugf(string, ...any)  {}
 func (l *serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Warnf(format string, args ...any) {
-	l.log.Warn("broker: " + fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	l.warning.Store(&text)
+	l.log.Warn("broker: " + text)
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {

@@ -56,7 +56,7 @@ func usage(text string, count int, run func(*testscript.TestScript, []string)) f
 
 // bash runs a line, which must end within the harness's patience.
 func bash(ts *testscript.TestScript, line string) int {
-	err := ts.Exec("timeout", "--foreground", "-s", "KILL", fmt.Sprint(harness.Patience.Seconds()), "bash", "-o", "pipefail", "-c", line)
+	err := ts.Exec("timeout", "-s", "KILL", fmt.Sprint(harness.Patience.Seconds()), "bash", "-o", "pipefail", "-c", line)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return exit.ExitCode()
 	}
@@ -84,10 +84,10 @@ func awaitCommand(ts *testscript.TestScript, args []string) {
 
 func startCommand(ts *testscript.TestScript, args []string) {
 	s, name := storyOf(ts), args[0]
-	ts.Check(ts.Exec("env", "-0"))
+	ts.Check(ts.Exec("bash", "-c", "env -0 >.environment"))
 	b := &background{cmd: exec.Command("bash", "-o", "pipefail", "-c", args[1]), mark: "PART_OF_" + s.mark + name, ended: make(chan struct{})}
 	b.cmd.Dir, b.cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setsid: true}
-	b.cmd.Env = append(strings.FieldsFunc(ts.ReadFile("stdout"), func(r rune) bool { return r == 0 }), b.mark)
+	b.cmd.Env = append(strings.FieldsFunc(ts.ReadFile(".environment"), func(r rune) bool { return r == 0 }), b.mark)
 	var files []*os.File
 	for _, suffix := range []string{".out", ".err"} {
 		file, err := os.Create(ts.MkAbs(name + suffix))

@@ -14,6 +14,7 @@ type Terms struct {
 	Slots       string    // as given to --slots; empty for one a core
 	Reserve     int       // cores to leave unused
 	Pin         bool
+	StartAnyway bool // a task whose MaxTime outlasts the walltime
 	Setup       string
 	Grace       time.Duration
 	OutputLimit int64 // 0 for none

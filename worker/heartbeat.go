@@ -49,6 +49,7 @@ func (s *session) keepBeating() {
 				s.abort(errCutOff)
 			}
 		case errors.Is(err, broker.ErrGone):
+			s.update(func(time.Time) { s.lease = time.Time{} })
 			if time.Since(heard) > min(goneAfter, access.Lease()) {
 				s.abort(broker.ErrGone)
 			}
@@ -103,16 +104,14 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 	if orders.Version != s.orders.Version {
 		s.addSources(orders.Classes)
 		s.cancel(orders.Cancel)
-		if len(orders.Cancel) > 0 {
-			signal(s.beatNow) // the coordinator waits to hear that it was obeyed
-		}
+		signal(s.beatNow) // the coordinator may wait to hear that it was obeyed
 	}
 	if orders.Grace > 0 && s.node.runner != nil {
 		s.node.runner.SetGrace(orders.Grace)
 	}
 	if end := now.Add(orders.TimeLeft); orders.TimeLeft != 0 && (s.leaveAt.IsZero() || end.Before(s.leaveAt)) {
 		s.deadline = end
-	} else {
+	} else if !s.startAnyway {
 		s.deadline = s.leaveAt
 	}
 	s.orders = orders

@@ -49,6 +49,9 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 			s.board.End(grant, 0, now)
 			s.handBack(t)
 			s.standAside(slots.ClassOf(t.task().Resources), now)
+			if s.deadline.Equal(s.leaveAt) && !s.tooLate {
+				s.tooLate, s.notes = true, append(s.notes, "leaves to others the tasks whose maxtime outlasts its own batch job")
+			}
 			continue
 		}
 		r := free

@@ -32,28 +32,30 @@ type session struct {
 	idle    chan struct{} // it is leaving, and no task runs
 	group   sync.WaitGroup
 
-	mu        sync.Mutex
-	board     *slots.Board[ticket]
-	sources   []*source
-	holdings  map[uint64]*holding
-	runs      map[*run]struct{}
-	outbox    outbox
-	doubts    []doubt
-	orders    schema.Orders
-	mode      schema.Mode
-	cancelled map[schema.Ref]bool
-	lease     time.Time // no task starts after it
-	deadline  time.Time // of the walltime; zero for none
-	leaveAt   time.Time // for the sake of this worker's own walltime; zero for never
-	lastBusy  time.Time
-	ended     uint64
-	failures  int // until the job halts; 0 if it never does
-	halted    bool
-	hideGPUs  bool
-	limit     int // the tasks at once that ulimit allows
-	crowded   bool
-	notes     []string
-	fault     error // why this node can work no more
+	mu          sync.Mutex
+	board       *slots.Board[ticket]
+	sources     []*source
+	holdings    map[uint64]*holding
+	runs        map[*run]struct{}
+	outbox      outbox
+	doubts      []doubt
+	orders      schema.Orders
+	mode        schema.Mode
+	cancelled   map[schema.Ref]bool
+	lease       time.Time // no task starts after it
+	deadline    time.Time // of the walltime; zero for none
+	leaveAt     time.Time // for the sake of this worker's own walltime; zero for never
+	lastBusy    time.Time
+	ended       uint64
+	failures    int // until the job halts; 0 if it never does
+	halted      bool
+	startAnyway bool
+	tooLate     bool // some task did not fit before leaveAt
+	hideGPUs    bool
+	limit       int // the tasks at once that ulimit allows
+	crowded     bool
+	notes       []string
+	fault       error // why this node can work no more
 }
 
 // holding is an assignment that this worker has not yet acknowledged.
@@ -76,7 +78,7 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 		config: config, conn: conn, node: n, id: rand.Text()[:10],
 		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1),
 		board: slots.NewBoard[ticket](n.capacity), holdings: map[uint64]*holding{}, runs: map[*run]struct{}{},
-		failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
+		startAnyway: terms.StartAnyway, failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
 	if !config.Deadline.IsZero() {

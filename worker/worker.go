@@ -51,6 +51,9 @@ func (c Config) node() string {
 	return ""
 }
 
+// ErrNotJoined marks the error of a worker that never reached its job.
+var ErrNotJoined = errors.New("cannot join")
+
 var errCutOff = errors.New("cut off from the job")
 
 // Run works for the job until that ends, or until ctx is done, when it ends its
@@ -61,6 +64,9 @@ func Run(ctx context.Context, config Config) error {
 	hostname, _ := os.Hostname()
 	config.Name = cmp.Or(config.Name, hostname)
 	conn, err := broker.Dial(ctx, config.Access)
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrNotJoined, err)
+	}
 	for err == nil {
 		err = work(ctx, config, conn)
 		conn.Close()

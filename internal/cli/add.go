@@ -90,7 +90,9 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	} else if err != nil {
 		return err
 	}
-	if adder.Offline && !dir.Live() {
+	if report.Added == 0 && barrier != taskfile.NoBarrier {
+		a.sayf("added a barrier, which holds the next task that is added")
+	} else if adder.Offline && !dir.Live() {
 		a.sayf("added %s to a job that is not running. To run them: %s", progress.Counted(report.Added, "task"), progress.Command("resume", typed))
 	} else if !inside && !asJSON {
 		a.sayf("added %s", progress.Counted(report.Added, "task"))

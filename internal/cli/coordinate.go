@@ -36,21 +36,22 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (job.Config, error) {
 	if err != nil {
 		return job.Config{}, err
 	}
+	urls, env := natsLogin(f.nats, a.Env)
 	config := job.Config{
 		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
 		Allocation: allocation, NoLocalWorker: f.noLocalWorker,
 		Terms: schema.Terms{
 			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Setup: f.setup,
-			Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),
+			StartAnyway: f.startAnyway, Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),
 		},
 		Broker: broker.Config{
-			Timeout: time.Duration(f.silent), Store: f.store, URLs: commaList([]string{f.nats}), Site: f.site,
+			Timeout: time.Duration(f.silent), Store: f.store, URLs: urls, Site: f.site,
 			Listen: cmp.Or(f.listen, scheduler.Environ(a.Env).Get("SALVO_LISTEN")),
 		},
 		AssignmentSize: f.assignmentSize, RetryDelay: time.Duration(f.retryDelay), Halt: units.Share(f.halt),
-		Walltime: time.Duration(f.walltime), StartAnyway: f.startAnyway, Print: f.print, InOrder: f.inOrder,
-		Env: a.Env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
+		Walltime: time.Duration(f.walltime), Print: f.print, InOrder: f.inOrder,
+		Env: env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
 	}
 	// Other hosts are to be expected in all these cases.
 	if config.Broker.Listen == "" && (allocation.Scheduler != "" || config.NoLocalWorker || config.Open) {

@@ -77,7 +77,7 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 		a.sayf("the job directory is %s", config.Dir)
 	}
 	var again string
-	if input.Repeatable("") && !f.fresh && f.first == 0 && a.args[0] == "run" {
+	if input.Repeatable("") && !f.fresh && f.first == 0 && f.nats == withoutLogins(f.nats) && a.args[0] == "run" {
 		again = "salvo " + scheduler.ShellWords(a.args...)
 	}
 	return a.coordinate(ctx, f, config, again)

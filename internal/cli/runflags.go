@@ -150,10 +150,11 @@ func storedFlags(flags *pflag.FlagSet) map[string][]string {
 			stored[flag.Name] = []string{flag.Value.String()}
 		}
 	})
-	// Others may read the settings, and a URL may hold a password.
-	secret := strings.Contains(flags.Lookup("nats").Value.String(), "@")
+	if urls := stored["nats"]; urls != nil { // others may read the settings
+		urls[0] = withoutLogins(urls[0])
+	}
 	maps.DeleteFunc(stored, func(name string, _ []string) bool {
-		return slices.Contains(inputFlags, name) || slices.Contains(onceFlags, name) || secret && strings.HasPrefix(name, "nats")
+		return slices.Contains(inputFlags, name) || slices.Contains(onceFlags, name)
 	})
 	return stored
 }

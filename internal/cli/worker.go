@@ -128,10 +128,10 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := worker.Run(ctx, config); err != nil {
+	if err = worker.Run(ctx, config); err != nil && !errors.Is(err, worker.ErrNotJoined) {
 		return cutShort{err}
 	}
-	return nil
+	return err
 }
 
 // ownGrant returns what the batch job around this worker has on this node.

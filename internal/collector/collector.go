@@ -6,6 +6,7 @@ package collector
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -62,6 +63,15 @@ func (c *Collector) Tally(use func(*tally.Tally)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	use(c.tally)
+}
+
+// Check fails if the job's lock has gone, or one of its files was removed or cut
+// short, as by a user who frees a full disk.
+func (c *Collector) Check() error {
+	if err := c.config.Lock.Check(); err != nil {
+		return err
+	}
+	return errors.Join(c.log.Check(), c.config.Journal.Check())
 }
 
 // End returns the offset in the log at which the next row will start.

@@ -51,7 +51,7 @@ func (g *gathering) commit() error {
 // append puts rows on disk after all that they refer to: their tasks in the
 // journal, and their output.
 func (c *Collector) append(rows []window.Row) error {
-	if err := c.config.Lock.Check(); err != nil {
+	if err := c.Check(); err != nil {
 		return err
 	}
 	if err := c.config.Journal.Sync(); err != nil {

@@ -74,6 +74,7 @@ func (r *Roster) SetDeadline(deadline time.Time) {
 // the job's.
 func (r *Roster) Dismiss(mode schema.Mode, grace time.Duration) {
 	r.order(func() {
+		r.orders.Version++
 		if r.orders.Mode = max(r.orders.Mode, mode); grace > 0 {
 			r.orders.Grace = grace
 		}
@@ -98,6 +99,7 @@ func (r *Roster) Pause(names []string, paused bool) (err error) {
 				h.release()
 			}
 		}
+		r.orders.Version++
 		r.publish()
 	})
 	return err

@@ -34,6 +34,7 @@ type Config struct {
 type member struct {
 	schema.Worker
 	node, lineage string
+	launch        int // that brought it, if the job did
 	silence       time.Duration
 	obeyed        uint64
 	leaving       bool // of its own accord, once its tasks have ended
@@ -156,6 +157,10 @@ func (r *Roster) join(beat schema.Heartbeat) *member {
 		if n.member != nil {
 			n.member.replaced = true
 		}
+		if n.member != nil && n.member.lineage == m.lineage {
+			n.launch = n.member.launch // which lives on
+		}
+		m.launch = n.launch
 		if n.named {
 			r.sayf("node %s has joined after all", n.Name)
 		}

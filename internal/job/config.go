@@ -41,7 +41,6 @@ type Config struct {
 	RetryDelay     time.Duration
 	Halt           units.Share
 	Walltime       time.Duration // 0 to ask the scheduler
-	StartAnyway    bool          // start tasks whose maxtime outlasts the walltime
 	Print, InOrder bool
 
 	Env            []string

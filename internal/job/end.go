@@ -29,11 +29,14 @@ func (j *job) end() Outcome {
 		j.launcher.Close(leaveWithin) // a scheduler takes a moment to close its step
 	}
 
+	if err := j.collector.Check(); err != nil && !j.broken {
+		j.broken, j.stopping.reason = true, err.Error()
+	}
 	run := j.describe()
 	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
 	if state.Left || state.Open || j.broken {
 		run.State, run.Reason = schema.Stopped, cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
-	} else if err := j.lock.Check(); err == nil {
+	} else {
 		_ = os.RemoveAll(j.settings.Store) // the next start tries again
 	}
 	outcome := Outcome{Replay: j.intake.ReplayAnswer()}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -43,7 +44,7 @@ func (j *job) keepRecords(ctx context.Context) error {
 	var savedRows, rows uint64
 	for {
 		if time.Since(checked) >= checkEvery {
-			if err := errors.Join(j.lock.Check(), j.broker.Check()); err != nil {
+			if err := cmp.Or(j.collector.Check(), j.broker.Check()); err != nil {
 				return err
 			}
 			checked = time.Now()

@@ -99,7 +99,7 @@ func (j *job) serve() error {
 		}),
 		broker.Store.Serve(b, j.collector.Store),
 		broker.Add.Serve(b, func(batch schema.Batch) (schema.Receipt, error) {
-			if err := j.lock.Check(); err != nil {
+			if err := j.collector.Check(); err != nil {
 				return schema.Receipt{}, err
 			}
 			return j.intake.Add(batch)
@@ -114,6 +114,7 @@ func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
 	case verb == schema.VerbClose:
 		return answer, j.intake.Close()
 	case verb == schema.VerbPause, verb == schema.VerbUnpause:
+		defer j.awaitObeyed()
 		return answer, j.roster.Pause(request.Filter.Hosts, verb == schema.VerbPause)
 	case verb == schema.VerbReplay:
 		if j.stopMode() != schema.Work {
@@ -126,10 +127,19 @@ func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
 		return j.cancelTasks(request.Filter)
 	case request.Drain:
 		j.stop(schema.Drain, "cancelled")
+		j.awaitObeyed()
 	default:
 		j.stop(schema.Stop, "cancelled")
 	}
 	return answer, nil
+}
+
+// awaitObeyed lets a user rely on an order once it is answered. It waits only a
+// few beats for a worker that is silent.
+func (j *job) awaitObeyed() {
+	for giveUp := time.Now().Add(3 * j.broker.Access().Beat()); !j.roster.Count().Obeyed && time.Now().Before(giveUp); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (j *job) cancelTasks(filter schema.Filter) (schema.Answer, error) {

@@ -36,6 +36,7 @@ type job struct {
 	dir         *jobdir.Dir
 	lock        *jobdir.Lock
 	settings    jobdir.Settings // as of the start
+	former      jobdir.Settings // of the job that --fresh moved aside
 	before      schema.Run      // what the last start left
 	source      *intake.Source
 	journal     *jobdir.Journal
@@ -117,6 +118,7 @@ func (j *job) openDir(ctx context.Context) (err error) {
 	j.atRelease(j.lock.Release)
 	_ = os.Remove(j.dir.AccessPath()) // of a start that was killed
 	if config.Fresh {
+		j.former, _ = j.dir.Settings() // a damaged job is moved aside too
 		aside, err := j.dir.MoveAside()
 		if err != nil {
 			return fmt.Errorf("--fresh: %w", err)
@@ -251,6 +253,11 @@ func (j *job) openBroker(ctx context.Context) (err error) {
 		return err
 	}
 	j.atRelease(j.closeBroker)
+	if j.former.UID != "" {
+		if err := j.broker.Forget(ctx, j.former.UID); err != nil {
+			j.sayf("the old job's streams are left on the NATS cluster: %v", err)
+		}
+	}
 	last, _ := j.journal.Count()
 	salvaged, err := j.collector.Salvage(ctx, j.broker, last)
 	if salvaged > 0 {
@@ -269,8 +276,10 @@ func (j *job) placeStore() (store string, err error) {
 		}
 		_ = os.RemoveAll(j.dir.CheckpointPath()) // the next start tries again
 	}
-	if old := j.settings.Store; old != store && filepath.Base(old) == own {
-		_ = os.RemoveAll(old) // it may be on another node's disk
+	for _, old := range []jobdir.Settings{j.settings, j.former} {
+		if old.Store != store && filepath.Base(old.Store) == "salvo-"+old.UID {
+			_ = os.RemoveAll(old.Store) // it may be on another node's disk
+		}
 	}
 	j.settings.Store = store
 	return store, nil

@@ -24,7 +24,7 @@ func (j *job) setDeadline(deadline time.Time) {
 	j.mu.Lock()
 	j.run.Deadline = deadline
 	j.mu.Unlock()
-	if stopAt, _ := j.stopTime(); !j.config.StartAnyway {
+	if stopAt, _ := j.stopTime(); !j.config.Terms.StartAnyway {
 		j.window.SetDeadline(stopAt)
 		j.roster.SetDeadline(stopAt)
 	}

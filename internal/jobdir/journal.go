@@ -15,6 +15,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/taskfile"
+	"salvo/internal/tasklog"
 	"salvo/schema"
 )
 
@@ -208,6 +209,9 @@ func (j *Journal) Find(token Token) (uint64, error) {
 		}
 	}
 }
+
+// Check fails if the file has lost what was appended.
+func (j *Journal) Check() error { return tasklog.Holds(j.file, j.end.Load()) }
 
 // Close closes the file.
 func (j *Journal) Close() error { return j.file.Close() }

@@ -33,7 +33,7 @@ func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			giveUp = time.Now().Add(dialWithin) // it is reading its log, which may be long
 		}
-		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) {
+		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
 			return conn, err
 		}
 		if err := Pause(ctx); err != nil {

@@ -168,6 +168,24 @@ func (w *Writer) Mark() Mark {
 	return w.mark
 }
 
+// Check fails if the log or the pack has lost what was committed.
+func (w *Writer) Check() error {
+	mark := w.Mark()
+	return errors.Join(Holds(w.log, mark.Offset), Holds(w.pack, mark.OutputEnd))
+}
+
+// Holds fails unless an open file is still under its name, with at least size bytes.
+func Holds(file *os.File, size int64) error {
+	opened, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if named, err := os.Stat(file.Name()); err != nil || !os.SameFile(opened, named) || opened.Size() < size {
+		return fmt.Errorf("%s was removed or cut short", file.Name())
+	}
+	return nil
+}
+
 // Close closes both files. Rows that were not committed are dropped.
 func (w *Writer) Close() error { return errors.Join(w.log.Close(), w.pack.Close()) }
 
