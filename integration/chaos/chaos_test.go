@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"salvo/integration/harness"
 )
@@ -123,12 +124,19 @@ func TestCheckerFailsOnBrokenRuns(t *testing.T) {
 		{"a task runs again", noRerun, runAgain},
 		{"a frozen worker starts one late", "", func(e *evidence) {
 			runAgain(e)
-			e.Thawed = map[int]int{os.Getpid(): 1}
+			e.Freezes = []freeze{{Worker: os.Getpid(), Slots: 1}}
 		}},
 		{"a frozen worker starts more than its slots", noRerun, func(e *evidence) {
 			runAgain(e)
 			runAgain(e)
-			e.Thawed = map[int]int{os.Getpid(): 1}
+			e.Freezes = []freeze{{Worker: os.Getpid(), Slots: 1}}
+		}},
+		{"a frozen worker starts one in a slot that was busy", noRerun, func(e *evidence) {
+			runAgain(e)
+			now, busy := time.Now(), mark{Name: "plain", Nonce: "busy", Parent: os.Getpid()}
+			e.marks = append(e.marks, busy)
+			busy.Ended, busy.At = true, now.Add(time.Second)
+			e.marks, e.Freezes = append(e.marks, busy), []freeze{{os.Getpid(), 1, now}}
 		}},
 		{"a row has gone", rowsLast, func(e *evidence) { e.Seen = map[string]bool{"7\t": true} }},
 		{"a torn row has gone", "", func(e *evidence) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // rule is one thing that must be true of every job.
@@ -67,18 +68,30 @@ func check(e evidence) []violation {
 	return c.found
 }
 
-// checkMarks forgives a frozen worker one late start a slot: it may have been
-// frozen between deciding to start a task and the task's first instruction.
+// checkMarks forgives a frozen worker one late start for each slot that had no
+// running task: it may have been frozen after deciding to start one there.
 func (c *checker) checkMarks() {
-	excuses := maps.Clone(c.Thawed)
+	excuses, starts := map[int]int{}, map[string]time.Time{}
+	for _, f := range c.Freezes {
+		excuses[f.Worker] += f.Slots
+	}
 	for _, m := range c.marks {
-		switch {
-		case m.Ended:
-			c.ended[m.Name] = append(c.ended[m.Name], m)
-		case m.Late && excuses[m.Parent] > 0:
-			excuses[m.Parent]--
-		case m.Late:
-			c.violate(noRerun, "%s started attempt %d at %s", m.Name, m.Attempt, m.At.Format(clockFormat))
+		if !m.Ended {
+			starts[m.Nonce] = m.At
+			continue
+		}
+		c.ended[m.Name] = append(c.ended[m.Name], m)
+		for _, f := range c.Freezes {
+			if f.Worker == m.Parent && starts[m.Nonce].Before(f.At) && m.At.After(f.At) {
+				excuses[f.Worker] -= c.Offered[m.Name].Cores
+			}
+		}
+	}
+	for _, m := range c.marks {
+		if m.Late && !m.Ended {
+			if excuses[m.Parent]--; excuses[m.Parent] < 0 {
+				c.violate(noRerun, "%s started attempt %d at %s", m.Name, m.Attempt, m.At.UTC().Format(clockFormat))
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"salvo/integration/harness"
 )
@@ -25,13 +26,19 @@ type account struct {
 	Accepted map[string]bool // of those, the file's, and the ones whose add exited with 0
 	Seen     map[string]bool // rows that the log held while no coordinator ran
 	Torn     map[string]bool // of those, the ones that the campaign destroyed
-	Thawed   map[int]int     // by worker process, its slots for each time that it was frozen
+	Freezes  []freeze
 	Left     []harness.Process
 	Mishaps  []string // where a command did not act as documented
 }
 
+// freeze is a time at which a worker process had just been stopped.
+type freeze struct {
+	Worker, Slots int
+	At            time.Time
+}
+
 func newAccount() account {
-	return account{Offered: map[string]plan{}, Accepted: map[string]bool{}, Seen: map[string]bool{}, Torn: map[string]bool{}, Thawed: map[int]int{}}
+	return account{Offered: map[string]plan{}, Accepted: map[string]bool{}, Seen: map[string]bool{}, Torn: map[string]bool{}}
 }
 
 // evidence is all that the checker goes by.

@@ -42,6 +42,7 @@ func deck(onSite bool) []fault {
 	return append(faults,
 		fault{"fill the store's disk", func(r *round) bool { return r.fillUnderCoordinator(r.store) }},
 		fault{"delete the store", (*round).deleteStore},
+		fault{"roll the store back", (*round).rollStoreBack},
 		fault{"truncate the store", (*round).truncateStore})
 }
 
@@ -50,7 +51,7 @@ func (r *round) outage() time.Duration { return workerTimeout/10 + r.upTo(2*work
 
 // healLater leaves a fault in place while others strike.
 func (r *round) healLater(heal func()) {
-	outage := r.outage()
+	outage := 2 * r.outage()
 	r.notef("it heals in %v", outage.Round(time.Millisecond))
 	r.healing.Go(func() {
 		time.Sleep(outage)
@@ -123,6 +124,7 @@ func (r *round) killNode() bool {
 		return false
 	}
 	send(syscall.SIGSTOP, n.all()...)
+	freezeFully(n.worker)
 	n.tasks = descendants(harness.Marked(salvoMark), n.worker) // it may have started more
 	send(syscall.SIGKILL, n.all()...)
 	return true
@@ -139,7 +141,8 @@ func (r *round) freezeWorker() bool {
 		pids = n.all()
 	}
 	send(syscall.SIGSTOP, pids...)
-	r.record(func(a *account) { a.Thawed[n.worker] += n.slots })
+	freezeFully(n.worker)
+	r.record(func(a *account) { a.Freezes = append(a.Freezes, freeze{n.worker, n.slots, time.Now()}) })
 	r.healLater(func() { send(syscall.SIGCONT, pids...) })
 	return true
 }

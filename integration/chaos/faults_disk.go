@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -93,8 +94,7 @@ func sizeOf(path string) int64 { return must(os.Stat(path)).Size() }
 func (r *round) deleteStore() bool {
 	live := r.up && r.dice.IntN(2) == 0
 	if live {
-		r.coordinator.signal(syscall.SIGSTOP)
-		harness.Await(func() bool { return r.coordinator.ended() || isFrozen(r.coordinator.Process.Pid) })
+		freezeFully(r.coordinator.Process.Pid)
 	} else {
 		r.killCoordinator()
 	}
@@ -104,6 +104,37 @@ func (r *round) deleteStore() bool {
 		return r.awaitStop(top)
 	}
 	return len(files) > 0
+}
+
+// rollStoreBack loses the store's last changes, as a power cut may. Results that
+// were logged and acknowledged are then in it again.
+func (r *round) rollStoreBack() bool {
+	if !r.up {
+		return false
+	}
+	freezeFully(r.coordinator.Process.Pid)
+	files, _ := r.storeFiles()
+	held := map[string]*os.File{}
+	for _, path := range files {
+		held[path] = must(os.Open(path)) // it takes more messages before the server removes it
+		defer held[path].Close()
+	}
+	r.coordinator.signal(syscall.SIGCONT)
+	for range 3 {
+		if !r.awaitProgress() {
+			return false
+		}
+	}
+	r.powerCut()
+	files, _ = r.storeFiles()
+	for _, path := range files {
+		try(os.Remove(path))
+	}
+	for path, file := range held {
+		try(os.MkdirAll(filepath.Dir(path), 0o700))
+		try(os.WriteFile(path, must(io.ReadAll(file)), 0o600))
+	}
+	return true
 }
 
 func (r *round) truncateStore() (hit bool) {

@@ -44,13 +44,17 @@ func (r *round) mend() {
 		r.coordinator = r.startCoordinator()
 	}
 	if access, err := os.ReadFile(jobDir + "/access"); err == nil && !r.up && !bytes.Equal(access, r.access) {
-		r.access, r.up = access, true
+		r.access, r.up, r.endedBefore = access, true, finalRows()
 		for _, host := range r.remotes {
 			host.connect(access)
 		}
 	}
 	for _, host := range r.remotes {
-		if r.up && (host.worker == nil || host.worker.ended()) {
+		if !r.up || host.worker != nil && !host.worker.ended() {
+			continue
+		}
+		// Were the smallest worker the only one to have joined, wide tasks would be unplaceable.
+		if host.slots >= localSlots || finalRows() > r.endedBefore {
 			host.worker = r.start("", "worker", "--access", host.accessFile(), "--node", host.name, "--slots", strconv.Itoa(host.slots))
 		}
 	}

@@ -126,11 +126,15 @@ func descendants(processes []harness.Process, ancestor int) (pids []int) {
 	return pids
 }
 
-// isFrozen reports whether each thread of a process has stopped.
-func isFrozen(pid int) bool {
-	return !slices.ContainsFunc(must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))), func(path string) bool {
-		status, _ := os.ReadFile(path) // the thread may have ended
-		return !strings.Contains(string(status), "State:\tT")
+// freezeFully stops a process, and waits until none of its threads can act. One
+// that waits for a stopped child to exec stays in state D.
+func freezeFully(pid int) {
+	send(syscall.SIGSTOP, pid)
+	harness.Await(func() bool {
+		return !slices.ContainsFunc(must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))), func(path string) bool {
+			status, _ := os.ReadFile(path) // the thread may have ended
+			return strings.Contains(string(status), "State:\tR") || strings.Contains(string(status), "State:\tS")
+		})
 	})
 }
 

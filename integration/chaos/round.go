@@ -46,6 +46,7 @@ type round struct {
 	coordinator *child // nil after a fault has ended it
 	access      []byte // of the last start that came up
 	up          bool   // the coordinator has written it
+	endedBefore int    // tasks, at that time
 	remotes     []*remote
 	closed      bool
 	finished    bool
