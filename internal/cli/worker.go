@@ -128,6 +128,9 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	} else if err != nil {
 		return err
 	}
+	if !config.Launched {
+		a.sayf("joining the job on %s as %s", config.Access.Host, config.Name)
+	}
 	if err = worker.Run(ctx, config); err != nil && !errors.Is(err, worker.ErrNotJoined) {
 		return cutShort{err}
 	}

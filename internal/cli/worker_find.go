@@ -9,6 +9,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/jobdir"
+	"salvo/internal/submit"
 	"salvo/schema"
 )
 
@@ -54,7 +55,7 @@ func (f *workerFlags) lookForJob(path string) (access broker.Access, starting bo
 		return access, true, err
 	}
 	// One that was told to wait is a worker job, which may have left the queue late.
-	if run, _ := dir.Run(); run.State == schema.Finished && f.waitGiven {
+	if run, _ := dir.Run(); run.State == schema.Finished && f.waitGiven && !submit.Awaits(dir.Path, run) {
 		return access, false, errJobOver
 	}
 	return access, false, fmt.Errorf("%s is not running", path)

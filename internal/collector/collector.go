@@ -4,9 +4,9 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -71,7 +71,7 @@ func (c *Collector) Check() error {
 	if err := c.config.Lock.Check(); err != nil {
 		return err
 	}
-	return errors.Join(c.log.Check(), c.config.Journal.Check())
+	return cmp.Or(c.log.Check(), c.config.Journal.Check())
 }
 
 // End returns the offset in the log at which the next row will start.

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +62,20 @@ func (r *Roster) isComplete() bool {
 		}
 	}
 	return len(r.nodes) > 0 && len(r.members) > 0
+}
+
+// late returns the most that each node may have whose first launch is still alive.
+func (r *Roster) late() (sizes []schema.Resources) {
+	for _, n := range r.nodes {
+		if n.member == nil && n.launch != 0 && !n.unfit {
+			size := schema.Resources{Cores: cmp.Or(n.Cores, math.MaxInt), Memory: cmp.Or(n.Memory, math.MaxInt64), GPUs: max(cmp.Or(n.GPUs, math.MaxInt), 0)}
+			if r.config.Terms.Slots != "" {
+				size.Cores = math.MaxInt
+			}
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
 }
 
 func (r *Roster) tickNodes(passed time.Duration) {

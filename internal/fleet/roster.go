@@ -130,6 +130,9 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	m.Worker, m.silence, m.obeyed = beat.Worker, 0, beat.Obeyed
 	r.config.Window.Claim(m.ID, beat.Held, time.Now())
 	if beat.Leaving {
+		if m.node != "" && beat.Fault == "" && r.orders.Mode < schema.Drain {
+			r.sayf("the worker on %s was stopped by a signal", m.Host)
+		}
 		r.retire(m, schema.WorkerLeft)
 	}
 	if changed || beat.Leaving {
@@ -238,7 +241,7 @@ func (r *Roster) publish() {
 		workers[i] = m.Worker
 	}
 	r.complete = r.isComplete()
-	r.config.Window.SetFleet(window.Fleet{Workers: workers, Complete: r.complete}, time.Now())
+	r.config.Window.SetFleet(window.Fleet{Workers: workers, Complete: r.complete, Late: r.late()}, time.Now())
 	r.findIdlest()
 	r.config.Changed()
 }

@@ -288,7 +288,8 @@ func (j *job) placeStore() (store string, err error) {
 func (j *job) openIntake(ctx context.Context) (err error) {
 	config := &j.config
 	j.window = window.New(window.Config{
-		AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay, OrphanWait: 3 * j.broker.Access().Beat(),
+		AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay,
+		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
 	})
 	j.intake, err = intake.New(ctx, intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Window: j.window, Tally: j.collector.Tally,

@@ -155,6 +155,9 @@ func (j *job) work(passed time.Duration, w *watch) {
 	if first || passed > 0 && state.Admitted > 0 || state.Admitted == 0 && (state.Open || j.source != nil && j.source.Stream) {
 		j.launcher.Fill()
 	}
+	if first && j.elastic() && j.roster.Count().Joined == 0 {
+		j.sayf("waiting for workers: start them with %s", progress.Command("worker", j.config.Dir))
+	}
 	if w.idle += passed; !state.Quiet || state.Admitted != w.admitted {
 		w.idle, w.admitted = 0, state.Admitted
 	}
@@ -172,11 +175,13 @@ func (j *job) work(passed time.Duration, w *watch) {
 	j.watchFleet(passed, state, j.roster.Count(), w)
 }
 
+// elastic reports whether all workers must come from elsewhere.
+func (j *job) elastic() bool { return j.config.NoLocalWorker && len(j.config.Allocation.Remote()) == 0 }
+
 // watchFleet stops a job that has tasks and cannot expect to run them.
 func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.Count, w *watch) {
 	timeout, census := j.config.Broker.Timeout, j.window.Census()
-	elastic := j.config.NoLocalWorker && len(j.config.Allocation.Remote()) == 0
-	if w.unstaffed += passed; count.Present+count.Expected > 0 || census.Tasks == 0 || state.Open || elastic && count.Joined == 0 {
+	if w.unstaffed += passed; count.Present+count.Expected > 0 || census.Tasks == 0 || state.Open || j.elastic() && count.Joined == 0 {
 		w.unstaffed = 0
 	}
 	// Where none ever joined, there is nobody to wait for.

@@ -1,6 +1,7 @@
 package tasklog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -171,7 +172,7 @@ func (w *Writer) Mark() Mark {
 // Check fails if the log or the pack has lost what was committed.
 func (w *Writer) Check() error {
 	mark := w.Mark()
-	return errors.Join(Holds(w.log, mark.Offset), Holds(w.pack, mark.OutputEnd))
+	return cmp.Or(Holds(w.log, mark.Offset), Holds(w.pack, mark.OutputEnd))
 }
 
 // Holds fails unless an open file is still under its name, with at least size bytes.

@@ -105,7 +105,11 @@ func (w *Window) record(outcome *schema.Outcome, now time.Time) {
 		return
 	}
 	w.emit(outcome, f.seats[index].lane)
-	w.acquit(result.ID)
+	// It may have sent the signal that stopped its worker.
+	suspect := result.Status == schema.Interrupted && result.Elapsed < soon
+	if !suspect {
+		w.acquit(result.ID)
+	}
 	if result.Status != schema.Cancelled {
 		f.class.note(result.Elapsed)
 	}
@@ -116,6 +120,7 @@ func (w *Window) record(outcome *schema.Outcome, now time.Time) {
 	next.Attempt++
 	switch {
 	case w.withdrawn(f, index, next, now):
+	case suspect && (w.convict(next, result.Host, now) || w.detain(next, result.Elapsed)):
 	case result.Status == schema.Interrupted:
 		w.requeue(next)
 	default:
@@ -144,12 +149,13 @@ func (w *Window) flightsWhere(match func(*flight) bool) []*flight {
 // lose gives each unreported task of a flight a lost row and a new attempt.
 func (w *Window) lose(f *flight, crashed bool, now time.Time) {
 	host := w.fleet.hosts[f.holder]
+	suspect := crashed || f.holder != "" && now.Sub(f.claimed) < w.config.WorkerTimeout+soon
 	for index := range f.Tasks {
 		if w.settle(schema.Ref{Assignment: f.ID, Index: index}) == nil {
 			continue
 		}
 		it := f.item(index)
-		if crashed && w.convict(it, host, now) {
+		if suspect && w.convict(it, host, now) {
 			continue
 		}
 		reason := "its worker vanished"
@@ -158,7 +164,7 @@ func (w *Window) lose(f *flight, crashed bool, now time.Time) {
 		}
 		w.decide(it, schema.Lost, reason, host, now)
 		it.Attempt++
-		if !w.withdrawn(f, index, it, now) && (!crashed || !w.detain(it, now.Sub(f.claimed))) {
+		if !w.withdrawn(f, index, it, now) && (!suspect || !w.detain(it, now.Sub(f.claimed))) {
 			w.requeue(it)
 		}
 	}

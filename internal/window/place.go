@@ -12,13 +12,15 @@ import (
 
 // Fleet is what a window must know of the workers.
 type Fleet struct {
-	Workers  []schema.Worker // all that ever joined
-	Complete bool            // no other is expected
+	Workers  []schema.Worker    // all that ever joined
+	Complete bool               // no other is expected
+	Late     []schema.Resources // the most that each node has whose worker is overdue, but may yet come
 }
 
 // fleetView is a Fleet, digested for questions that are asked of every task.
 type fleetView struct {
 	complete bool
+	late     []schema.Resources
 	hosts    map[string]string // by worker
 	active   int
 	slots    int
@@ -35,7 +37,7 @@ type shape struct {
 
 // SetFleet replaces what the window knows of the workers.
 func (w *Window) SetFleet(fleet Fleet, now time.Time) {
-	view := fleetView{complete: fleet.Complete, hosts: make(map[string]string, len(fleet.Workers))}
+	view := fleetView{complete: fleet.Complete, late: fleet.Late, hosts: make(map[string]string, len(fleet.Workers))}
 	index := map[schema.Resources]int{}
 	for _, worker := range fleet.Workers {
 		view.hosts[worker.ID] = worker.Host
@@ -104,7 +106,7 @@ func (w *Window) place(it *item, now time.Time) bool {
 			it.Avoid = ""
 		}
 		return true
-	case !ever && w.fleet.complete:
+	case !ever && w.fleet.complete && !slices.ContainsFunc(w.fleet.late, it.Fits):
 		w.decide(it, schema.Unplaceable, w.fleet.misfit(it.Resources), "", now)
 	default:
 		w.parked = append(w.parked, *it)

@@ -13,6 +13,9 @@ import (
 const (
 	crashesToSuspect = 2
 	crashesToConvict = 3
+	// A worker that is stopped or falls silent counts as crashed only for tasks that
+	// it took this soon before. Long tasks meet preemption often, and are not to blame.
+	soon = 10 * time.Second
 )
 
 type suspects struct {

@@ -38,6 +38,7 @@ const (
 type Config struct {
 	AssignmentSize int           // 0 for adaptive
 	RetryDelay     time.Duration // before the first retry; it doubles
+	WorkerTimeout  time.Duration
 	OrphanWait     time.Duration // for the holder of a redelivered assignment to speak up
 }
 
