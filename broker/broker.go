@@ -54,7 +54,7 @@ type Broker struct {
 // streams of a new start. Those of earlier starts are left for Salvage.
 func Open(ctx context.Context, config Config) (*Broker, error) {
 	b, err := open(ctx, config)
-	if err == nil || len(config.URLs) > 0 || ctx.Err() != nil {
+	if _, stored := errors.AsType[storeError](err); !stored || ctx.Err() != nil {
 		return b, err
 	}
 	// The store holds nothing that cannot be done again, so a damaged one is dropped.
@@ -197,11 +197,12 @@ func (b *Broker) deleteStream(ctx context.Context, name string) error {
 // second or so, from one goroutine.
 func (b *Broker) Check() error {
 	if b.server == nil {
-		if b.Connected() {
+		switch {
+		case b.Connected():
 			b.unreachable = time.Time{}
-		} else if b.unreachable.IsZero() {
+		case b.unreachable.IsZero():
 			b.unreachable = time.Now()
-		} else if time.Since(b.unreachable) > b.access.Lease() {
+		case time.Since(b.unreachable) > b.access.Lease():
 			return errors.New("the NATS cluster is out of reach")
 		}
 		return nil
@@ -218,8 +219,17 @@ func (b *Broker) failed(err error) error {
 	if b.server == nil {
 		return fmt.Errorf("the NATS cluster: %w", err)
 	}
-	return fmt.Errorf("the store in %s: %w", b.store, err)
+	return storeError{b.store, err}
 }
+
+// storeError is a fault of the embedded server's files.
+type storeError struct {
+	store string
+	err   error
+}
+
+func (e storeError) Error() string { return fmt.Sprintf("the store in %s: %v", e.store, e.err) }
+func (e storeError) Unwrap() error { return e.err }
 
 // Close waits for the calls being answered, and stops the embedded server,
 // whose files stay. On a site's cluster it deletes this start's streams.

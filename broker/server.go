@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -65,6 +66,9 @@ func embed(config Config, access *Access) (*embedded, error) {
 		}
 		if err != nil {
 			e.stop()
+			if strings.Contains(err.Error(), "JetStream") { // the server's log is all that tells
+				return nil, storeError{config.Store, err}
+			}
 			return nil, fmt.Errorf("start the broker: %w", err)
 		}
 	}

@@ -73,8 +73,8 @@ func TestNoEntryWithoutTheSecret(t *testing.T) {
 	j.write("more.txt", "true\n")
 	for _, args := range [][]string{{"worker", "tasks.txt", "--node", "stranger"}, {"add", "tasks.txt", "more.txt"}} {
 		j.write("messages", "")
-		if code := j.start(args...)(); code == 0 {
-			t.Errorf("salvo %s exits with %d:\n%s", args[0], code, j.read("messages"))
+		if code := j.start(args...)(); code == 0 || !strings.Contains(j.read("messages"), "secret") {
+			t.Errorf("salvo %s exits with %d, and does not blame the secret:\n%s", args[0], code, j.read("messages"))
 		}
 	}
 

@@ -149,7 +149,7 @@ func beTask(args []string) (err error) {
 
 func beLitter([]string) error {
 	time.Sleep(roundLimit)
-	return nil
+	return errors.New("nothing ended a process that a task left behind")
 }
 
 func parentOf(pid int) (parent int) {

@@ -11,14 +11,15 @@
 # the file system. No route leads in or out, and the machine's own interfaces
 # and /etc/hosts are not touched. The namespaces are anonymous, so ending the
 # process in HOST.pid ends the host and all that runs on it, like a power cut.
+# Clusters with different values of TESTBED_HOME, a folder, run side by side.
 set -euo pipefail
 
 : "${name:?the name of the cluster}" "${hosts:?its hosts, the one with the clients first}"
 : "${net:?the first three bytes of its addresses}"
 
-dir=${TMPDIR:-/tmp}/salvo-testbed-$name
+dir=${TESTBED_HOME:-${TMPDIR:-/tmp}}/salvo-testbed-$name
 # shellcheck disable=SC2034 # for the clusters that unpack packages in place of installing them
-pkg=$dir-pkg # outlives "down"
+pkg=${TMPDIR:-/tmp}/salvo-testbed-$name-pkg # outlives "down"
 as_user=()   # a prefix for commands that must not run as root
 export PATH=$PATH:/usr/sbin:/sbin
 
@@ -33,13 +34,21 @@ with_apt() {
 
 # Installs those of the given packages that are missing, without starting their services.
 need() {
-	local package missing=()
+	[[ -z $(missing "$@") ]] || with_apt install_missing "$@"
+}
+
+missing() {
+	local package
 	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || echo "$package"
 	done
-	((${#missing[@]})) || return 0
-	with_apt apt-get update -qq
-	with_apt env RUNLEVEL=1 apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
+}
+
+# Looks again, since another cluster may have had the lock first.
+install_missing() {
+	[[ $(missing "$@") ]] || return 0
+	apt-get update -qq
+	RUNLEVEL=1 apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 -o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
 retry() {
@@ -64,7 +73,6 @@ root_on() {
 }
 
 on() { root_on "$1" "${as_user[@]}" "${@:2}"; }
-booted() { [[ $(root_on "$1" hostname) == "$1" ]]; }
 
 running() {
 	local host
@@ -74,10 +82,11 @@ running() {
 boot() {
 	# shellcheck disable=SC2016 # expanded by the inner shell, which is the host's init
 	setsid unshare --net --uts --mount --pid --kill-child --mount-proc bash -ec '
-		mount --bind "$2" /etc/hosts; ip link set lo up; hostname "$1"
+		mount --bind "$2" /etc/hosts; ip link set lo up; hostname "$1"; echo booted
 		sleep infinity & wait' init "$1" "$dir/hosts" </dev/null &>"$dir/$1.out" &
 	echo $! >"$dir/$1.pid"
-	retry booted "$1"
+	# Entering it any sooner could make the visitor its init, and end it on leaving.
+	retry grep -qx booted "$dir/$1.out"
 }
 
 # Starts the hosts, joined by a bridge on the first. Each other one's link is eth0.

@@ -90,11 +90,12 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	} else if err != nil {
 		return err
 	}
-	if report.Added == 0 && barrier != taskfile.NoBarrier {
+	switch {
+	case report.Added == 0 && barrier != taskfile.NoBarrier:
 		a.sayf("added a barrier, which holds the next task that is added")
-	} else if adder.Offline && !dir.Live() {
+	case adder.Offline && !dir.Live():
 		a.sayf("added %s to a job that is not running. To run them: %s", progress.Counted(report.Added, "task"), progress.Command("resume", typed))
-	} else if !inside && !asJSON {
+	case !inside && !asJSON:
 		a.sayf("added %s", progress.Counted(report.Added, "task"))
 	}
 	if asJSON {

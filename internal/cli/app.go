@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -91,10 +90,13 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 	root.SetUsageFunc(a.usage)
 	help := a.helpCommand()
 	root.SetHelpCommand(help)
-	root.AddCommand(slices.Concat(
-		a.jobCommands(), a.inputCommands(), a.inspectCommands(), a.browserCommands(), a.siteCommands(),
-		[]*cobra.Command{help, a.versionCommand(), a.completionCommand(), a.manualCommand()},
-	)...)
+	root.AddCommand(
+		a.runCommand(), a.resumeCommand(), a.replayCommand(), a.addCommand(), a.closeCommand(), a.workerCommand(),
+		a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(), a.checkCommand(),
+		a.statusCommand(), a.tasksCommand(), a.outputCommand(), a.webCommand(), a.reportCommand(),
+		a.submitCommand(), a.roundCommand(), a.nodesCommand(), a.nitroCommand(),
+		help, a.versionCommand(), a.completionCommand(), a.manualCommand(),
+	)
 	for _, cmd := range root.Commands() {
 		completeFlagValues(cmd)
 	}

@@ -189,6 +189,9 @@ func (d *Dir) file(name string) string { return filepath.Join(d.Path, name) }
 // replace writes a file so that a reader, or a crash, sees all or none of it.
 func (d *Dir) replace(name string, data []byte) error {
 	if err := renameio.WriteFile(d.file(name), data, 0o666, renameio.WithTempDir(d.Path)); err != nil {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err // its path is of a temporary file
+		}
 		return fmt.Errorf("write %s: %w", d.file(name), err)
 	}
 	return nil

@@ -106,10 +106,12 @@ func (l *Lock) acquire(ctx context.Context) error {
 func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
 	path := l.dir.file(ownerFile)
 	if takeOver {
-		_ = os.Remove(path) // if it stays, so does the wait
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, fmt.Errorf("lock the job: %w", err)
+		}
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, fs.ErrExist) && !takeOver {
+	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	} else if err != nil {
 		return false, fmt.Errorf("lock the job: %w", err)

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// Gave and Refused are the exit codes of a worker that gave up or could not
-	// begin, and has said why. Go's runtime takes 2 for a crash.
-	Gave    = 3
+	// Gave is the exit code of a worker that gave up, and has said why.
+	Gave = 3
+	// Refused is that of one that could not begin. Go's runtime takes 2 for a crash.
 	Refused = 4
 	// A worker that dies within briefLife maxBriefLives times in a row is not
 	// started again.

@@ -3,17 +3,11 @@ package cli
 import (
 	"context"
 
-	"github.com/spf13/cobra"
-
 	"salvo/internal/dashboard"
 	"salvo/internal/jobdir"
 	"salvo/internal/remote"
 	"salvo/schema"
 )
-
-func (a *App) browserCommands() []*cobra.Command {
-	return []*cobra.Command{a.webCommand(), a.reportCommand()}
-}
 
 // dashboardSource gives a page the same state of a job as status shows.
 func (a *App) dashboardSource(dir *jobdir.Dir, typed string) dashboard.Source {

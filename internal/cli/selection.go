@@ -14,13 +14,8 @@ import (
 
 	"salvo/internal/jobdir"
 	"salvo/internal/query"
-
 	"salvo/schema"
 )
-
-func (a *App) inspectCommands() []*cobra.Command {
-	return []*cobra.Command{a.statusCommand(), a.tasksCommand(), a.outputCommand()}
-}
 
 // inspectArgs accepts the one JOB of a command that reads a job.
 func inspectArgs(cmd *cobra.Command, args []string) error {

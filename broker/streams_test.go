@@ -1,0 +1,179 @@
+package broker
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"salvo/schema"
+)
+
+func TestAssignmentsComeByClassAndStayUntilAcknowledged(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	publish(t, b, 0, 1, 2, 3)
+	publish(t, b, 7, 4)
+	first, second, wide := newTaker(t, b, 0), newTaker(t, b, 0), newTaker(t, b, 7)
+	held := []*Delivery{wide.take(t, 4, false), first.take(t, 1, false), second.take(t, 2, false), first.take(t, 3, false)}
+	for i, d := range held {
+		if got := stored(t, b, tasksStream); got != uint64(len(held)-i) {
+			t.Fatalf("%d assignments are stored after %d acknowledgements", got, i)
+		}
+		d.Ack()
+		await(t, "the acknowledgement", func() bool { return stored(t, b, tasksStream) == uint64(len(held)-i-1) })
+	}
+}
+
+func TestWantCountsWhatIsAlreadyAskedFor(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	publish(t, b, 0, 1, 2, 3, 4, 5)
+	greedy := newTaker(t, b, 0)
+	greedy.mu.Lock()
+	greedy.awaited, greedy.expiry = 2, time.Now().Add(pullLasts) // as after a request that the server never got
+	now := greedy.expiry
+	greedy.mu.Unlock()
+	greedy.Want(3, now)
+	if d := receive(t, greedy.deliveries); d.ID != 1 {
+		t.Fatalf("got assignment %d", d.ID)
+	}
+	newTaker(t, b, 0).take(t, 2, false)
+
+	greedy.Want(2, now.Add(2*pullLasts)) // by now the lost request is written off
+	if x, y := receive(t, greedy.deliveries), receive(t, greedy.deliveries); x.ID != 3 || y.ID != 4 {
+		t.Fatalf("got assignments %d and %d", x.ID, y.ID)
+	}
+}
+
+func TestAClosedPullerDrawsNothing(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	publish(t, b, 0)
+	leaver := newTaker(t, b, 0)
+	leaver.Want(5, time.Now())
+	leaver.Close()
+	must(t, leaver.conn.nats.Flush())
+	publish(t, b, 0, 1)
+	newTaker(t, b, 0).take(t, 1, false)
+}
+
+func TestOnlyWhatIsNotRenewedComesAgain(t *testing.T) {
+	config := testConfig(t)
+	config.Timeout = 1500 * time.Millisecond
+	b, _ := start(t, config)
+	publish(t, b, 0, 1, 2)
+	living, dying, heir := newTaker(t, b, 0), newTaker(t, b, 0), newTaker(t, b, 0)
+	held := living.take(t, 1, false)
+	go func() {
+		for ; t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
+			held.Renew()
+		}
+	}()
+	dying.take(t, 2, false)
+	dying.conn.Close()
+	heir.take(t, 2, true)
+}
+
+func TestATaskAtTheLineLimitFitsAMessage(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	reports, _ := collect(t, b)
+	conn := dial(t, b)
+	report := func(size int) error {
+		return conn.Report(t.Context(), &schema.Report{Outcomes: []schema.Outcome{{Result: schema.Result{Command: strings.Repeat("x", size)}}}})
+	}
+	must(t, report(1<<20))
+	if got := receive(t, reports); len(got.Outcomes[0].Result.Command) != 1<<20 {
+		t.Error("the report came changed")
+	}
+	if err := report(conn.MaxMessage()); err == nil {
+		t.Error("a report past the largest message was confirmed")
+	}
+}
+
+func report(t *testing.T, c *Conn, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		must(t, c.Report(t.Context(), &schema.Report{Gone: name}))
+	}
+}
+
+// salvage returns the names in the reports that were kept and then committed.
+func salvage(t *testing.T, b *Broker) (committed []string) {
+	t.Helper()
+	var kept []string
+	must(t, b.Salvage(t.Context(),
+		func(r *schema.Report) error { kept = append(kept, r.Gone); return nil },
+		func() error { committed = slices.Clone(kept); return nil },
+	))
+	return committed
+}
+
+func TestTheNextStartSalvagesWhatWasNotCollected(t *testing.T) {
+	config := testConfig(t)
+	b, stop := start(t, config)
+	publish(t, b, 0, 1)
+	report(t, dial(t, b), "a", "b", "c", "d")
+	reports, stopCollecting := collect(t, b)
+	for _, want := range []string{"a", "b", "c"} {
+		got := receive(t, reports)
+		if got.Gone != want {
+			t.Fatalf("got report %q, want %q", got.Gone, want)
+		} else if want != "b" {
+			got.Ack()
+		}
+	}
+	await(t, "two acknowledgements", func() bool { return stored(t, b, resultsStream) == 2 })
+	stopCollecting()
+	stop()
+
+	b, _ = start(t, config)
+	report(t, b.Conn, "of this start")
+	full, keep := errors.New("the disk is full"), func(*schema.Report) error { return nil }
+	if err := b.Salvage(t.Context(), keep, func() error { return full }); !errors.Is(err, full) {
+		t.Errorf("a failed commit gave %v", err)
+	}
+	if got := salvage(t, b); !slices.Equal(got, []string{"b", "d"}) {
+		t.Errorf("salvaged %q", got)
+	}
+	if got := salvage(t, b); got != nil {
+		t.Errorf("salvaged %q a second time", got)
+	}
+	streams, err := b.streams(t.Context(), config.Job)
+	if must(t, err); len(streams) != 2 || stored(t, b, resultsStream) != 1 || stored(t, b, tasksStream) != 0 {
+		t.Errorf("streams %q; want this start's two, with its one report", streams)
+	}
+}
+
+func TestADamagedStoreStillStarts(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"cut short": func(data []byte) []byte { return data[:len(data)/2] },
+		"zeroed":    func(data []byte) []byte { return make([]byte, len(data)) },
+		"emptied":   func([]byte) []byte { return nil },
+	} {
+		for _, suffix := range []string{".blk", ""} {
+			t.Run(name+suffix, func(t *testing.T) {
+				config, sent := testConfig(t), []string{"a", "b", "c", "d", "e"}
+				b, stop := start(t, config)
+				report(t, b.Conn, sent...)
+				stop()
+				must(t, filepath.WalkDir(config.Store, func(path string, entry fs.DirEntry, err error) error {
+					if err != nil || entry.IsDir() || !strings.HasSuffix(path, suffix) {
+						return err
+					}
+					data, err := os.ReadFile(path)
+					return errors.Join(err, os.WriteFile(path, damage(data), 0o600))
+				}))
+
+				b, _ = start(t, config)
+				if got := salvage(t, b); len(got) >= len(sent) || !slices.Equal(got, sent[:len(got)]) {
+					t.Errorf("salvaged %q", got)
+				}
+				publish(t, b, 0, 1)
+				newTaker(t, b, 0).take(t, 1, false)
+				must(t, b.Check())
+			})
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package slots
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"salvo/schema"
+)
+
+const tick = 10 * time.Millisecond
+
+var (
+	narrow = schema.Resources{Cores: 1}
+	gpu    = schema.Resources{Cores: 1, GPUs: 1}
+)
+
+type task struct {
+	need    schema.Resources
+	lasts   time.Duration
+	arrival int
+	grant   Grant
+	started time.Time
+}
+
+// node is a worker on a simulated clock, which checks each grant against its
+// own count of what is held.
+type node struct {
+	*Board[*task]
+	t       rapid.TB
+	now     time.Time
+	pushed  int
+	waiting []*task
+	running []*task
+}
+
+func newNode(t rapid.TB, capacity schema.Resources) *node {
+	return &node{Board: NewBoard[*task](capacity), t: t, now: time.Unix(1e9, 0)}
+}
+
+func (n *node) push(need schema.Resources, lasts time.Duration) *task {
+	n.pushed++
+	k := &task{need: need, lasts: lasts, arrival: n.pushed}
+	if taken := n.Push(k, need, n.now); taken != need.Fits(n.capacity) {
+		n.t.Fatalf("%+v on %+v: taken is %v", need, n.capacity, taken)
+	} else if taken {
+		n.waiting = append(n.waiting, k)
+	}
+	return k
+}
+
+func (n *node) forget(tasks ...*task) {
+	for _, k := range tasks {
+		i := slices.Index(n.waiting, k)
+		if i < 0 {
+			n.t.Fatalf("task %d came out twice", k.arrival)
+		}
+		n.waiting = slices.Delete(n.waiting, i, i+1)
+	}
+}
+
+// step ends the tasks whose time is over, and starts all that may.
+func (n *node) step(d time.Duration) {
+	n.now = n.now.Add(d)
+	n.running = slices.DeleteFunc(n.running, func(k *task) bool {
+		over := n.now.Sub(k.started) >= k.lasts
+		if over {
+			n.End(k.grant, k.lasts, n.now)
+		}
+		return over
+	})
+	for k, grant, ok := n.Start(n.now); ok; k, grant, ok = n.Start(n.now) {
+		if first := slices.IndexFunc(n.waiting, func(w *task) bool { return ClassOf(w.need) == ClassOf(k.need) }); n.waiting[first] != k {
+			n.t.Fatalf("task %d passed task %d of its own class", k.arrival, n.waiting[first].arrival)
+		}
+		n.forget(k)
+		k.grant, k.started, n.running = grant, n.now, append(n.running, k)
+	}
+	n.check()
+}
+
+func (n *node) check() {
+	var busy schema.Resources
+	var slots, gpus []int
+	for _, k := range n.running {
+		if 1+len(k.grant.More) != k.need.Cores || len(k.grant.GPUs) != k.need.GPUs {
+			n.t.Fatalf("%+v was granted %+v", k.need, k.grant)
+		}
+		busy = schema.Resources{Cores: busy.Cores + k.need.Cores, Memory: busy.Memory + k.need.Memory, GPUs: busy.GPUs + k.need.GPUs}
+		slots, gpus = append(append(slots, k.grant.Slot), k.grant.More...), append(gpus, k.grant.GPUs...)
+	}
+	distinctBelow := func(numbers []int, limit int) bool {
+		slices.Sort(numbers)
+		return len(numbers) == 0 || numbers[len(numbers)-1] < limit && len(slices.Compact(numbers)) == len(numbers)
+	}
+	switch {
+	case !busy.Fits(n.capacity), len(n.running) > n.Limit, !distinctBelow(slots, n.capacity.Cores), !distinctBelow(gpus, n.capacity.GPUs):
+		n.t.Fatalf("%d tasks hold %+v of %+v, on slots %v and GPUs %v", len(n.running), busy, n.capacity, slots, gpus)
+	case n.Busy() != busy, n.Running() != len(n.running), n.Waiting() != len(n.waiting):
+		n.t.Fatalf("the board counts %+v busy, %d running and %d waiting", n.Busy(), n.Running(), n.Waiting())
+	case len(n.running) == 0 && len(n.waiting) > 0:
+		n.t.Fatalf("the node is idle while %d tasks wait", len(n.waiting))
+	}
+}
+
+func drawCapacity(t *rapid.T) schema.Resources {
+	return schema.Resources{
+		Cores:  rapid.SampledFrom([]int{1, 2, 4, 10, 64, 130}).Draw(t, "cores"),
+		Memory: rapid.Int64Range(0, 32).Draw(t, "memory") << 30, GPUs: rapid.IntRange(0, 4).Draw(t, "gpus"),
+	}
+}
+
+func drawNeed(t *rapid.T, most schema.Resources) schema.Resources {
+	return schema.Resources{
+		Cores:  rapid.IntRange(1, most.Cores).Draw(t, "cores"),
+		Memory: rapid.Int64Range(0, most.Memory>>30).Draw(t, "memory") << 30, GPUs: rapid.IntRange(0, most.GPUs).Draw(t, "gpus"),
+	}
+}
+
+func TestABoardIsNeverOversubscribedAndLosesNoTask(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := newNode(t, drawCapacity(t))
+		n.Limit = n.Limit + 1 - rapid.IntRange(1, n.Limit).Draw(t, "below the limit")
+		beyond := schema.Resources{Cores: n.capacity.Cores + 1, Memory: n.capacity.Memory + 1<<30, GPUs: n.capacity.GPUs + 1}
+		ticks := func(t *rapid.T) time.Duration { return time.Duration(rapid.IntRange(0, 60).Draw(t, "ticks")) * tick }
+		t.Repeat(map[string]func(*rapid.T){
+			"push": func(t *rapid.T) {
+				need, lasts := drawNeed(t, beyond), ticks(t)
+				for range rapid.IntRange(1, 70).Draw(t, "copies") {
+					n.push(need, lasts)
+				}
+			},
+			"step": func(t *rapid.T) { n.step(ticks(t)) },
+			"hand back": func(t *rapid.T) {
+				n.forget(n.Overdue(drawNeed(t, beyond), rapid.Bool().Draw(t, "compete"), n.now)...)
+			},
+			"cancel": func(*rapid.T) { n.forget(n.Remove(func(k *task) bool { return k.arrival%3 == 0 })...) },
+		})
+		for len(n.waiting)+len(n.running) > 0 {
+			n.step(time.Second)
+		}
+	})
+}
+
+func TestNoTaskStarvesAmongEndlessOthers(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := newNode(t, drawCapacity(t))
+		const longest = 30
+		others := []schema.Resources{drawNeed(t, n.capacity), drawNeed(t, n.capacity), narrow}[:rapid.IntRange(1, 3).Draw(t, "kinds")]
+		feed := func() {
+			n.forget(n.Overdue(schema.Resources{}, true, n.now)...)
+			for _, need := range others {
+				for range n.Want(ClassOf(need), true, n.now) {
+					n.push(need, time.Duration(1+n.pushed*7%longest)*tick)
+				}
+			}
+			n.step(tick)
+		}
+		for range rapid.IntRange(0, 50).Draw(t, "head start") {
+			feed()
+		}
+		need := drawNeed(t, n.capacity)
+		n.forget(n.Remove(func(k *task) bool { return ClassOf(k.need) == ClassOf(need) })...) // a task behind others would be handed back
+		// Each task that is ahead of it, and then each kind of resource, may take a round.
+		giveUp := n.now.Add(time.Duration(len(n.waiting)+4) * (longest*tick + patience))
+		for k := n.push(need, tick); k.started.IsZero(); feed() {
+			if n.now.After(giveUp) {
+				t.Fatalf("%+v starves on %+v among %+v", need, n.capacity, others)
+			}
+		}
+	})
+}
+
+func TestTasksThatWaitForAGPUHoldUpNoOthers(t *testing.T) {
+	n := newNode(t, schema.Resources{Cores: 4, GPUs: 1})
+	for range 10 {
+		n.push(gpu, time.Hour)
+	}
+	n.step(tick)
+	n.step(time.Minute)
+	if want := n.Want(ClassOf(narrow), true, n.now); want != 3 {
+		t.Errorf("the worker wants %d plain tasks for its 3 free cores", want)
+	}
+	for range 3 {
+		n.push(narrow, time.Hour)
+	}
+	if n.step(tick); n.Running() != 4 {
+		t.Errorf("%d tasks run", n.Running())
+	}
+}
+
+func TestAWorkerPullsAheadOnlyWhileTasksAreShort(t *testing.T) {
+	n := newNode(t, schema.Resources{Cores: 4})
+	want := func(need schema.Resources) int { return n.Want(ClassOf(need), false, n.now) }
+	if want(narrow) != 4 || want(gpu) != 0 {
+		t.Fatalf("an idle worker wants %d tasks, and %d that need a GPU", want(narrow), want(gpu))
+	}
+	for range 500 {
+		for range 4 {
+			n.push(narrow, time.Millisecond)
+		}
+		n.step(time.Millisecond)
+	}
+	if got := want(narrow); got < 300 || got > 500 {
+		t.Errorf("at 400 tasks a horizon it wants %d", got)
+	}
+	for range 50 {
+		n.push(narrow, time.Hour)
+	}
+	n.step(time.Millisecond)
+	if early := n.Overdue(schema.Resources{}, false, n.now); len(early) > 0 {
+		t.Errorf("%d tasks are handed back at once", len(early))
+	}
+	n.step(MaxWait)
+	if back := n.Overdue(schema.Resources{}, false, n.now); len(back) != 46 || want(narrow) != 0 {
+		t.Errorf("behind long tasks it hands back %d, and wants %d", len(back), want(narrow))
+	}
+}
+
+func TestAWideTaskKeepsItsReservationUnlessAnotherWorkerHasRoom(t *testing.T) {
+	whole := schema.Resources{Cores: 4}
+	n := newNode(t, whole)
+	n.push(narrow, time.Hour)
+	first, second := n.push(whole, tick), n.push(whole, tick)
+	n.step(tick)
+	n.step(MaxWait)
+	if back := n.Overdue(narrow, true, n.now); !slices.Equal(back, []*task{second}) {
+		t.Errorf("with no room elsewhere, %d tasks are handed back", len(back))
+	}
+	if back := n.Overdue(whole, true, n.now); !slices.Equal(back, []*task{first}) {
+		t.Errorf("with room elsewhere, %d tasks are handed back", len(back))
+	}
+}
