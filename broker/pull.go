@@ -27,9 +27,17 @@ type Delivery struct {
 // Renew keeps JetStream from giving the assignment to another worker.
 func (d *Delivery) Renew() { d.answer(server.AckProgress) }
 
+var taskLists = sync.Pool{New: func() any { return new([]schema.Task) }}
+
 // Ack takes the assignment out of the stream. Call it only when the result
-// stream has confirmed what became of each of its tasks.
-func (d *Delivery) Ack() { d.answer(server.AckAck) }
+// stream has confirmed what became of each of its tasks, whose memory then goes
+// to a later one.
+func (d *Delivery) Ack() {
+	d.answer(server.AckAck)
+	clear(d.Tasks)
+	taskLists.Put(new(d.Tasks[:0]))
+	d.Tasks = nil
+}
 
 // A lost answer costs only a redelivery, which runs nothing.
 func (d *Delivery) answer(kind []byte) { _ = d.conn.nats.Publish(d.reply, kind) }
@@ -61,6 +69,7 @@ func (c *Conn) Puller(class int, deliver func(*Delivery, error)) (*Puller, error
 			return
 		}
 		d := &Delivery{conn: c, reply: msg.Reply}
+		d.Tasks = *taskLists.Get().(*[]schema.Task)
 		meta, err := msg.Metadata()
 		if err == nil {
 			d.Again = meta.NumDelivered > 1

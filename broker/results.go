@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,9 +39,18 @@ type Received struct {
 	msg  jetstream.Msg
 }
 
-// Ack says that the report is in the task log, and on disk.
+var receivedPool = sync.Pool{New: func() any { return new(Received) }}
+
+// Ack says that the report is in the task log, and on disk. Its memory then goes
+// to a later one.
 func (r *Received) Ack() {
 	_ = r.msg.Ack() // if this is lost, the report comes again and is dropped
+	if 2*len(r.Outcomes) < cap(r.Outcomes) {
+		return // or each would grow to the size of the largest
+	}
+	clear(r.Outcomes)
+	*r = Received{Report: schema.Report{Outcomes: r.Outcomes[:0]}}
+	receivedPool.Put(r)
 }
 
 // Reports sends each report to out, in the stream's order, until ctx is done.
@@ -61,7 +71,8 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 		return b.failed(err)
 	}
 	consuming, err := consumer.Consume(func(msg jetstream.Msg) {
-		r := &Received{Size: len(msg.Data()), msg: msg}
+		r := receivedPool.Get().(*Received)
+		r.Size, r.msg = len(msg.Data()), msg
 		if err := r.UnmarshalBinary(msg.Data()); err != nil {
 			b.log.Error("unreadable report", "error", err)
 			r.Ack()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -20,13 +21,13 @@ var ErrVersion = errors.New("record of another version of salvo")
 // MarshalBinary encodes the assignment.
 func (a *Assignment) MarshalBinary() ([]byte, error) { return encode(96*len(a.Tasks), a.fields) }
 
-// UnmarshalBinary decodes an assignment.
+// UnmarshalBinary decodes an assignment, into the memory of its Tasks.
 func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, a.fields) }
 
 // MarshalBinary encodes the report.
 func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Outcomes), r.fields) }
 
-// UnmarshalBinary decodes a report.
+// UnmarshalBinary decodes a report, into the memory of its lists.
 func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, r.fields) }
 
 func (a *Assignment) fields(c *codec) {
@@ -183,12 +184,13 @@ func repeated[T ~string](c *codec, field, last *T) {
 
 func list[T any](c *codec, field *[]T, item func(*T, *codec)) {
 	size := len(*field)
-	if number(c, &size); c.dec != nil && size != 0 {
+	if number(c, &size); c.dec != nil {
 		if size < 0 || size > c.in.Len() {
 			c.note(fmt.Errorf("list of %d items in %d bytes", size, c.in.Len()))
 			return
 		}
-		*field = make([]T, size)
+		*field = slices.Grow((*field)[:0], size)[:size]
+		clear(*field)
 	}
 	for i := range *field {
 		item(&(*field)[i], c)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -100,10 +99,9 @@ func (n *node) prepare(ctx context.Context, terms schema.Terms) error {
 	return nil
 }
 
-// run runs one attempt. With hideGPUs, a task sees only the GPUs it was granted
-// even if those are none.
-func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, hideGPUs bool) process.Outcome {
-	spec := process.Spec{Task: task, Env: n.variables(task, grant, hideGPUs)}
+// run runs one attempt, with its own variables in env.
+func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, env []string) process.Outcome {
+	spec := process.Spec{Task: task, Env: env}
 	if n.pin {
 		for _, slot := range append([]int{grant.Slot}, grant.More...) {
 			spec.CPUs = append(spec.CPUs, n.CPUs[slot%len(n.CPUs)])
@@ -115,55 +113,6 @@ func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, hi
 		return process.Outcome{Exit: exit, Start: start, Elapsed: time.Since(start)}
 	}
 	return n.runner.Run(ctx, spec)
-}
-
-func (n *node) variables(task *schema.Task, grant slots.Grant, hideGPUs bool) []string {
-	var id, cores [20]byte
-	v := variables{text: make([]byte, 0, 192)}
-	v.add(strconv.AppendUint(id[:0], task.ID, 10), "SALVO_TASK_ID=", "NITROTASKID=")
-	v.add([]byte(task.Name), "SALVO_TASK_NAME=", "NITROTASKNAME=")
-	v.add(strconv.AppendInt(id[:0], int64(task.Attempt), 10), "SALVO_ATTEMPT=")
-	v.add(strconv.AppendInt(id[:0], int64(grant.Slot+1), 10), "SALVO_SLOT=")
-	count := strconv.AppendInt(cores[:0], int64(task.Cores), 10)
-	v.add(count, "SALVO_CORES=")
-	if n.threads {
-		v.add(count, "OMP_NUM_THREADS=")
-	}
-	if len(grant.GPUs) > 0 || hideGPUs {
-		devices, ordinals := make([]string, len(grant.GPUs)), make([]string, len(grant.GPUs))
-		for i, gpu := range grant.GPUs {
-			devices[i], ordinals[i] = n.GPUs[gpu], strconv.Itoa(i)
-		}
-		v.add([]byte(strings.Join(devices, ",")), "ROCR_VISIBLE_DEVICES=")
-		if n.rocm {
-			devices = ordinals // HIP applies CUDA's list to what ROCm's has left
-		}
-		v.add([]byte(strings.Join(devices, ",")), "CUDA_VISIBLE_DEVICES=")
-	}
-	return v.list()
-}
-
-// variables builds KEY=value strings that share one allocation.
-type variables struct {
-	text  []byte
-	ends  [10]int
-	count int
-}
-
-func (v *variables) add(value []byte, keys ...string) {
-	for _, key := range keys {
-		v.text = append(append(v.text, key...), value...)
-		v.ends[v.count] = len(v.text)
-		v.count++
-	}
-}
-
-func (v *variables) list() []string {
-	text, list, from := string(v.text), make([]string, v.count), 0
-	for i := range list {
-		list[i], from = text[from:v.ends[i]], v.ends[i]
-	}
-	return list
 }
 
 func (n *node) kill() {

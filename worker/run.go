@@ -73,8 +73,10 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 
 func (s *session) keepRunning(r *run) {
 	defer r.stop()
+	var env variables
 	for again := true; again; {
-		outcome := s.node.run(r.ctx, r.ticket.task(), r.grant, r.hideGPUs)
+		task := r.ticket.task()
+		outcome := s.node.run(r.ctx, task, r.grant, env.update(s.node, task, r.grant, r.hideGPUs))
 		p := s.parcelOf(r.ticket, &outcome)
 
 		s.mu.Lock()

@@ -12,9 +12,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 
 	"salvo/integration/harness"
 	"salvo/internal/cli"
@@ -77,12 +80,20 @@ func startNothing(_ context.Context, task *schema.Task) int {
 
 func run(names []string, quick bool) {
 	top, home := must(os.MkdirTemp("", "salvo-bench")), must(os.Getwd())
-	defer os.RemoveAll(top)
+	cleanUp := sync.OnceFunc(func() {
+		harness.KillMarked(markName + "=" + filepath.Base(top))
+		os.RemoveAll(top)
+	})
+	defer cleanUp()
 	b := &bench{salvo: must(harness.Build(top)), hollow: must(os.Executable()), quick: quick}
 	check(os.Setenv("SALVO_LISTEN", "127.0.0.1"))
 	check(os.Setenv("SALVO_SOURCE", home))
 	check(os.Setenv(markName, filepath.Base(top)))
-	defer harness.KillMarked(markName + "=" + filepath.Base(top))
+	interrupted, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(interrupted, func() {
+		cleanUp()
+		os.Exit(1)
+	})
 	for _, name := range names {
 		dir := filepath.Join(top, name)
 		check(os.Mkdir(dir, 0o777))

@@ -21,7 +21,7 @@ import (
 )
 
 // groupBytes bounds the reports that one sync covers.
-const groupBytes = 2 << 20
+const groupBytes = 1 << 20
 
 // Config gives a collector the files of a job whose lock is held.
 type Config struct {

@@ -35,8 +35,8 @@ func (g *gathering) commit() error {
 	}
 	g.hooks.Committed(g.rows)
 	for _, report := range g.reports {
-		report.Ack()
-		if report.Gone == g.collector.marker {
+		marked := report.Gone == g.collector.marker
+		if report.Ack(); marked {
 			select {
 			case g.collector.flushed <- struct{}{}:
 			default:

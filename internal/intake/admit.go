@@ -100,6 +100,7 @@ type scratch struct {
 // admit puts a batch in the window, once its barrier is passed and there is room.
 func (in *Intake) admit(ctx context.Context, l *lane, b batch, s *scratch) error {
 	if b.barrier != taskfile.NoBarrier {
+		in.config.Window.Expect(l.id, false)
 		if err := in.passBarrier(ctx, l, b); err != nil {
 			return err
 		}
@@ -123,9 +124,10 @@ func (in *Intake) admit(ctx context.Context, l *lane, b batch, s *scratch) error
 		count = int(min(uint64(count), in.config.First-in.admitted))
 	}
 	tasks, rows := in.decide(l, s.tasks[:count], s.faults)
+	l.due.AndNot(roaring.BitmapOf(b.ids[:count]...))
+	in.config.Window.Expect(l.id, count == len(b.ids) && !l.due.IsEmpty())
 	in.config.Window.Admit(l.id, tasks, rows)
 	in.admitted += uint64(count)
-	l.due.AndNot(roaring.BitmapOf(b.ids[:count]...))
 	if l.spooled = max(l.spooled-textSize(b.lines[:count]), 0); count < len(b.ids) {
 		return fmt.Errorf("--first %d", in.config.First)
 	}

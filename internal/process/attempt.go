@@ -33,6 +33,7 @@ type attempt struct {
 	spec   Spec
 	serial uint64 // unique in this process, and ascending
 	dir    string
+	memory int64 // the task's limit, for a patrol that may outlast spec
 
 	// Other goroutines use these too.
 	leaderGone atomic.Bool
@@ -53,7 +54,7 @@ type attempt struct {
 }
 
 func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
-	a := &attempt{runner: r, slot: s, spec: spec, dir: r.resolve(spec.Task.Dir), pidfd: -1}
+	a := &attempt{runner: r, slot: s, spec: spec, dir: r.resolve(spec.Task.Dir), memory: spec.Task.Memory, pidfd: -1}
 	for i := range a.captures {
 		a.captures[i] = capture{stream: stream{limit: r.outputLimit, tempDir: r.tempDir}, read: -1, write: -1}
 	}

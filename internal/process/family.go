@@ -169,7 +169,7 @@ func (f *family) inspect(dismiss chan struct{}) (limited []*attempt, untidy, idl
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, a := range f.running {
-		if a.spec.Task.Memory > 0 {
+		if a.memory > 0 {
 			limited = append(limited, a)
 		}
 	}

@@ -24,8 +24,8 @@ func (f *family) sampleMemory(limited []*attempt) time.Duration {
 	members := f.survey().members
 	doubt := false
 	for _, a := range limited {
-		used := memoryOf(members[a], a.spec.Task.Memory)
-		if used <= a.spec.Task.Memory {
+		used := memoryOf(members[a], a.memory)
+		if used <= a.memory {
 			a.strikes = 0
 		} else if a.strikes++; a.strikes == 1 {
 			doubt = true
@@ -72,7 +72,7 @@ func memoryOf(procs []proc, limit int64) (used int64) {
 // The peak that the kernel reports starts from this process's own, so it proves
 // nothing unless it is higher.
 func (a *attempt) judgeMemory(kernelPeak int64) {
-	o, limit := &a.outcome, a.spec.Task.Memory
+	o, limit := &a.outcome, a.memory
 	if o.Ended == Exited && limit > 0 {
 		if a.overLimit.Load() {
 			o.Ended = OutOfMemory

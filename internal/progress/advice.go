@@ -111,10 +111,10 @@ func roundUpSize(n int64) int64 {
 }
 
 func tailAdvice(s *Status, last stretch) []Advice {
-	const leastLoss, leastShare = 2 * time.Second, 0.15
+	const leastLoss, leastShare, leastCores = 2 * time.Second, 0.15, 1.5
 	length, lost, cores := last.tail()
 	_, activeMs := last.totals()
-	if s.State != schema.Finished || lost < leastLoss || lost.Seconds() < leastShare*seconds(activeMs) {
+	if s.State != schema.Finished || cores < leastCores || lost < leastLoss || lost.Seconds() < leastShare*seconds(activeMs) {
 		return nil
 	}
 	return []Advice{{Kind: "tail", Text: fmt.Sprintf(

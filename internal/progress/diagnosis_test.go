@@ -147,6 +147,11 @@ func TestAdvice(t *testing.T) {
 			Kind: "tail",
 			Text: "For the last 4m00s, fewer than half of 16 cores were busy, which lost about 3m45s of 5m00s. Put the longest tasks first, or split them.",
 		}}},
+		{name: "tasks too brief to keep a core busy", rows: inTurn(100, func(r *schema.Result) {
+			if r.Elapsed, r.UserCPU = 0, 0; r.ID == 1 {
+				r.Elapsed = 100 * time.Millisecond
+			}
+		})},
 		{name: "stopped", run: schema.Run{State: schema.Stopped, Total: 3100}, rows: plain, want: []Advice{{
 			"walltime", "The 3,000 tasks left would take about 50m on the same cores: ask for a walltime of 1h.", "1h",
 		}}},

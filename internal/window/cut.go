@@ -25,7 +25,8 @@ type class struct {
 	cores     int   // the least that its tasks need
 	again     queue // handed back, lost or retried: they go first, and alone
 	fresh     queue
-	unclaimed int // tasks in the stream that no worker has taken
+	flying    int // tasks that are published and not yet settled
+	unclaimed int // those of them that no worker has taken
 
 	mean  time.Duration // of its recent attempts
 	ended int
@@ -61,7 +62,11 @@ func (w *Window) size(c *class) int {
 	}
 	size := min(c.endsIn(assignmentLasts, w.fleet.smallest, maxSize), c.ended)
 	if w.fleet.active > 1 {
-		size = min(size, c.fresh.len/(2*w.fleet.active))
+		left := c.fresh.len
+		if slices.ContainsFunc(w.loads[:], func(l load) bool { return l.more }) {
+			left += c.flying // each of them makes room for another
+		}
+		size = min(size, left/(2*w.fleet.active))
 	}
 	return max(size, 1)
 }
@@ -115,7 +120,7 @@ func (w *Window) assign(c *class, from *queue, size int, now time.Time) *flight 
 	w.lastID++
 	f.ID, f.left = w.lastID, len(f.Tasks)
 	w.flights[f.ID] = f
-	c.unclaimed += len(f.Tasks)
+	c.flying, c.unclaimed = c.flying+len(f.Tasks), c.unclaimed+len(f.Tasks)
 	return f
 }
 

@@ -62,6 +62,7 @@ func (w *Window) settle(ref schema.Ref) *flight {
 		return nil
 	}
 	f.seats[ref.Index].settled = true
+	f.class.flying--
 	if f.left--; f.left == 0 {
 		delete(w.flights, f.ID)
 		if f.holder == "" {

@@ -148,7 +148,7 @@ func TestEachAttemptHasOneRowAndEachTaskOneFinalRow(t *testing.T) {
 			}
 		}
 		for _, id := range m.used {
-			if c := m.classes[id]; c.unclaimed != 0 || c.again.len+c.fresh.len+len(m.flights) != 0 {
+			if c := m.classes[id]; c.unclaimed != 0 || c.flying != 0 || c.again.len+c.fresh.len+len(m.flights) != 0 {
 				t.Fatalf("after the job, class %d has %+v, and %d assignments are out", id, *c, len(m.flights))
 			}
 		}

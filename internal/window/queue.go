@@ -7,27 +7,36 @@ import (
 	"salvo/schema"
 )
 
-const blockSize = 256
+const (
+	blockSize = 256
+	maxSpare  = 16
+)
 
 // queue is first in, first out. It grows and shrinks by blocks, so that it never
 // copies what it holds.
 type queue struct {
 	blocks [][]item
-	spare  []item
+	spare  [][]item
 	at     int // in the first block
 	len    int
 }
 
 func (q *queue) push(task *schema.Task, lane Lane) {
 	if len(q.blocks) == 0 || len(q.blocks[len(q.blocks)-1]) == blockSize {
-		q.blocks, q.spare = append(q.blocks, q.spare), nil
+		q.blocks = append(q.blocks, q.emptyBlock())
 	}
 	last := &q.blocks[len(q.blocks)-1]
-	if *last == nil && len(q.blocks) > 1 {
-		*last = make([]item, 0, blockSize)
-	}
 	*last = append(*last, item{*task, lane})
 	q.len++
+}
+
+func (q *queue) emptyBlock() (block []item) {
+	if n := len(q.spare); n > 0 {
+		block, q.spare = q.spare[n-1], q.spare[:n-1]
+	} else if len(q.blocks) > 0 {
+		block = make([]item, blockSize)
+	}
+	return block[:0]
 }
 
 // pop returns the first item, which is valid until the next push.
@@ -35,8 +44,10 @@ func (q *queue) pop() *item {
 	first := &q.blocks[0][q.at]
 	q.len--
 	if q.at++; q.at == len(q.blocks[0]) {
-		q.spare, q.blocks[0] = q.blocks[0][:0], nil
-		q.blocks, q.at = q.blocks[1:], 0
+		if len(q.spare) < maxSpare {
+			q.spare = append(q.spare, q.blocks[0])
+		}
+		q.blocks[0], q.blocks, q.at = nil, q.blocks[1:], 0
 	}
 	return first
 }

@@ -18,7 +18,7 @@ import (
 const (
 	baseTasks      = 32 << 10
 	tasksPerSlot   = 3
-	tasksPerWorker = 192
+	tasksPerWorker = 128
 	bytesPerTask   = 512
 )
 
@@ -56,6 +56,7 @@ type item struct {
 type load struct {
 	tasks, bytes int
 	shelved      uint64 // dropped for this start, because they cannot end in time
+	more         bool   // other tasks lack only room
 }
 
 // Window is safe for concurrent use.
@@ -153,6 +154,14 @@ func (w *Window) Admit(lane Lane, tasks []schema.Task, rows []schema.Result) {
 		w.emit(&schema.Outcome{Result: row}, lane)
 	}
 	signal(w.Ready)
+}
+
+// Expect says whether more tasks wait for room in the lane, with no barrier
+// before them. Assignments shrink only toward the last.
+func (w *Window) Expect(lane Lane, more bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.loads[lane].more = more
 }
 
 func (w *Window) emit(outcome *schema.Outcome, lane Lane) {

@@ -90,6 +90,22 @@ func TestAssignmentsGrowOnlyWhileTasksAreShortAndPlenty(t *testing.T) {
 	}
 }
 
+func TestAssignmentsStayLargeWhileMoreTasksWaitForRoom(t *testing.T) {
+	j := newJob(t, Config{})
+	worker := j.join(4)
+	j.join(8)
+	j.Expect(Input, true)
+	j.admit(Input, 20_000, schema.Task{})
+	single := 0
+	for cut := j.cut(); len(cut) > 0; cut = j.cut() {
+		single = len(slices.DeleteFunc(slices.Clone(cut), func(a schema.Assignment) bool { return len(a.Tasks) > 1 }))
+		j.run(worker, schema.Success, time.Microsecond, cut...)
+	}
+	if single > 1 || j.final != 20_000 {
+		t.Errorf("%d tasks ended, the last %d of them alone", j.final, single)
+	}
+}
+
 func TestTheStreamAndItsMessagesAreBounded(t *testing.T) {
 	j := newJob(t, Config{AssignmentSize: 100})
 	heavy := schema.Task{Command: strings.Repeat("x", 50_000)}
