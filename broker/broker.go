@@ -238,6 +238,7 @@ func (b *Broker) Close() {
 	b.closed = true
 	b.serving.Unlock()
 	if b.server != nil {
+		b.dropConsumers()
 		_ = b.nats.FlushTimeout(time.Second) // so that the last answers go out
 		b.Conn.Close()
 		b.server.stop()
@@ -254,4 +255,18 @@ func (b *Broker) Close() {
 		}
 	}
 	b.Conn.Close()
+}
+
+// dropConsumers spares the embedded server the 50 ms for which it would sleep as
+// it stops, if any pull request is open. A work queue keeps its messages.
+func (b *Broker) dropConsumers() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	for _, kind := range []string{tasksStream, resultsStream} {
+		if stream, err := b.js.Stream(ctx, b.stream(kind)); err == nil {
+			for name := range stream.ConsumerNames(ctx).Name() {
+				_ = stream.DeleteConsumer(ctx, name) // it goes with the server anyway
+			}
+		}
+	}
 }

@@ -19,7 +19,7 @@ const (
 	parcelBytes = 128
 	// A busy worker gathers results for minLinger, or longer in a large fleet,
 	// which then sends about one report a lingerPerPeer.
-	minLinger     = 50 * time.Millisecond
+	minLinger     = 100 * time.Millisecond
 	maxLinger     = 500 * time.Millisecond
 	lingerPerPeer = 500 * time.Microsecond
 )

@@ -18,12 +18,12 @@ type peer struct {
 
 func launch(b *bench) {
 	const rounds = 5
-	n, slots := b.size(6000), strconv.Itoa(runtime.NumCPU())
+	slots := strconv.Itoa(runtime.NumCPU())
 	check(os.Setenv("SHELL", must(exec.LookPath("bash"))))
 	check(os.Setenv("RUSH_SHELL", os.Getenv("SHELL")))
 	check(os.Mkdir("folder", 0o777))
-	xargs := peer{"xargs bash -c", []string{"xargs", "-P" + slots, `-d\n`, "-n1", "bash", "-c"}, 1}
-	shells := []peer{xargs, {"rush", []string{"rush", "-j", slots, "{}"}, 2}, {"GNU parallel", []string{"parallel", "-j" + slots, "--joblog", "joblog"}, 4}}
+	xargs := peer{"xargs bash -c", []string{"xargs", "-P" + slots, `-d\n`, "-n1", "bash", "-c"}, 2}
+	shells := []peer{xargs, {"rush", []string{"rush", "-j", slots, "{}"}, 4}, {"GNU parallel", []string{"parallel", "-j" + slots, "--joblog", "joblog"}, 6}}
 	for _, p := range shells {
 		if _, err := exec.LookPath(p.args[0]); err != nil {
 			panic(fmt.Sprintf("%v: docs/performance.md says how to install the peers", err))
@@ -33,15 +33,17 @@ func launch(b *bench) {
 	lowest := math.Inf(1)
 	for _, kind := range []struct {
 		format string
+		lines  int // a slot
 		direct bool
 		peers  []peer
 	}{
-		{"/bin/echo %d", true, append([]peer{bare}, shells...)},
-		{"/bin/echo %d > /dev/null", true, append([]peer{bare}, shells...)},
-		{"cd folder && /bin/echo %d", true, []peer{bare, xargs}},
-		{"echo $((%d * 2))", false, []peer{xargs}},
-		{"/bin/echo %d | cat", false, []peer{xargs}},
+		{"/bin/echo %d", 3000, true, append([]peer{bare}, shells...)},
+		{"/bin/echo %d > /dev/null", 3000, true, append([]peer{bare}, shells...)},
+		{"cd folder && /bin/echo %d", 3000, true, []peer{bare, xargs}},
+		{"echo $((%d * 2))", 2500, false, []peer{xargs}},
+		{"/bin/echo %d | cat", 1250, false, []peer{xargs}},
 	} {
+		n := b.size(kind.lines * runtime.NumCPU())
 		line := func(i int) string { return fmt.Sprintf(kind.format, i) }
 		writeTasks("tasks", n, line)
 		var ours []float64

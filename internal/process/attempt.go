@@ -67,6 +67,7 @@ func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
 func (a *attempt) supervise(ctx context.Context) {
 	status, usage := a.awaitLeader(ctx)
 	a.outcome.Elapsed = time.Since(a.outcome.Start)
+	a.slot.brief = a.outcome.Elapsed < briefTime
 	a.leaderGone.Store(true)
 	closeFast(&a.pidfd)
 	if tasks.mayHaveLeftovers(a) {
@@ -93,6 +94,9 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 	p := a.slot.poller
 	if tasks.pidfds {
 		a.pidfd = openPidfd(a.pid)
+		if a.awaitBriefly() && reap(a.pid, &status, &usage) {
+			return status, usage
+		}
 		a.polling = a.pidfd < 0 || p.add(a.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) != nil
 	}
 	// A run of short tasks shares one deadline, and so one timer.

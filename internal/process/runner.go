@@ -193,6 +193,7 @@ type slot struct {
 	env     []string
 	files   [4]int
 	chatty  bool // its last task wrote enough to fill a pipe
+	brief   bool // its last task ended within briefTime
 	surplus bool // its task found no room, so its descriptors are better freed
 }
 
