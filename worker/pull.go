@@ -70,6 +70,7 @@ func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	}
 	// If this is lost, the next heartbeat says the same.
 	_ = broker.Claim.Tell(s.conn, schema.Claim{Worker: s.id, Assignment: d.ID})
+	s.doze(false)
 	h := &holding{Delivery: d, unconfirmed: len(d.Tasks)}
 	s.holdings[d.ID], src.size = h, max(len(d.Tasks), 1)
 	for index := range d.Tasks {

@@ -15,7 +15,12 @@ import (
 )
 
 // tickEvery paces what is due by time alone: handing back, and releasing doubts.
-const tickEvery = 100 * time.Millisecond
+// It is dozeEvery once the worker has had no task for dozeAfter.
+const (
+	tickEvery = 100 * time.Millisecond
+	dozeEvery = 500 * time.Millisecond
+	dozeAfter = 3 * time.Second
+)
 
 // session is the state of one membership. Pullers, running tasks, the reporter
 // and the heartbeat each take mu, change it, and call advance.
@@ -30,6 +35,7 @@ type session struct {
 	beatNow chan struct{}
 	flush   chan struct{} // the outbox is no longer empty, or has become urgent
 	idle    chan struct{} // it is leaving, and no task runs
+	ticker  *time.Ticker
 	group   sync.WaitGroup
 
 	mu          sync.Mutex
@@ -46,6 +52,7 @@ type session struct {
 	deadline    time.Time // of the walltime; zero for none
 	leaveAt     time.Time // for the sake of this worker's own walltime; zero for never
 	lastBusy    time.Time
+	dozing      bool
 	ended       uint64
 	failures    int // until the job halts; 0 if it never does
 	halted      bool
@@ -117,6 +124,8 @@ func (s *session) run(ctx context.Context) error {
 		s.farewell()
 		return s.fault
 	}
+	s.ticker = time.NewTicker(tickEvery)
+	defer s.ticker.Stop()
 	if err := s.conn.OnNudge(func() { signal(s.beatNow) }); err != nil {
 		return err
 	}
@@ -136,8 +145,6 @@ func (s *session) run(ctx context.Context) error {
 
 // serve returns when the membership has ended, in any way.
 func (s *session) serve(ctx context.Context) {
-	ticker := time.NewTicker(tickEvery)
-	defer ticker.Stop()
 	stop, hurry, idle := ctx.Done(), s.config.Hurry, s.idle
 	for {
 		select {
@@ -154,7 +161,7 @@ func (s *session) serve(ctx context.Context) {
 		case <-idle:
 			idle = nil
 			s.group.Go(s.leave)
-		case <-ticker.C:
+		case <-s.ticker.C:
 			s.update(s.tick)
 		}
 	}
@@ -174,6 +181,18 @@ func (s *session) tick(now time.Time) {
 		s.enter(schema.Stop)
 	}
 	s.board.Limit = min(s.board.Limit+1, s.limit) // whatever crowded the node may have gone
+	s.doze(now.Sub(s.lastBusy) > dozeAfter)
+}
+
+func (s *session) doze(dozing bool) {
+	if dozing == s.dozing {
+		return
+	}
+	if s.dozing = dozing; dozing {
+		s.ticker.Reset(dozeEvery)
+	} else {
+		s.ticker.Reset(tickEvery)
+	}
 }
 
 // enter changes the mode, and does what the new one calls for.

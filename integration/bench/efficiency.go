@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,17 +23,24 @@ type load struct {
 	widths  []int
 }
 
+// startsPerCore is about how many processes a core can start and reap in a second.
+const startsPerCore = 700
+
 func efficiency(b *bench) {
 	lowest := 1.0
 	for _, l := range []load{
 		{"1 s tasks", 256, 1, []int{1}},
 		{"100 ms tasks", 256, 0.1, []int{1}},
-		{"100 ms tasks", 64, 0.1, []int{1}},
+		{"100 ms tasks", 96, 0.1, []int{1}},
 		{"1 s tasks of 1 to 32 cores", 256, 1, []int{1, 1, 1, 1, 2, 2, 4, 8, 16, 32}},
 	} {
 		for _, delay := range []time.Duration{0, 10 * time.Millisecond} {
 			busy, asleep := b.occupy(l, delay)
 			fmt.Printf("%-28s %3d slots, round trip %4v: %5.1f%% busy, %5.1f%% in the sleep itself\n", l.name, l.slots, 2*delay, 100*busy, 100*asleep)
+			if float64(l.slots)/l.seconds > startsPerCore*float64(runtime.NumCPU()) {
+				fmt.Println("  left out of the last line: it needs more starts a second than these cores can make")
+				break
+			}
 			lowest = min(lowest, busy)
 		}
 	}
@@ -99,7 +107,9 @@ func (b *bench) idle() float64 {
 		}
 		return total
 	}
-	span, before := time.Duration(b.size(20))*time.Second, used()
+	span := time.Duration(b.size(20)) * time.Second
+	time.Sleep(span / 4) // for it to settle
+	before := used()
 	time.Sleep(span)
 	share := float64(used()-before) / float64(span)
 	check(job.Process.Signal(syscall.SIGTERM))

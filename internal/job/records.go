@@ -37,7 +37,7 @@ func (j *job) describe() schema.Run {
 
 // keepRecords renews the job's files, and watches the health of its store.
 func (j *job) keepRecords(ctx context.Context) error {
-	ticker := time.NewTicker(checkEvery / 4)
+	ticker := time.NewTicker(checkEvery / 2)
 	defer ticker.Stop()
 	var checked, saved time.Time
 	var last schema.Run

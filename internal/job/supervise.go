@@ -17,6 +17,9 @@ import (
 
 const (
 	tickEvery = 100 * time.Millisecond
+	// dozeEvery takes its place while the job has had no task for dozeAfter.
+	dozeEvery = 250 * time.Millisecond
+	dozeAfter = 3 * time.Second
 	// maxTick is the most that one tick counts for. More means that this process
 	// was suspended, and its workers could not be heard.
 	maxTick = 3 * tickEvery
@@ -97,12 +100,19 @@ type watch struct {
 	idle, unstaffed, stalled time.Duration
 }
 
+func (w *watch) period() time.Duration {
+	if w.idle > dozeAfter {
+		return dozeEvery
+	}
+	return tickEvery
+}
+
 // supervise returns when the job is over and its workers have left.
 func (j *job) supervise() {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	var w watch
-	for last := time.Now(); ; {
+	for last, period := time.Now(), tickEvery; ; {
 		var passed time.Duration
 		select {
 		case signal := <-j.config.Signals:
@@ -122,6 +132,10 @@ func (j *job) supervise() {
 		}
 		if passed > 0 && j.gauge(passed) {
 			w.stalled = 0
+		}
+		if period != w.period() {
+			period = w.period()
+			ticker.Reset(period)
 		}
 	}
 }
