@@ -2,8 +2,8 @@ package slots
 
 import "time"
 
-// burstSpan is about the longest way to a broker and back.
-const burstSpan = 30 * time.Millisecond
+// burstSpan covers the way to a distant or busy broker and back.
+const burstSpan = 60 * time.Millisecond
 
 // pace estimates how fast tasks end. It forgets over about one task's length,
 // so it rides out the gaps between long tasks, yet falls to nothing soon after
