@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"math/bits"
 	"slices"
 	"sort"
 	"sync"
@@ -41,7 +42,12 @@ func newKnown(journal *jobdir.Journal, ids *roaring.Bitmap) *known {
 			hash := k.hash(line)
 			table = append(table, entry{uint32(hash >> 32), uint32(hash), c.id})
 		}
-		slices.SortFunc(table, func(a, b entry) int { return cmp.Or(cmp.Compare(a.hash(), b.hash()), cmp.Compare(a.id, b.id)) })
+		slices.SortFunc(table, func(a, b entry) int {
+			if a.hash() != b.hash() {
+				return cmp.Compare(a.hash(), b.hash())
+			}
+			return cmp.Compare(a.id, b.id)
+		})
 		return table, nil
 	})
 	return k
@@ -140,7 +146,9 @@ func (m *matcher) lookUp(line *taskfile.Line) (uint32, error) {
 	}
 	// Of the entries with one text, those that are taken come first.
 	hash := m.known.hash(line)
-	i := sort.Search(len(table), func(i int) bool {
+	guess := evenPlace(hash, len(table))
+	guess += guess - evenPlace(table[guess].hash(), len(table)) // its neighbours are about as far off
+	i := searchNear(len(table), guess, func(i int) bool {
 		return table[i].hash() > hash || table[i].hash() == hash && !m.seen.Contains(table[i].id)
 	})
 	if i == len(table) || table[i].hash() != hash {
@@ -149,6 +157,25 @@ func (m *matcher) lookUp(line *taskfile.Line) (uint32, error) {
 	m.seen.Add(table[i].id)
 	m.left, m.inserted = m.left-1, m.inserted || m.fresh > 0
 	return table[i].id, nil
+}
+
+// evenPlace returns where a hash would stand among n that are spread evenly.
+func evenPlace(hash uint64, n int) int {
+	place, _ := bits.Mul64(hash, uint64(n))
+	return int(place)
+}
+
+// searchNear is sort.Search for an answer that is likely to lie near a guess.
+func searchNear(n, guess int, reached func(int) bool) int {
+	low := min(max(guess, 0), n)
+	high := low
+	for step := 16; low > 0 && reached(low-1); step *= 2 {
+		low, high = max(low-step, 0), low-1
+	}
+	for step := 16; high < n && !reached(high); step *= 2 {
+		low, high = high+1, min(high+step, n)
+	}
+	return low + sort.Search(high-low, func(i int) bool { return reached(low + i) })
 }
 
 // addAscending adds distinct ids in rising order, as one range if they are one.

@@ -124,3 +124,15 @@ func TestAFileThatOnlyGrewNeedsNoTable(t *testing.T) {
 		t.Errorf("matched %v, %v", ids, err)
 	}
 }
+
+func TestSearchNearFindsEveryAnswerFromEveryGuess(t *testing.T) {
+	for _, n := range []int{0, 1, 2, 17, 100} {
+		for want := range n + 1 {
+			for guess := -3; guess < n+3; guess++ {
+				if got := searchNear(n, guess, func(i int) bool { return i >= want }); got != want {
+					t.Fatalf("among %d from %d: got %d, want %d", n, guess, got, want)
+				}
+			}
+		}
+	}
+}

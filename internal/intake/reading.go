@@ -103,8 +103,13 @@ func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
 		return nil, err
 	}
 	in.input.lines = r.matcher.lines
-	r.noteStages(ids, lines)
-	batches := split(ids, lines, func(id uint32) bool { return !in.settled.Contains(id) }, func(i int) *roaring.Bitmap {
+	if r.noteStages(ids, lines); len(ids) == 0 {
+		return nil, nil
+	}
+	// Most often all of a resumed batch have ended.
+	low, high := uint64(slices.Min(ids)), uint64(slices.Max(ids))+1
+	over := in.settled.CardinalityInRange(low, high) == high-low
+	batches := split(ids, lines, func(id uint32) bool { return !over && !in.settled.Contains(id) }, func(i int) *roaring.Bitmap {
 		return roaring.AndNot(roaring.Or(r.matcher.seen, r.newIDs), roaring.BitmapOf(ids[i:]...))
 	})
 	for _, b := range batches {

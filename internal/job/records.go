@@ -42,9 +42,7 @@ func (j *job) keepRecords(ctx context.Context) error {
 	var checked, saved time.Time
 	var last schema.Run
 	var savedRows, rows uint64
-	var heap heapPacer
 	for {
-		heap.adjust()
 		if time.Since(checked) >= checkEvery {
 			if err := cmp.Or(j.collector.Check(), j.broker.Check()); err != nil {
 				return err

@@ -96,6 +96,7 @@ func (j *job) noteFailures(count int) {
 type watch struct {
 	signalled time.Time // by a user, or for good
 	admitted  uint64
+	heap      heapPacer
 	// For how long the job has had no task, no worker, and no progress.
 	idle, unstaffed, stalled time.Duration
 }
@@ -124,6 +125,7 @@ func (j *job) supervise() {
 			j.roster.Tick(passed)
 			j.window.Tick(passed, now)
 			j.sweepCancelled()
+			w.heap.adjust()
 		}
 		if j.stopMode() == schema.Work {
 			j.work(passed, &w)

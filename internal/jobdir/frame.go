@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 
 	"salvo/internal/taskfile"
 )
@@ -44,18 +45,21 @@ func (f *Frame) End() uint64 { return f.First + uint64(f.Count) }
 // Lines appends the frame's tasks to lines. They stay valid; the frame does
 // only until its reader's next.
 func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
-	text, at := string(f.body), 0
-	number := func() int {
-		value, size := binary.Uvarint(f.body[at:])
-		at += size
-		return int(value)
-	}
-	for range f.Count {
-		line := taskfile.Line{Number: int64(number()), Barrier: taskfile.Barrier(number())}
-		textSize, faultSize := number(), number()
-		line.Text, line.Fault = text[at:at+textSize], text[at+textSize:at+textSize+faultSize]
-		at += textSize + faultSize
-		lines = append(lines, line)
+	text, at, from := string(f.body), 0, len(lines)
+	lines = slices.Grow(lines, f.Count)[:from+f.Count]
+	for i := from; i < len(lines); i++ {
+		var numbers [4]int
+		for n := range numbers {
+			value, size := uint64(text[at]), 1
+			if value >= 0x80 {
+				value, size = binary.Uvarint(f.body[at:])
+			}
+			numbers[n], at = int(value), at+size
+		}
+		line, textEnd := &lines[i], at+numbers[2]
+		line.Number, line.Barrier = int64(numbers[0]), taskfile.Barrier(numbers[1])
+		line.Text, line.Fault = text[at:textEnd], text[textEnd:textEnd+numbers[3]]
+		at = textEnd + numbers[3]
 	}
 	return lines
 }
