@@ -28,6 +28,30 @@ func TestAssignmentsComeByClassAndStayUntilAcknowledged(t *testing.T) {
 	}
 }
 
+func TestOneOldAssignmentDoesNotKeepTheStoreFromShrinking(t *testing.T) {
+	config := testConfig(t)
+	b, _ := start(t, config)
+	publish(t, b, 0, 1)
+	k := newTaker(t, b, 0)
+	k.take(t, 1, false)
+	const megabytes = 64
+	bulky := []schema.Assignment{{ID: 2, Tasks: []schema.Task{{Command: "true", Name: strings.Repeat("x", 1<<20)}}}}
+	for range megabytes {
+		must(t, b.Publish(t.Context(), bulky, func(schema.Resources) int { return 0 }))
+		k.take(t, 2, false).Ack()
+	}
+	await(t, "the store to shrink", func() bool {
+		var size int64
+		blocks, _ := filepath.Glob(config.Store + "/jetstream/*/streams/*/msgs/*.blk")
+		for _, block := range blocks {
+			if info, err := os.Stat(block); err == nil {
+				size += info.Size()
+			}
+		}
+		return size > 0 && size < megabytes<<20/4 && stored(t, b, tasksStream) == 1
+	})
+}
+
 func TestWantCountsWhatIsAlreadyAskedFor(t *testing.T) {
 	b, _ := start(t, testConfig(t))
 	publish(t, b, 0, 1, 2, 3, 4, 5)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 )
 
@@ -24,11 +25,13 @@ func launch(b *bench) {
 	check(os.Mkdir("folder", 0o777))
 	xargs := peer{"xargs bash -c", []string{"xargs", "-P" + slots, `-d\n`, "-n1", "bash", "-c"}, 2}
 	shells := []peer{xargs, {"rush", []string{"rush", "-j", slots, "{}"}, 4}, {"GNU parallel", []string{"parallel", "-j" + slots, "--joblog", "joblog"}, 6}}
-	for _, p := range shells {
-		if _, err := exec.LookPath(p.args[0]); err != nil {
-			panic(fmt.Sprintf("%v: docs/performance.md says how to install the peers", err))
+	shells = slices.DeleteFunc(shells, func(p peer) bool {
+		_, err := exec.LookPath(p.args[0])
+		if err != nil {
+			fmt.Printf("NOT MEASURED: %s is not on PATH; docs/performance.md says how to install it\n", p.name)
 		}
-	}
+		return err != nil
+	})
 	bare := peer{"bare xargs", []string{"xargs", "-P" + slots, "-n1", "/bin/echo"}, 1}
 	lowest := math.Inf(1)
 	for _, kind := range []struct {

@@ -70,10 +70,18 @@ func main() {
 	run(names, *quick)
 }
 
-// startNothing stands in for a process. A task named "fails" exits with 1.
+var lastRan = make(chan struct{})
+
+// startNothing stands in for a process. A task named "fails" exits with 1, and one
+// named "straggles" ends only after the one named "last".
 func startNothing(_ context.Context, task *schema.Task) int {
-	if task.Name == "fails" {
+	switch task.Name {
+	case "fails":
 		return 1
+	case "straggles":
+		<-lastRan
+	case "last":
+		close(lastRan)
 	}
 	return 0
 }

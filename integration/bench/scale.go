@@ -3,17 +3,28 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 )
 
+// scale has each job's first task run until its last has, on a slot of its own.
 func scale(b *bench) {
 	var rates []float64
 	for _, millions := range []int{1, 10, 100} {
 		n := b.size(millions * 1_000_000)
-		writeTasks("tasks", n, echo)
-		job := command(b.hollow, "run", "tasks").start()
+		writeTasks("tasks", n, func(i int) string {
+			switch i {
+			case 1:
+				return "name=straggles " + echo(i)
+			case n:
+				return "name=last " + echo(i)
+			}
+			return echo(i)
+		})
+		job := command(b.hollow, "run", "tasks", "-j", strconv.Itoa(runtime.NumCPU()+1)).start()
 		var store float64
 		mb := job.peak(200*time.Millisecond, func() { store = max(store, folderMB("tasks.salvo/checkpoint")) })
 		rates = append(rates, float64(n)/job.wait(0))

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"salvo/internal/export"
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/remote"
@@ -102,7 +103,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		for first, end := range ids.Ranges() {
 			report.IDs = append(report.IDs, [2]uint64{uint64(first), end - 1})
 		}
-		if err := printJSON(a.Stdout, report); err != nil {
+		if err := export.WriteJSON(a.Stdout, report); err != nil {
 			return err
 		}
 	}

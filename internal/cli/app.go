@@ -3,7 +3,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -106,11 +105,4 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 // sayf prints one message for the user.
 func (a *App) sayf(format string, args ...any) {
 	_, _ = fmt.Fprintf(a.Stderr, "salvo: "+format+"\n", args...)
-}
-
-// printJSON writes value as one line of JSON.
-func printJSON[T any](w io.Writer, value T) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"salvo/internal/export"
 	"salvo/internal/progress"
 	"salvo/internal/sweep"
 	"salvo/internal/taskfile"
@@ -111,7 +112,7 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 		a.sayf("%s", warning)
 	}
 	if asJSON {
-		err = printJSON(out, report)
+		err = export.WriteJSON(out, report)
 	} else {
 		report.write(out)
 	}

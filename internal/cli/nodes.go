@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"salvo/internal/export"
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/remote"
@@ -74,7 +75,7 @@ is 4 nodes with none free and 14 with 10.`,
 				return err
 			}
 			if report.group(); asJSON {
-				return printJSON(a.Stdout, report)
+				return export.WriteJSON(a.Stdout, report)
 			}
 			return report.write(a.Stdout)
 		},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"salvo/internal/export"
 	"salvo/internal/host"
 	"salvo/internal/progress"
 	"salvo/internal/scheduler"
@@ -31,7 +32,7 @@ func (a *App) probeHost(name string) probe {
 }
 
 func (a *App) printProbe(name string) error {
-	return printJSON(a.Stdout, a.probeHost(cmp.Or(name, scheduler.NodeName(a.Env))))
+	return export.WriteJSON(a.Stdout, a.probeHost(cmp.Or(name, scheduler.NodeName(a.Env))))
 }
 
 // nodesOfAllocation gives each node's grant, and asks the node for the rest.

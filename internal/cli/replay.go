@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"salvo/internal/export"
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/remote"
@@ -109,7 +110,7 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 		a.sayf("the live job will run %s again", progress.Counted(answer.Tasks, "task"))
 	}
 	if f.start.asJSON {
-		if err := printJSON(a.Stdout, answer); err != nil {
+		if err := export.WriteJSON(a.Stdout, answer); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"salvo/internal/export"
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/remote"
@@ -40,7 +41,7 @@ func (a *App) steerCommand(cmd *cobra.Command, act func(context.Context, *jobdir
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(a.Stdout, report)
+			return export.WriteJSON(a.Stdout, report)
 		}
 		a.sayf("%s", progress.Printable(message))
 		return nil

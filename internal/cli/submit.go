@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"salvo/internal/export"
 	"salvo/internal/jobdir"
 	"salvo/internal/progress"
 	"salvo/internal/submit"
@@ -240,7 +241,7 @@ func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report checkRe
 	a.sayf("its messages go to %s; watch it with: %s",
 		progress.Printable(submit.Main.Log(plan.Dir)), progress.Command("status", plan.Dir, "--watch"))
 	if asJSON {
-		return printJSON(a.Stdout, struct {
+		return export.WriteJSON(a.Stdout, struct {
 			Dir  string            `json:"job_dir"`
 			Jobs []submit.BatchJob `json:"batch_jobs"`
 		}{plan.Dir, jobs})

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"salvo/internal/export"
 )
 
 // buildFacts is what the Go toolchain recorded in the binary.
@@ -53,7 +55,7 @@ func (a *App) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			facts := readBuild(debug.ReadBuildInfo())
 			if asJSON {
-				return printJSON(a.Stdout, facts)
+				return export.WriteJSON(a.Stdout, facts)
 			}
 			_, err := fmt.Fprintln(a.Stdout, "salvo", facts)
 			return err

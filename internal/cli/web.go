@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/dashboard"
+	"salvo/internal/export"
 	"salvo/internal/remote"
 	"salvo/schema"
 )
@@ -76,7 +77,7 @@ func (a *App) serveDashboard(ctx context.Context, typed string, port int, asJSON
 	a.sayf("to reach the dashboard from another machine, first run there:\n\n    %s\n", address.Tunnel)
 	a.sayf("open this URL, and keep it to yourself; Ctrl-C ends the dashboard and leaves the job alone")
 	if asJSON {
-		err = printJSON(a.Stdout, address)
+		err = export.WriteJSON(a.Stdout, address)
 	} else {
 		_, err = fmt.Fprintln(a.Stdout, address.URL)
 	}
