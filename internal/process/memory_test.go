@@ -31,7 +31,7 @@ func TestTaskOverItsMemoryEndsAlone(t *testing.T) {
 
 func TestPeakBetweenSamplesCounts(t *testing.T) {
 	floor, _ := sumKilobytes("/proc/self/status", "VmHWM:")
-	a := &attempt{spec: Spec{Task: &schema.Task{Resources: schema.Resources{Memory: floor + 50<<20}}}}
+	a := &attempt{memory: floor + 50<<20}
 	if a.judgeMemory(floor + 49<<20); a.outcome.Ended != Exited {
 		t.Error("a peak under the limit ended the task")
 	}
