@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"salvo/schema"
 )
 
-// asideFor is how long a worker pulls nothing of a class after handing some
+// asideFor is about how long a worker pulls nothing of a class after handing some
 // of it back, so that others get it.
 const asideFor = 150 * time.Millisecond
 
@@ -101,11 +102,13 @@ func (s *session) handBackOverdue(now time.Time) {
 	}
 }
 
-// standAside leaves a class to other workers for a moment.
+// standAside leaves a class to other workers for a moment. Its length is random,
+// or workers that pull in turn could each get, for ever, the tasks that only
+// another can take.
 func (s *session) standAside(class int, now time.Time) {
 	for _, src := range s.sources {
 		if src.class == class {
-			src.resume = now.Add(asideFor)
+			src.resume = now.Add(asideFor/2 + rand.N(2*asideFor))
 		}
 	}
 }

@@ -65,6 +65,8 @@ func fleet(b *bench) {
 		mb = job.peak(100*time.Millisecond, nil)
 		job.wait(0)
 		rate = float64(n) / time.Since(began).Seconds()
+		cpu := job.ProcessState.UserTime() + job.ProcessState.SystemTime()
+		fmt.Printf("the coordinator used %.1f µs of CPU a task\n", cpu.Seconds()*1e6/float64(n))
 		group.Wait()
 		b.verify("job", n)
 		return rate, mb
