@@ -2,9 +2,7 @@ package intake
 
 import (
 	"cmp"
-	"errors"
 	"hash/maphash"
-	"io"
 	"math/bits"
 	"slices"
 	"sort"
@@ -40,7 +38,7 @@ func newKnown(journal *jobdir.Journal, ids *roaring.Bitmap) *known {
 				return nil, err
 			}
 			hash := k.hash(line)
-			table = append(table, entry{uint32(hash >> 32), uint32(hash), c.id})
+			table = append(table, entry{uint32(hash >> 32), uint32(hash), c.id()})
 		}
 		slices.SortFunc(table, func(a, b entry) int {
 			if a.hash() != b.hash() {
@@ -59,34 +57,6 @@ func (k *known) hash(line *taskfile.Line) uint64 {
 	}
 	return maphash.String(k.seed, line.Text)
 }
-
-// cursor walks the input's tasks in the journal.
-type cursor struct {
-	reader *jobdir.Reader
-	frame  []taskfile.Line
-	rest   []taskfile.Line
-	id     uint32 // of the first in rest
-}
-
-func (k *known) cursor() *cursor { return &cursor{reader: k.journal.Reader()} }
-
-func (c *cursor) peek() (*taskfile.Line, error) {
-	for len(c.rest) == 0 {
-		frame, err := c.reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil, errors.New("the journal ends early")
-		} else if err != nil {
-			return nil, err
-		}
-		if !frame.Added() {
-			c.frame = frame.Lines(c.frame[:0])
-			c.rest, c.id = c.frame, uint32(frame.First)
-		}
-	}
-	return &c.rest[0], nil
-}
-
-func (c *cursor) skip() { c.rest, c.id = c.rest[1:], c.id+1 }
 
 // matcher finds, for each line of today's input, the known task with the same
 // text and occurrence.
@@ -120,7 +90,7 @@ func (m *matcher) match(ids []uint32, lines []taskfile.Line) ([]uint32, error) {
 			break
 		}
 		m.reshaped = m.reshaped || old.Barrier != lines[0].Barrier
-		ids, lines = append(ids, m.cursor.id), lines[1:]
+		ids, lines = append(ids, m.cursor.id()), lines[1:]
 		m.cursor.skip()
 	}
 	addAscending(m.seen, ids[start:])

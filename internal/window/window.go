@@ -18,7 +18,7 @@ import (
 const (
 	baseTasks      = 32 << 10
 	tasksPerSlot   = 3
-	tasksPerWorker = 128
+	tasksPerWorker = 192
 	bytesPerTask   = 512
 )
 
