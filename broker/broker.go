@@ -73,7 +73,7 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 	if len(config.URLs) > 0 {
 		access.URLs, access.Site = config.URLs, &config.Site
 		if b.Conn, err = Dial(ctx, access); err != nil {
-			if strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR) {
+			if loginRefused(err) {
 				err = fmt.Errorf("%w (a login goes in NATS_USER and NATS_PASSWORD, NATS_TOKEN, or --nats-creds)", err)
 			}
 			return nil, fmt.Errorf("connect to the NATS cluster: %w", err)

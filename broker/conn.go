@@ -125,8 +125,8 @@ func connect(ctx context.Context, access Access, url string, extra ...nats.Optio
 		closed()
 		if errors.Is(err, nats.ErrNoServers) && access.Site == nil {
 			err = ErrGone // how nats.go reports a refused connection
-		} else if strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR) && access.Site == nil {
-			err = ErrSecret // nats.go passes on only the server's words
+		} else if loginRefused(err) && access.Site == nil {
+			err = ErrSecret
 		}
 		return nil, err
 	}
@@ -144,6 +144,11 @@ func connect(ctx context.Context, access Access, url string, extra ...nats.Optio
 		return nil, err
 	}
 	return &Conn{access: access, nats: nc, js: js, open: open}, nil
+}
+
+// loginRefused goes by the server's words, which are all that nats.go passes on.
+func loginRefused(err error) bool {
+	return strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR)
 }
 
 // startedSubject is where each start of a job announces itself to the earlier ones.
