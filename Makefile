@@ -20,8 +20,9 @@ export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
 
+# End-to-end tests build the binary themselves, so the test cache would miss a change to it.
 test:
-	go test ./...
+	go test -count=1 ./...
 
 test-browser test-clusters test-release: test-%:
 	go test -count=1 -tags $* ./integration/$*
