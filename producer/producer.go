@@ -18,16 +18,16 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/query"
-	"salvo/internal/remote"
-	"salvo/internal/taskfile"
-	"salvo/internal/tasklog"
+	"salvo/internal/client"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/query"
+	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
 // ErrStopped ends the Results of tasks that a job has left, because it stopped.
-var ErrStopped = remote.ErrStopped
+var ErrStopped = client.ErrStopped
 
 // Job is a handle on one job, live or not. It is safe for concurrent use.
 type Job struct {
@@ -36,17 +36,17 @@ type Job struct {
 	lastID atomic.Uint64 // that Add has returned
 
 	mu    sync.Mutex
-	adder remote.Adder
+	adder client.Adder
 	lines int64
 }
 
 // Open finds the job directory at path, or beside the task file at path.
 func Open(ctx context.Context, path string) (*Job, error) {
-	dir, err := remote.Open(ctx, path)
+	dir, err := client.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	return &Job{dir: dir, log: query.New(dir.Files()), adder: remote.Adder{Dir: dir}}, nil
+	return &Job{dir: dir, log: query.New(dir.Files()), adder: client.Adder{Dir: dir}}, nil
 }
 
 // Add adds tasks, each one line of a task file such as "cores=4 ./fit 7", and
@@ -129,7 +129,7 @@ func (j *Job) results(ctx context.Context, ids []uint64, each func(*schema.Resul
 	if len(ids) == 0 {
 		return nil
 	}
-	from, err := remote.LogEnd(j.dir)
+	from, err := client.LogEnd(j.dir)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (j *Job) results(ctx context.Context, ids []uint64, each func(*schema.Resul
 	if err != nil {
 		return err
 	}
-	return remote.Await(ctx, j.dir, from, left, scope, each)
+	return client.Await(ctx, j.dir, from, left, scope, each)
 }
 
 // checkIDs refuses tasks that would be waited for in vain.
@@ -163,7 +163,7 @@ func (j *Job) checkIDs(ctx context.Context, ids *roaring.Bitmap, settings jobdir
 		removed = settings.Removed.GetCardinality()
 	}
 	if highest := uint64(ids.Maximum()); highest > j.lastID.Load() {
-		run, err := remote.Run(ctx, j.dir)
+		run, err := client.Run(ctx, j.dir)
 		// A total read from a live job's files may be a few seconds old.
 		if err == nil && !run.Counting && highest > run.Total+removed && (!j.dir.Live() || time.Since(run.Updated) < time.Second) {
 			return fmt.Errorf("%d is no task's id", highest)
@@ -183,7 +183,7 @@ func (j *Job) Output(result schema.Result, stdout, stderr io.Writer) error {
 }
 
 // CloseJob lets an open job end once its tasks are done, as salvo close does.
-func (j *Job) CloseJob(ctx context.Context) error { return remote.Close(ctx, j.dir) }
+func (j *Job) CloseJob(ctx context.Context) error { return client.Close(ctx, j.dir) }
 
 // Close releases the handle. The job goes on.
 func (j *Job) Close() {

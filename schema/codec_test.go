@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"salvo/internal/tasklog/logtest"
+	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
 

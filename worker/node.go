@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"salvo/internal/host"
-	"salvo/internal/process"
-	"salvo/internal/scheduler"
-	"salvo/internal/slots"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/node/host"
+	"salvo/internal/node/slots"
 	"salvo/internal/units"
 	"salvo/schema"
+	"salvo/worker/process"
 )
 
 // node turns a task and its grant into a process on this machine.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/slots"
+	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 

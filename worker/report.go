@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/window"
+	"salvo/internal/coordinator/ledger"
 	"salvo/schema"
 )
 
@@ -56,7 +56,7 @@ func (s *session) post(p parcel) {
 	o := &s.outbox
 	size := parcelBytes + len(p.output) + len(p.result.Output)
 	if p.result.ID != 0 {
-		size += window.Weight(p.task())
+		size += ledger.Weight(p.task())
 	}
 	if len(o.letters) == 0 || o.letters[len(o.letters)-1].bytes+size > reportBytes {
 		if o.spare == nil {

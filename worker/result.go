@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"salvo/internal/process"
 	"salvo/schema"
+	"salvo/worker/process"
 )
 
 const stoppedReason = "its worker was stopped"

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/process"
-	"salvo/internal/slots"
+	"salvo/internal/node/slots"
 	"salvo/schema"
+	"salvo/worker/process"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/process"
-	"salvo/internal/slots"
+	"salvo/internal/node/slots"
 	"salvo/schema"
+	"salvo/worker/process"
 )
 
 // tickEvery paces what is due by time alone: handing back, and releasing doubts.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"salvo/internal/slots"
+	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 

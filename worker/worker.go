@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/process"
 	"salvo/schema"
+	"salvo/worker/process"
 )
 
 // rejoinFor is how long a worker that was cut off tries to get back.

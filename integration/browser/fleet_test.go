@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/tasklog/logtest"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
 

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"salvo/integration/harness"
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
 )
 
 // patience bounds every wait. It is generous, because several clusters share the machine.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
 )
 
 const squeue = "squeue -h"

@@ -9,14 +9,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/remote"
-	"salvo/internal/scheduler"
-	"salvo/internal/sweep"
-	"salvo/internal/tally"
-	"salvo/internal/taskfile"
+	"salvo/internal/client"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -52,7 +52,7 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 			if input.File != "-" && input.ReadsStdin() && term.IsTerminal(int(a.Stdin.Fd())) {
 				return errors.New("nothing to add: name a task file, give a template its values, or pipe them in")
 			}
-			dir, err := remote.Open(cmd.Context(), args[0])
+			dir, err := client.Open(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -66,13 +66,13 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 }
 
 func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input sweep.Input, wait, asJSON bool) error {
-	from, err := remote.LogEnd(dir)
+	from, err := client.LogEnd(dir)
 	if err != nil {
 		return err
 	}
 	// A task that was held back might hold the very slot that the backlog needs.
 	inside := scheduler.Environ(a.Env).Get("SALVO_JOB_DIR") == dir.Path
-	adder := &remote.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
+	adder := &client.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
 	barrier, err := a.eachBatch(input, func(lines []taskfile.Line) error {
@@ -87,7 +87,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		err = adder.AddBarrier(ctx, barrier)
 	}
 	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
-		return fmt.Errorf("%w; only the first %s added", err, progress.Counted(report.Added, "task"))
+		return fmt.Errorf("%w; only the first %s added", err, terminal.Counted(report.Added, "task"))
 	} else if err != nil {
 		return err
 	}
@@ -95,9 +95,9 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	case report.Added == 0 && barrier != taskfile.NoBarrier:
 		a.sayf("added a barrier, which holds the next task that is added")
 	case adder.Offline && !dir.Live():
-		a.sayf("added %s to a job that is not running. To run them: %s", progress.Counted(report.Added, "task"), progress.Command("resume", typed))
+		a.sayf("added %s to a job that is not running. To run them: %s", terminal.Counted(report.Added, "task"), terminal.Command("resume", typed))
 	case !inside && !asJSON:
-		a.sayf("added %s", progress.Counted(report.Added, "task"))
+		a.sayf("added %s", terminal.Counted(report.Added, "task"))
 	}
 	if asJSON {
 		for first, end := range ids.Ranges() {
@@ -116,18 +116,18 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 // await waits for tasks of a live job, and exits as run would on them alone.
 func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, scope tally.Scope) error {
 	total, failed := ids.GetCardinality(), uint64(0)
-	err := remote.Await(ctx, dir, from, ids, scope, func(r *schema.Result) error {
+	err := client.Await(ctx, dir, from, ids, scope, func(r *schema.Result) error {
 		if r.Status != schema.Success {
 			failed++
 		}
 		return nil
 	})
 	switch {
-	case errors.Is(err, remote.ErrStopped):
-		a.sayf("the job is not running: %s of these left", progress.Counted(ids.GetCardinality(), "task"))
+	case errors.Is(err, client.ErrStopped):
+		a.sayf("the job is not running: %s of these left", terminal.Counted(ids.GetCardinality(), "task"))
 		return exitCode(exitStopped)
 	case err == nil && failed > 0:
-		a.sayf("%s did not succeed, out of %d", progress.Counted(failed, "task"), total)
+		a.sayf("%s did not succeed, out of %d", terminal.Counted(failed, "task"), total)
 		return exitCode(exitFailed)
 	}
 	return err

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"salvo/internal/export"
-	"salvo/internal/progress"
-	"salvo/internal/sweep"
-	"salvo/internal/taskfile"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
 	"salvo/internal/units"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -61,7 +61,7 @@ type invalidLine struct {
 
 // message is the line as "file:line: reason", safe for a terminal.
 func (l invalidLine) message(source string) string {
-	return progress.Printable(fmt.Sprintf("%s:%d: %s", source, l.Line, l.Reason))
+	return terminal.Printable(fmt.Sprintf("%s:%d: %s", source, l.Line, l.Reason))
 }
 
 func (a *App) checkCommand() *cobra.Command {
@@ -198,9 +198,9 @@ func (c *checker) examine(line *taskfile.Line) {
 
 // write prints the report for people, without its invalid lines.
 func (r checkReport) write(w io.Writer) {
-	fmt.Fprintf(w, "%s: %s", progress.Printable(r.Source), progress.Counted(r.Total, "task"))
+	fmt.Fprintf(w, "%s: %s", terminal.Printable(r.Source), terminal.Counted(r.Total, "task"))
 	if r.Examined < r.Total {
-		fmt.Fprintf(w, "; in the first %s", progress.Counted(r.Examined, "task"))
+		fmt.Fprintf(w, "; in the first %s", terminal.Counted(r.Examined, "task"))
 	}
 	if r.Invalid == 0 {
 		fmt.Fprint(w, ", none invalid")
@@ -208,16 +208,16 @@ func (r checkReport) write(w io.Writer) {
 		fmt.Fprintf(w, ", %d invalid", r.Invalid)
 	}
 	if r.Barriers > 0 {
-		fmt.Fprintf(w, ", %s", progress.Counted(r.Barriers, "barrier"))
+		fmt.Fprintf(w, ", %s", terminal.Counted(r.Barriers, "barrier"))
 	}
 	fmt.Fprintln(w)
-	rest, width := r.Valid, len(progress.Counted(r.Valid, "task"))
+	rest, width := r.Valid, len(terminal.Counted(r.Valid, "task"))
 	for _, shape := range r.Shapes[:min(len(r.Shapes), shownShapes)] {
-		fmt.Fprintf(w, "  %*s  %s\n", width, progress.Counted(shape.Tasks, "task"), shape.options())
+		fmt.Fprintf(w, "  %*s  %s\n", width, terminal.Counted(shape.Tasks, "task"), shape.options())
 		rest -= shape.Tasks
 	}
 	if rest > 0 {
-		fmt.Fprintf(w, "  %*s  in other shapes; no task asks for more than %s\n", width, progress.Counted(rest, "task"), r.Largest.options())
+		fmt.Fprintf(w, "  %*s  in other shapes; no task asks for more than %s\n", width, terminal.Counted(rest, "task"), r.Largest.options())
 	}
 }
 

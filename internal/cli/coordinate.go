@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/export"
-	"salvo/internal/job"
-	"salvo/internal/progress"
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/coordinator"
 	"salvo/internal/units"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -26,17 +26,17 @@ import (
 const notifyWithin = time.Minute
 
 // jobConfig returns what the flags and the allocation say of a start.
-func (a *App) jobConfig(ctx context.Context, f *runFlags) (job.Config, error) {
+func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, error) {
 	defaults, err := f.defaults.task()
 	if err != nil {
-		return job.Config{}, err
+		return coordinator.Config{}, err
 	}
 	allocation, err := scheduler.Detect(ctx, scheduler.Options{Env: a.Env, Name: f.scheduler, Hosts: f.hosts})
 	if err != nil {
-		return job.Config{}, err
+		return coordinator.Config{}, err
 	}
 	urls, env := natsLogin(f.nats, a.Env)
-	config := job.Config{
+	config := coordinator.Config{
 		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
 		Allocation: allocation, NoLocalWorker: f.noLocalWorker,
@@ -74,9 +74,9 @@ func stopSignals() <-chan os.Signal {
 
 // coordinate runs one start of a job, and tells how it went. again is the
 // command that carries on with it, if that is not resume.
-func (a *App) coordinate(ctx context.Context, f *runFlags, config job.Config, again string) error {
+func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
 	config.Signals = stopSignals()
-	outcome, err := job.Run(ctx, config)
+	outcome, err := coordinator.Run(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config job.Config, ag
 	case outcome.Idle:
 		a.sayf("this job has already finished: salvo replay runs failed tasks again, and salvo run --fresh starts over")
 	}
-	_ = progress.WriteSummary(a.Stderr, status, progress.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
+	_ = terminal.WriteSummary(a.Stderr, status, terminal.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
 	if f.asJSON {
 		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
 	}
@@ -105,9 +105,9 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config job.Config, ag
 	return exitCode(code)
 }
 
-func (a *App) notify(ctx context.Context, command string, status progress.Status, code int, again string) {
+func (a *App) notify(ctx context.Context, command string, status terminal.Status, code int, again string) {
 	var summary bytes.Buffer
-	_ = progress.WriteSummary(&summary, status, progress.Style{}, again) // a buffer takes all
+	_ = terminal.WriteSummary(&summary, status, terminal.Style{}, again) // a buffer takes all
 	ctx, cancel := context.WithTimeout(ctx, notifyWithin)
 	defer cancel()
 	dir, _ := filepath.Abs(status.Dir)

@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 
-	"salvo/internal/dashboard"
-	"salvo/internal/jobdir"
-	"salvo/internal/remote"
+	"salvo/internal/client"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/view/dashboard"
 	"salvo/schema"
 )
 
@@ -13,7 +13,7 @@ import (
 func (a *App) dashboardSource(dir *jobdir.Dir, typed string) dashboard.Source {
 	status := &statusSource{dir: dir, typed: typed, env: a.Env}
 	return dashboard.Source{Dir: dir, Name: typed, Run: func(ctx context.Context) (schema.Run, error) {
-		run, err := remote.Run(ctx, dir)
+		run, err := client.Run(ctx, dir)
 		if run.State == schema.Stopped || run.State == schema.Finished {
 			status.consultQueue(ctx, &run)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"salvo/internal/taskfile"
+	"salvo/internal/input/taskfile"
 	"salvo/internal/units"
 	"salvo/schema"
 )

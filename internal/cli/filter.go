@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"salvo/internal/query"
-	"salvo/internal/tally"
+	"salvo/internal/store/query"
+	"salvo/internal/store/tally"
 	"salvo/schema"
 )
 

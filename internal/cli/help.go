@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"salvo/internal/progress"
+	"salvo/internal/view/terminal"
 )
 
 // helpWidth is the columns of help that does not go to a terminal.
@@ -71,7 +71,7 @@ func (a *App) usage(cmd *cobra.Command) error {
 	fmt.Fprintf(&text, "Usage:\n  %s\n\nExamples:\n%s\n", synopsis(cmd), cmd.Example)
 	if cmd.HasParent() {
 		if flags := ownFlags(cmd); flags.HasFlags() {
-			width := cmp.Or(progress.StyleOf(a.Stdout, a.Env).Width, helpWidth)
+			width := cmp.Or(terminal.StyleOf(a.Stdout, a.Env).Width, helpWidth)
 			fmt.Fprintf(&text, "\nFlags:\n%s", flags.FlagUsagesWrapped(width))
 		}
 	} else {

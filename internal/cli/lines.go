@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 
-	"salvo/internal/progress"
-	"salvo/internal/sweep"
-	"salvo/internal/taskfile"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -26,7 +26,7 @@ func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) (tas
 			break
 		}
 		for _, warning := range opened.Warnings()[warned:] {
-			a.sayf("%s", progress.Printable(warning))
+			a.sayf("%s", terminal.Printable(warning))
 			warned++
 		}
 		err = use(lines[:n])

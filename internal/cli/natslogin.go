@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
 )
 
 // login matches the user and password, or the token, in each of a list of URLs.

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/shell"
 
-	"salvo/internal/progress"
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/view/terminal"
 )
 
 // nitroFlags holds the flags of a Nitro job, from its variables and arguments.
@@ -190,7 +190,7 @@ func (a *App) nitroJob(f *nitroFlags) error {
 	}
 	status := a.Main(f.runArgs())
 	if status == exitStopped {
-		a.sayf("the same job script resumes it with NITROJOBID=%s", progress.Printable(scheduler.ShellWords(f.jobID)))
+		a.sayf("the same job script resumes it with NITROJOBID=%s", terminal.Printable(scheduler.ShellWords(f.jobID)))
 	}
 	return exitCode(status)
 }

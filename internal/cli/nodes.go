@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/remote"
-	"salvo/internal/scheduler"
+	"salvo/internal/client"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -95,7 +95,7 @@ func (a *App) nodesOfJob(ctx context.Context, path string) (nodesReport, error) 
 	if err != nil {
 		return nodesReport{}, err
 	}
-	run, err := remote.Run(ctx, dir)
+	run, err := client.Run(ctx, dir)
 	if err != nil {
 		return nodesReport{}, err
 	}
@@ -152,13 +152,13 @@ func (r *nodesReport) write(w io.Writer) error {
 		if bytes == 0 {
 			return "-"
 		}
-		return progress.Size(bytes)
+		return terminal.Size(bytes)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODE\tSTATE\tCORES\tFREE\tMEMORY\tPER CORE\tGPUS\tCPU")
 	for _, n := range r.Nodes {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\t%d\t%s\n", progress.Printable(n.Name), n.State, n.Cores, n.FreeCores,
-			size(n.Memory), size(n.MemoryPerCore), n.GPUs, progress.Printable(cmp.Or(n.CPUModel, "-")))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\t%d\t%s\n", terminal.Printable(n.Name), n.State, n.Cores, n.FreeCores,
+			size(n.Memory), size(n.MemoryPerCore), n.GPUs, terminal.Printable(cmp.Or(n.CPUModel, "-")))
 	}
 	groups := make([]string, len(r.Groups))
 	for i, group := range r.Groups {

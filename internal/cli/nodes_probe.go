@@ -9,10 +9,10 @@ import (
 	"os"
 	"time"
 
-	"salvo/internal/export"
-	"salvo/internal/host"
-	"salvo/internal/progress"
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/node/host"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -73,7 +73,7 @@ func (a *App) nodesOfAllocation(ctx context.Context, options scheduler.Options) 
 	}
 	if launchErr != nil {
 		for line := range bytes.Lines(complaints.Bytes()) {
-			fmt.Fprintln(a.Stderr, progress.Printable(string(bytes.TrimSpace(line))))
+			fmt.Fprintln(a.Stderr, terminal.Printable(string(bytes.TrimSpace(line))))
 		}
 		a.sayf("%v", launchErr)
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/export"
-	"salvo/internal/progress"
-	"salvo/internal/tasklog"
+	"salvo/internal/store/tasklog"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -54,7 +54,7 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 	var found bool
 	var cut cutOutput
 	if err := a.toStdout(func(out io.Writer) (err error) {
-		write := outputWriter(out, pack, flags, progress.StyleOf(a.Stdout, a.Env))
+		write := outputWriter(out, pack, flags, terminal.StyleOf(a.Stdout, a.Env))
 		found, err = rows.each(ctx, func(r *schema.Result) error {
 			cut.add(r)
 			return write(r)
@@ -65,15 +65,15 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 	}
 	if cut.tasks > 0 {
 		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
-			progress.Size(cut.bytes), progress.Counted(cut.tasks, "task"), cut.first)
+			terminal.Size(cut.bytes), terminal.Counted(cut.tasks, "task"), cut.first)
 	}
 	a.sayWhatLacks(rows, found)
 	return nil
 }
 
 // outputWriter returns the function that writes one task's output to out.
-func outputWriter(out io.Writer, pack *tasklog.Pack, flags outputFlags, style progress.Style) func(*schema.Result) error {
-	headed := progress.NewHeaders(out, style)
+func outputWriter(out io.Writer, pack *tasklog.Pack, flags outputFlags, style terminal.Style) func(*schema.Result) error {
+	headed := terminal.NewHeaders(out, style)
 	if flags.headers {
 		out = headed
 	}

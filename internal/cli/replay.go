@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/remote"
-	"salvo/internal/tally"
-	"salvo/internal/taskfile"
+	"salvo/internal/client"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -47,7 +47,7 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 			if err != nil {
 				return err
 			}
-			if err := a.replayLive(cmd.Context(), &f, dir, request); !errors.Is(err, remote.ErrNotLive) {
+			if err := a.replayLive(cmd.Context(), &f, dir, request); !errors.Is(err, client.ErrNotLive) {
 				return err
 			}
 			if !dir.Started() {
@@ -91,11 +91,11 @@ func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
 }
 
 func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, request schema.Request) error {
-	from, err := remote.LogEnd(dir)
+	from, err := client.LogEnd(dir)
 	if err != nil {
 		return err
 	}
-	answer, err := remote.Steer(ctx, dir, request)
+	answer, err := client.Steer(ctx, dir, request)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 	if a.sayInvalid(answer); answer.Tasks == 0 {
 		a.sayf("nothing to replay")
 	} else {
-		a.sayf("the live job will run %s again", progress.Counted(answer.Tasks, "task"))
+		a.sayf("the live job will run %s again", terminal.Counted(answer.Tasks, "task"))
 	}
 	if f.start.asJSON {
 		if err := export.WriteJSON(a.Stdout, answer); err != nil {
@@ -128,6 +128,6 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 
 func (a *App) sayInvalid(answer schema.Answer) {
 	if answer.Invalid > 0 {
-		a.sayf("%s will stay invalid: a replay cannot change a line, so mend it and run or add it anew", progress.Counted(answer.Invalid, "task"))
+		a.sayf("%s will stay invalid: a replay cannot change a line, so mend it and run or add it anew", terminal.Counted(answer.Invalid, "task"))
 	}
 }

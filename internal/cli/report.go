@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/dashboard"
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/view/dashboard"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 )
 
 // reportReceipt tells what report wrote.
@@ -68,7 +68,7 @@ func (a *App) writeReport(report dashboard.Report, file string, asJSON bool) err
 	if asJSON {
 		return export.WriteJSON(a.Stdout, reportReceipt{file, len(report.HTML), report.Failed, report.Listed})
 	}
-	a.sayf("wrote %s (%s)", progress.Printable(file), progress.Size(int64(len(report.HTML))))
+	a.sayf("wrote %s (%s)", terminal.Printable(file), terminal.Size(int64(len(report.HTML))))
 	return nil
 }
 
@@ -79,7 +79,7 @@ func checkReportFile(file string, asJSON bool) error {
 	case file == "-" && asJSON:
 		return errors.New("--json and -o - both need stdout: give -o a file")
 	case file != "-" && holdsOtherData(file):
-		return fmt.Errorf("%s exists and is not an HTML file: choose another name, or remove it first", progress.Printable(file))
+		return fmt.Errorf("%s exists and is not an HTML file: choose another name, or remove it first", terminal.Printable(file))
 	}
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/tasklog/logtest"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
 

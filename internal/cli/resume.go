@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"salvo/internal/job"
-	"salvo/internal/jobdir"
+	"salvo/internal/coordinator"
+	"salvo/internal/store/jobdir"
 )
 
 // laterStart is the flags of a command that starts an existing job again.
@@ -32,13 +32,13 @@ func (s *laterStart) offer(cmd *cobra.Command, except ...string) {
 }
 
 // storedConfig returns the job's stored settings, under the flags that were given.
-func (a *App) storedConfig(ctx context.Context, s *laterStart, dir *jobdir.Dir, typed string, except []string) (job.Config, error) {
+func (a *App) storedConfig(ctx context.Context, s *laterStart, dir *jobdir.Dir, typed string, except []string) (coordinator.Config, error) {
 	settings, err := dir.Settings()
 	if err != nil {
-		return job.Config{}, err
+		return coordinator.Config{}, err
 	}
 	if err := cmp.Or(repeatFlags(s.set, settings.Flags, except), s.settle(s.set)); err != nil {
-		return job.Config{}, err
+		return coordinator.Config{}, err
 	}
 	config, err := a.jobConfig(ctx, &s.runFlags)
 	config.Dir = dir.AsTyped(typed)

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/scheduler"
-	"salvo/internal/sweep"
-	"salvo/internal/taskfile"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"salvo/broker"
-	"salvo/internal/jobdir"
-	"salvo/internal/sweep"
+	"salvo/internal/input/sweep"
+	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 )
 

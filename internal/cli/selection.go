@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/query"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/query"
 	"salvo/schema"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"salvo/internal/sweep"
-	"salvo/internal/taskfile"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
 )
 
 // sourceFlags reads "[FILE | -] [-- TEMPLATE]" and the flags that go with it.

@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/remote"
-	"salvo/internal/submit"
-	"salvo/internal/tally"
+	"salvo/internal/client"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -67,12 +67,12 @@ became of the tasks.`,
 	return cmd
 }
 
-func (a *App) printStatus(status progress.Status, asJSON bool) error {
+func (a *App) printStatus(status terminal.Status, asJSON bool) error {
 	return a.toStdout(func(out io.Writer) error {
 		if asJSON {
 			return export.WriteJSON(out, status)
 		}
-		return progress.WriteStatus(out, status, progress.StyleOf(a.Stdout, a.Env))
+		return terminal.WriteStatus(out, status, terminal.StyleOf(a.Stdout, a.Env))
 	})
 }
 
@@ -81,11 +81,11 @@ func (a *App) printStatus(status progress.Status, asJSON bool) error {
 func (a *App) watchStatus(ctx context.Context, source *statusSource, interval time.Duration, asJSON bool) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	screen := progress.NewScreen(a.Stdout, a.Env)
+	screen := terminal.NewScreen(a.Stdout, a.Env)
 	defer screen.Close()
-	redraw := !asJSON && progress.StyleOf(a.Stdout, a.Env).Terminal()
+	redraw := !asJSON && terminal.StyleOf(a.Stdout, a.Env).Terminal()
 	status, err := source.load(ctx)
-	for err == nil && (status.Live() || status.State == progress.Queued) {
+	for err == nil && (status.Live() || status.State == terminal.Queued) {
 		if redraw {
 			err = screen.Show(status)
 		} else if err = a.printStatus(status, asJSON); err == nil && !asJSON {
@@ -110,7 +110,7 @@ func (a *App) watchStatus(ctx context.Context, source *statusSource, interval ti
 }
 
 // loadStatus returns the status of a job, which the user named as typed.
-func (a *App) loadStatus(ctx context.Context, dir *jobdir.Dir, typed string) (progress.Status, error) {
+func (a *App) loadStatus(ctx context.Context, dir *jobdir.Dir, typed string) (terminal.Status, error) {
 	return (&statusSource{dir: dir, typed: typed, env: a.Env}).load(ctx)
 }
 
@@ -127,26 +127,26 @@ type statusSource struct {
 	queueErr       error
 }
 
-func (s *statusSource) load(ctx context.Context) (progress.Status, error) {
+func (s *statusSource) load(ctx context.Context) (terminal.Status, error) {
 	// The log is read last, so that a job which reads as ended has all its rows.
-	run, err := remote.Run(ctx, s.dir)
+	run, err := client.Run(ctx, s.dir)
 	if err != nil {
-		return progress.Status{}, err
+		return terminal.Status{}, err
 	}
 	settings, err := s.dir.Settings()
 	if err != nil {
-		return progress.Status{}, err
+		return terminal.Status{}, err
 	}
 	rows, err := tally.Load(s.dir.Files(), settings.Scope())
 	if err != nil {
-		return progress.Status{}, err
+		return terminal.Status{}, err
 	}
 	if run.State == schema.Stopped || run.State == schema.Finished {
 		s.consultQueue(ctx, &run)
 	} else if silence := time.Since(run.Updated); silence > time.Minute {
-		run.Reason = "its coordinator has been silent for " + progress.Time(silence) + ", and may be suspended"
+		run.Reason = "its coordinator has been silent for " + terminal.Time(silence) + ", and may be suspended"
 	}
-	return progress.NewStatus(s.typed, run, rows), nil
+	return terminal.NewStatus(s.typed, run, rows), nil
 }
 
 // consultQueue makes a job without a coordinator Queued, if a batch job is yet
@@ -171,6 +171,6 @@ func (s *statusSource) consultQueue(ctx context.Context, run *schema.Run) {
 	}
 	job := s.batchJobs[i]
 	doing := map[submit.State]string{submit.Waiting: "waits in the queue", submit.Held: "is held", submit.Running: "is starting"}
-	run.State, run.Reason = progress.Queued, fmt.Sprintf("batch job %s %s", job.ID, doing[job.State])
+	run.State, run.Reason = terminal.Queued, fmt.Sprintf("batch job %s %s", job.ID, doing[job.State])
 	run.JobID, run.Scheduler, run.Host, run.PID = job.ID, job.Scheduler, job.SubmitHost, 0
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"salvo/internal/jobdir"
+	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 

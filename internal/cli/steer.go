@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/remote"
-	"salvo/internal/submit"
+	"salvo/internal/client"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -29,21 +29,21 @@ func (a *App) steerCommand(cmd *cobra.Command, act func(context.Context, *jobdir
 	asJSON := cmd.Flags().Bool("json", false, "print what was done as JSON")
 	cmd.Args = inspectArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := remote.Open(cmd.Context(), args[0])
+		dir, err := client.Open(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
 		report := steerReport{Done: schema.Verb(cmd.Name())}
 		message, err := act(cmd.Context(), dir, &report)
 		switch {
-		case errors.Is(err, remote.ErrNotLive):
+		case errors.Is(err, client.ErrNotLive):
 			return fmt.Errorf("%s is not running", args[0])
 		case err != nil:
 			return err
 		case *asJSON:
 			return export.WriteJSON(a.Stdout, report)
 		}
-		a.sayf("%s", progress.Printable(message))
+		a.sayf("%s", terminal.Printable(message))
 		return nil
 	}
 	return cmd
@@ -56,9 +56,9 @@ func (a *App) closeCommand() *cobra.Command {
 		Example: "  salvo close tasks.txt.salvo",
 	}, func(ctx context.Context, dir *jobdir.Dir, _ *steerReport) (string, error) {
 		if !dir.Live() {
-			return "closed: the job is not running, and will not wait for tasks when resumed", remote.Close(ctx, dir)
+			return "closed: the job is not running, and will not wait for tasks when resumed", client.Close(ctx, dir)
 		}
-		return "closed: the job ends when its tasks are done", remote.Close(ctx, dir)
+		return "closed: the job ends when its tasks are done", client.Close(ctx, dir)
 	})
 }
 
@@ -87,7 +87,7 @@ func (a *App) pausing(verb schema.Verb, message string, cmd *cobra.Command) *cob
 		} else if len(*named) > 0 {
 			return "", errors.New("--host is empty; leave it out to mean the whole job")
 		}
-		_, err := remote.Steer(ctx, dir, schema.Request{Verb: verb, Filter: schema.Filter{Hosts: hosts}})
+		_, err := client.Steer(ctx, dir, schema.Request{Verb: verb, Filter: schema.Filter{Hosts: hosts}})
 		return message, err
 	})
 }
@@ -120,9 +120,9 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 		case *drain:
 			return "", errors.New("--drain stops the whole job, so it takes no filter; pause --host drains one host")
 		}
-		answer, err := remote.Steer(ctx, dir, request)
+		answer, err := client.Steer(ctx, dir, request)
 		report.Tasks = answer.Tasks
-		message := "cancelled " + progress.Counted(answer.Tasks, "task")
+		message := "cancelled " + terminal.Counted(answer.Tasks, "task")
 		if answer.More {
 			message += "; others that match will follow as the job reads them"
 		}
@@ -132,12 +132,12 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 
 // cancelJob asks the coordinator first: a scheduler might end it with no warning.
 func (a *App) cancelJob(ctx context.Context, dir *jobdir.Dir, request schema.Request, report *steerReport) (string, error) {
-	_, unheard := remote.Steer(ctx, dir, request)
+	_, unheard := client.Steer(ctx, dir, request)
 	if unheard == nil && request.Drain {
 		return "the job stops when its running tasks have ended", nil
 	}
 	if unheard == nil {
-		remote.AwaitEnd(ctx, dir)
+		client.AwaitEnd(ctx, dir)
 	}
 	var err error
 	if report.BatchJobs, err = submit.Cancel(ctx, dir.Path, a.Env); len(report.BatchJobs) == 0 {

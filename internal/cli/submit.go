@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"salvo/internal/export"
-	"salvo/internal/jobdir"
-	"salvo/internal/progress"
-	"salvo/internal/submit"
-	"salvo/internal/sweep"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/input/sweep"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -200,7 +200,7 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 	for _, job := range queued {
 		if job.Role == submit.Main && job.State != submit.Ending {
 			return fmt.Errorf("the job is already %s as batch job %s: wait for it, or remove it with %s",
-				job.State, job.ID, progress.Command("cancel", dir.Path))
+				job.State, job.ID, terminal.Command("cancel", dir.Path))
 		}
 	}
 	lock, err := dir.Lock(ctx, "submit")
@@ -212,7 +212,7 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 		if aside, err := dir.MoveAside(); err != nil {
 			return err
 		} else if aside != "" {
-			a.sayf("moved the old job to %s", progress.Printable(aside))
+			a.sayf("moved the old job to %s", terminal.Printable(aside))
 		}
 	}
 	if last, err := dir.Run(); err == nil {
@@ -234,12 +234,12 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 
 func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report checkReport, asJSON bool) error {
 	main := jobs[0]
-	a.sayf("submitted %s as %s job %s on %s", progress.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
+	a.sayf("submitted %s as %s job %s on %s", terminal.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {
-		a.sayf("submitted %s as job %s", progress.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
+		a.sayf("submitted %s as job %s", terminal.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
 	}
 	a.sayf("its messages go to %s; watch it with: %s",
-		progress.Printable(submit.Main.Log(plan.Dir)), progress.Command("status", plan.Dir, "--watch"))
+		terminal.Printable(submit.Main.Log(plan.Dir)), terminal.Command("status", plan.Dir, "--watch"))
 	if asJSON {
 		return export.WriteJSON(a.Stdout, struct {
 			Dir  string            `json:"job_dir"`

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/jobdir"
-	"salvo/internal/scheduler"
-	"salvo/internal/submit"
-	"salvo/internal/tally"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
 )
 
 func (a *App) roundCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"salvo/internal/export"
-	"salvo/internal/progress"
-	"salvo/internal/taskfile"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -68,7 +68,7 @@ func (a *App) printRows(ctx context.Context, rows *selection, asJSON, asCSV bool
 			}
 			return err
 		}
-		table := progress.NewTable(out, progress.StyleOf(a.Stdout, a.Env))
+		table := terminal.NewTable(out, terminal.StyleOf(a.Stdout, a.Env))
 		found, err := rows.each(ctx, table.Write)
 		if err == nil && !found {
 			a.sayWhatLacks(rows, found)
@@ -92,7 +92,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 	}
 	defer journal.Close()
 	if err := a.toStdout(func(out io.Writer) error {
-		file := export.TaskFile{W: out, Terminal: progress.StyleOf(a.Stdout, a.Env).Terminal()}
+		file := export.TaskFile{W: out, Terminal: terminal.StyleOf(a.Stdout, a.Env).Terminal()}
 		return file.Write(journal.Reader(), ids)
 	}); err != nil {
 		return err

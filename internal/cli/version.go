@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/export"
+	"salvo/internal/view/export"
 )
 
 // buildFacts is what the Go toolchain recorded in the binary.

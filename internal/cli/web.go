@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/dashboard"
-	"salvo/internal/export"
-	"salvo/internal/remote"
+	"salvo/internal/client"
+	"salvo/internal/view/dashboard"
+	"salvo/internal/view/export"
 	"salvo/schema"
 )
 
@@ -50,7 +50,7 @@ it stops, finishes and starts again, until Ctrl-C ends this command.`,
 }
 
 func (a *App) serveDashboard(ctx context.Context, typed string, port int, asJSON bool) error {
-	dir, err := remote.Open(ctx, typed)
+	dir, err := client.Open(ctx, typed)
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/keeper"
-	"salvo/internal/scheduler"
+	"salvo/internal/cluster/scheduler"
 	"salvo/schema"
 	"salvo/worker"
+	"salvo/worker/keeper"
 )
 
 // followerWait is how long the other nodes of a batch job wait for the first.

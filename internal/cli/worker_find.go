@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/jobdir"
-	"salvo/internal/submit"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 

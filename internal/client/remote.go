@@ -1,0 +1,159 @@
+// Package client reaches the coordinator of a job from another process.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/store/jobdir"
+	"salvo/schema"
+)
+
+const (
+	// describeWithin bounds what a firewall or a suspended job costs a status.
+	describeWithin = time.Second
+	appearWithin   = 2 * time.Second
+	dialWithin     = 15 * time.Second
+	endWithin      = 30 * time.Second
+	retryEvery     = 20 * time.Millisecond
+)
+
+// ErrNotLive means that no coordinator holds the job.
+var ErrNotLive = errors.New("the job is not running")
+
+// Dial connects to the live job. It waits for one that is starting, and gives
+// ErrNotLive for one that ends meanwhile.
+func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
+	for giveUp := time.Now().Add(dialWithin); dir.Live(); {
+		conn, err := dial(ctx, dir, giveUp)
+		if errors.Is(err, fs.ErrNotExist) {
+			giveUp = time.Now().Add(dialWithin) // it is reading its log, which may be long
+		}
+		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
+			return conn, err
+		}
+		if err := Pause(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ErrNotLive
+}
+
+func dial(ctx context.Context, dir *jobdir.Dir, giveUp time.Time) (*broker.Conn, error) {
+	access, err := broker.ReadAccess(dir.AccessPath())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithDeadline(ctx, giveUp)
+	defer cancel()
+	return broker.Dial(ctx, access)
+}
+
+// Pause waits a moment before another try.
+func Pause(ctx context.Context) error { return sleep(ctx, retryEvery) }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d == 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// Open finds a job like jobdir.Open. Since a script may have put salvo run in
+// the background just before, it waits a moment for one that has never started.
+func Open(ctx context.Context, path string) (*jobdir.Dir, error) {
+	for giveUp := time.Now().Add(appearWithin); ; {
+		dir, err := jobdir.Open(path)
+		if err == nil && (dir.Live() || dir.Started()) || time.Now().After(giveUp) || err != nil && !errors.Is(err, jobdir.ErrNoJob) {
+			return dir, err
+		}
+		if err := Pause(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Run returns what the coordinator knows now. Where that is out of reach it
+// returns what the job directory holds, which is a few seconds old at most.
+func Run(ctx context.Context, dir *jobdir.Dir) (schema.Run, error) {
+	if dir.Live() {
+		ctx, cancel := context.WithTimeout(ctx, describeWithin)
+		defer cancel()
+		if conn, err := dial(ctx, dir, time.Now().Add(describeWithin)); err == nil {
+			defer conn.Close()
+			if run, err := broker.Describe.Ask(ctx, conn, struct{}{}); err == nil {
+				return run, nil
+			}
+		}
+	}
+	return dir.Run()
+}
+
+// Steer makes a request of the live job. It gives ErrNotLive, with nothing
+// done, if the job has ended or ends first.
+func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema.Answer, error) {
+	for {
+		conn, err := Dial(ctx, dir)
+		if err != nil {
+			return schema.Answer{}, err
+		}
+		answer, err := broker.Steer.Ask(ctx, conn, request)
+		conn.Close()
+		switch {
+		case errors.Is(err, broker.ErrGone), err == nil && answer.Ending:
+		case err != nil:
+			return answer, fmt.Errorf("%s: %w", request.Verb, err)
+		default:
+			return answer, nil
+		}
+		if err := Pause(ctx); err != nil {
+			return schema.Answer{}, err
+		}
+	}
+}
+
+// Close lets an open job end once its tasks are done. One that is not running
+// is no longer open when it is resumed.
+func Close(ctx context.Context, dir *jobdir.Dir) error {
+	for {
+		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
+			return err
+		}
+		lock, err := dir.Lock(ctx, "")
+		if _, busy := errors.AsType[*jobdir.BusyError](err); busy && dir.Live() {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer lock.Release()
+		if !dir.Started() {
+			return errors.New("the job has not started yet: close it once it has")
+		}
+		settings, err := dir.Settings()
+		if err != nil {
+			return err
+		}
+		settings.Close()
+		return dir.SaveSettings(settings)
+	}
+}
+
+// AwaitEnd waits, for a while, until the start that holds the job has ended.
+func AwaitEnd(ctx context.Context, dir *jobdir.Dir) {
+	ctx, cancel := context.WithTimeout(ctx, endWithin)
+	defer cancel()
+	for holder := dir.Holder(); holder != "" && dir.Holder() == holder; {
+		if Pause(ctx) != nil {
+			return
+		}
+	}
+}

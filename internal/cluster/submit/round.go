@@ -1,0 +1,74 @@
+package submit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"salvo/internal/cluster/scheduler"
+)
+
+// RoundCommand is the subcommand with which a script runs a job that has
+// worker jobs or further rounds. Scripts that wait in a queue rely on its name.
+const RoundCommand = "batch-round"
+
+// requeueStatus is the exit status at which HTCondor runs a batch job again.
+// Its execute nodes can rarely submit.
+const requeueStatus = 75
+
+// Round is how one main batch job of a job ended.
+type Round struct {
+	Dir       string
+	Env       []string
+	Stopped   bool // with tasks left
+	OutOfTime bool // it stopped by its own clock
+	Warned    bool // it got the scheduler's warning signal
+	Progress  bool // some task got its final row
+	Say       func(format string, args ...any)
+}
+
+// Close removes the round's worker jobs and, if one is due, submits the next
+// round. A status other than 0 is what the batch job must then exit with.
+func (r Round) Close(ctx context.Context) (status int, err error) {
+	rec, err := readRecord(r.Dir)
+	if err != nil {
+		return 0, err
+	}
+	if rec.Workers > 0 {
+		if _, err := removeAll(ctx, r.Dir, r.Env, func(job BatchJob) bool { return job.Role == Workers }); err != nil {
+			r.Say("worker jobs that are still queued will start and leave again: %v", err)
+		}
+	}
+	mains := slices.DeleteFunc(rec.jobs, func(job BatchJob) bool { return job.Role != Main })
+	// Grid Engine gives the same warning for qdel.
+	due := r.Stopped && (r.OutOfTime || r.Warned && rec.Scheduler != scheduler.GridEngine)
+	switch {
+	case !due || rec.Resubmit == 0 || len(mains) == 0 || rec.cancelled:
+		return 0, nil
+	case !r.Progress:
+		r.Say("not resubmitting: no task ended in this round; submit again with a longer --time")
+		return 0, nil
+	case len(mains) > rec.Resubmit:
+		r.Say("not resubmitting: all %d rounds are used; submit again to carry on", len(mains))
+		return 0, nil
+	}
+	next := mains[len(mains)-1]
+	if rec.Scheduler == scheduler.HTCondor {
+		status, err = requeueStatus, note(r.Dir, entry{Job: &next})
+	} else {
+		next, err = submission{dir: r.Dir, role: Main}.send(ctx, r.Env, rec.Scheduler, "")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("resubmit: %w", err)
+	}
+	r.Say("round %d of at most %d is batch job %s", len(mains)+1, rec.Resubmit+1, next.ID)
+	if rec.Workers > 0 {
+		if _, err := (submission{r.Dir, Workers, next.ID}).send(ctx, r.Env, rec.Scheduler, ""); err != nil {
+			r.Say("it has no worker jobs: %v", err)
+		}
+	}
+	if rec, err = readRecord(r.Dir); err == nil && rec.cancelled {
+		_, err = Cancel(ctx, r.Dir, r.Env)
+	}
+	return status, err
+}

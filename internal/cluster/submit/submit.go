@@ -1,0 +1,93 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"salvo/internal/cluster/scheduler"
+)
+
+// submitPatience is long, because giving up leaves it unknown whether the job is in the queue.
+const submitPatience = 5 * time.Minute
+
+// submission is one call of a scheduler's submit command.
+type submission struct {
+	dir   string
+	role  Role
+	after string // the batch job that should start first, or ""
+}
+
+func (s submission) script() string { return filepath.Join(s.dir, s.role.file(".sh")) }
+
+var plainPath = regexp.MustCompile(`^[\w./+-]+$`)
+
+// schedulerLog returns where the scheduler's own notes on a batch job go. They
+// are given up if it might read a pattern, a host or a list into the path, and
+// fail the job. The script's messages are kept either way.
+func (submission) schedulerLog(path string) string {
+	if plainPath.MatchString(path) {
+		return path
+	}
+	return os.DevNull
+}
+
+// Submit writes the plan's files into its job directory, which must exist, and
+// submits them. If the scheduler refuses any, none stays in the queue.
+func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
+	files, err := p.Files()
+	if err != nil {
+		return nil, err
+	}
+	// Worker jobs left from the last submission would be forgotten. They do no harm if they stay.
+	_, _ = removeAll(ctx, p.Dir, env, func(job BatchJob) bool { return job.Role == Workers })
+	for _, file := range files {
+		if err := os.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o666); err != nil {
+			return nil, err
+		}
+	}
+	if err := note(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows}}); err != nil {
+		return nil, err
+	}
+	var jobs []BatchJob
+	after := ""
+	for _, role := range p.roles() {
+		job, err := submission{p.Dir, role, after}.send(ctx, env, p.Scheduler, p.Folder)
+		if err != nil {
+			if _, undoErr := Cancel(ctx, p.Dir, env); undoErr != nil {
+				err = fmt.Errorf("%w; and then: %w", err, undoErr)
+			}
+			return nil, err
+		}
+		jobs, after = append(jobs, job), job.ID
+	}
+	return jobs, nil
+}
+
+// send submits from folder, which schedulers pass on to the job, and records the result.
+func (s submission) send(ctx context.Context, env []string, name, folder string) (BatchJob, error) {
+	d, err := dialectOf(name)
+	if err != nil {
+		return BatchJob{}, err
+	}
+	command, idPattern := d.submit(s)
+	command.Dir, command.Timeout = cmp.Or(command.Dir, folder), submitPatience
+	answer, err := scheduler.ClientEnv(env).Run(ctx, command)
+	if err != nil {
+		return BatchJob{}, fmt.Errorf("%s was not submitted: %w", s.script(), err)
+	}
+	id := idPattern.FindStringSubmatch(answer)
+	if id == nil {
+		return BatchJob{}, fmt.Errorf("%s named no job number, so look in the queue before trying again: it said %q", command.Argv[0], answer)
+	}
+	host, _ := os.Hostname()
+	job := BatchJob{Scheduler: name, ID: id[1], Role: s.role, State: Waiting, SubmitHost: host}
+	if err := note(s.dir, entry{Job: &job}); err != nil {
+		return job, fmt.Errorf("batch job %s is queued, but could not be recorded: %w", job.ID, err)
+	}
+	return job, nil
+}

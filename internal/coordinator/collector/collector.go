@@ -1,0 +1,160 @@
+// Package collector is the only writer of a job's task log. It takes reports
+// from the result stream, has the window judge them, appends the rows, syncs
+// once a group, and only then acknowledges.
+package collector
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"salvo/broker"
+	"salvo/internal/coordinator/ledger"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+// groupBytes bounds the reports that one sync covers.
+const groupBytes = 1 << 20
+
+// Config gives a collector the files of a job whose lock is held.
+type Config struct {
+	Files   tally.Files
+	Scope   tally.Scope
+	Lock    *jobdir.Lock
+	Journal *jobdir.Journal
+}
+
+// Collector is safe for concurrent use, but Salvage comes before Run.
+type Collector struct {
+	config Config
+	log    *tasklog.Writer
+	// A report that names marker as gone comes from Flush.
+	marker  string
+	flushed chan struct{}
+	failed  chan error // of Store
+
+	mu    sync.Mutex
+	tally *tally.Tally
+	mark  tasklog.Mark // of the rows in tally
+	saved tasklog.Mark // of those in its snapshot
+}
+
+// Open repairs the task log, and says what it took out.
+func Open(config Config) (*Collector, tasklog.Damage, error) {
+	t, log, damage, err := tally.Recover(config.Files, config.Scope)
+	if err != nil {
+		return nil, damage, fmt.Errorf("open the task log: %w", err)
+	}
+	return &Collector{
+		config: config, log: log, tally: t, mark: log.Mark(),
+		marker: rand.Text(), flushed: make(chan struct{}, 1), failed: make(chan error, 1),
+	}, damage, nil
+}
+
+// Tally calls use with the fold of all rows that are on disk. It holds up the log.
+func (c *Collector) Tally(use func(*tally.Tally)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	use(c.tally)
+}
+
+// Check fails if the job's lock has gone, or one of its files was removed or cut
+// short, as by a user who frees a full disk.
+func (c *Collector) Check() error {
+	if err := c.config.Lock.Check(); err != nil {
+		return err
+	}
+	return cmp.Or(c.log.Check(), c.config.Journal.Check())
+}
+
+// End returns the offset in the log at which the next row will start.
+func (c *Collector) End() int64 { return c.log.Mark().Offset }
+
+// Hooks lets the rest of a job follow the log. They must not block.
+type Hooks struct {
+	Decided   func([]ledger.Row) // before they are written
+	Committed func([]ledger.Row)
+}
+
+// Run collects until ctx is done, or something cannot be written.
+func (c *Collector) Run(ctx context.Context, b *broker.Broker, w *ledger.Window, hooks Hooks) error {
+	group, ctx := errgroup.WithContext(ctx)
+	reports := make(chan *broker.Received, 64)
+	group.Go(func() error { return b.Reports(ctx, reports) })
+	group.Go(func() error {
+		g := gathering{collector: c, window: w, hooks: hooks}
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case err := <-c.failed:
+				return err
+			case report := <-reports:
+				g.take(report)
+			case <-w.RowsDue:
+			}
+			for len(reports) > 0 && g.bytes < groupBytes {
+				g.take(<-reports)
+			}
+			if err := g.commit(); err != nil {
+				return err
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// Flush returns once Run has logged all that the result stream holds now.
+func (c *Collector) Flush(ctx context.Context, b *broker.Broker) error {
+	if err := b.Report(ctx, &schema.Report{Gone: c.marker}); err != nil {
+		return err
+	}
+	select {
+	case <-c.flushed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Store writes a piece of large output, and returns its place.
+func (c *Collector) Store(chunk schema.Chunk) (int64, error) {
+	if chunk.At == schema.Inline {
+		chunk.At = c.log.Reserve(chunk.Size)
+	}
+	err := c.config.Lock.Check()
+	if err == nil {
+		err = c.log.WriteAt(chunk.Data, chunk.At)
+	}
+	if err != nil {
+		select {
+		case c.failed <- err:
+		default:
+		}
+	}
+	return chunk.At, err
+}
+
+// Save writes the tally's snapshot, which spares readers the log.
+func (c *Collector) Save() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.mark == c.saved {
+		return nil
+	}
+	if err := c.tally.Save(c.config.Files.Summary, c.mark); err != nil {
+		return err
+	}
+	c.saved = c.mark
+	return nil
+}
+
+// Close closes the log.
+func (c *Collector) Close() error { return c.log.Close() }

@@ -1,0 +1,70 @@
+// Package coordinator is the coordinator. It starts the parts of a job in order, watches
+// over them, and stops them in order.
+package coordinator
+
+import (
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/sweep"
+	"salvo/internal/units"
+	"salvo/internal/view/terminal"
+	"salvo/schema"
+)
+
+// Config is all that one start of a job is told.
+type Config struct {
+	Dir   string // the job directory, as the user would type it
+	JobID string
+	Fresh bool
+
+	// Input is nil to carry on with the job's own, in its own folder.
+	Input         *sweep.Input
+	OptionalInput bool                // it is a stdin that the user did not name
+	Flags         map[string][]string // to store for later starts; nil keeps those stored
+	Replay        *schema.Request     // run these tasks again, and no others
+	Defaults      schema.Task
+	First         uint64
+	Open, Follow  bool
+	Linger        time.Duration // close an open job when idle this long; 0 for never
+
+	Allocation    *scheduler.Allocation
+	NoLocalWorker bool
+	Terms         schema.Terms  // the job fills in who it is, and where
+	Broker        broker.Config // likewise; Store is the user's folder, if any
+
+	AssignmentSize int
+	RetryDelay     time.Duration
+	Halt           units.Share
+	Walltime       time.Duration // 0 to ask the scheduler
+	Print, InOrder bool
+
+	Env            []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Signals        <-chan os.Signal // that ask the job to stop
+}
+
+// Outcome is how a start ended.
+type Outcome struct {
+	Status terminal.Status
+	// Idle is set if the job had finished before, and nothing was to run.
+	Idle   bool
+	Replay schema.Answer // to Config.Replay
+}
+
+// Run starts a job, or carries on with it, until it finishes or stops. An error
+// means that it could not start.
+func Run(ctx context.Context, config Config) (Outcome, error) {
+	j := newJob(config)
+	defer j.release()
+	if err := j.start(ctx); err != nil {
+		return Outcome{}, err
+	}
+	j.supervise()
+	return j.end(), nil
+}

@@ -1,0 +1,81 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"salvo/internal/view/terminal"
+	"salvo/schema"
+)
+
+// end takes the job down, in the order that loses nothing: no more tasks, no
+// more workers, the last rows, the broker, the records, and last the lock.
+func (j *job) end() Outcome {
+	j.feeding.end()
+	forsaken := j.roster.Count().Present > 0
+	j.roster.GiveUp()
+	missing := j.roster.Missing(true)
+	if j.window.Census().Tasks > 0 {
+		j.flush()
+	}
+	state := j.intake.Seal()
+	j.collecting.end()
+	j.losses.Wait()
+	j.closeBroker()
+	if forsaken || len(missing) > 0 || j.roster.Count().Expected > 0 {
+		j.launcher.Close(0)
+	} else {
+		j.launcher.Close(leaveWithin) // a scheduler takes a moment to close its step
+	}
+
+	if err := j.collector.Check(); err != nil && !j.broken {
+		j.broken, j.stopping.reason = true, err.Error()
+	}
+	run := j.describe()
+	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
+	if state.Left || state.Open || j.broken {
+		run.State, run.Reason = schema.Stopped, cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
+	} else {
+		_ = os.RemoveAll(j.settings.Store) // the next start tries again
+	}
+	outcome := Outcome{Replay: j.intake.ReplayAnswer()}
+	if outcome.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Admitted == 0; outcome.Idle {
+		j.before.Total = run.Total
+		run = j.before
+	}
+	var err error
+	if outcome.Status, err = j.save(run); err != nil && !j.broken {
+		j.sayf("%v", err)
+	}
+	j.release()
+	j.printer.end(j.config.Signals)
+	j.meter.Close()
+	return outcome
+}
+
+// flush logs what the workers reported before they left.
+func (j *job) flush() {
+	j.mu.Lock()
+	broken := j.broken
+	j.mu.Unlock()
+	if broken {
+		return
+	}
+	ctx, cancel := context.WithTimeout(j.collecting.ctx, 2*leaveWithin)
+	defer cancel()
+	defer context.AfterFunc(ctx, j.collecting.cancel)()
+	j.losses.Wait()
+	if err := j.collector.Flush(ctx, j.broker); err != nil {
+		j.sayf("the last results were not logged in %s, so their tasks may run again", terminal.Time(2*leaveWithin))
+	}
+}
+
+func (j *job) closeBroker() {
+	j.brokerClosed.Do(func() {
+		if j.lock.Check() == nil {
+			_ = os.Remove(j.dir.AccessPath()) // one left behind opens nothing
+		}
+		j.broker.Close()
+	})
+}

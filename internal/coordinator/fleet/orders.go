@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"salvo/internal/node/slots"
+	"salvo/schema"
+)
+
+func (r *Roster) ordersFor(m *member) schema.Orders {
+	orders := r.orders
+	if m.obeyed == orders.Version {
+		orders.Classes, orders.Cancel = nil, nil
+	}
+	if h := r.hosts[m.Host]; r.paused || h.paused || h.standing != trusted {
+		orders.Mode = max(orders.Mode, schema.Hold)
+	}
+	if orders.Peers = r.active; m.State == schema.WorkerActive {
+		orders.Peers--
+	}
+	for _, other := range r.idlest {
+		if other != nil && other != m {
+			orders.Spare = spare(other)
+			break
+		}
+	}
+	if !r.deadline.IsZero() {
+		orders.TimeLeft = max(time.Until(r.deadline), 1)
+	}
+	return orders
+}
+
+func spare(m *member) schema.Resources { return slots.Minus(m.Capacity, m.Busy) }
+
+func (r *Roster) findIdlest() {
+	r.idlest = [2]*member{}
+	for _, m := range r.members {
+		for i := 0; i < len(r.idlest) && m != nil && m.State == schema.WorkerActive; i++ {
+			if r.idlest[i] == nil || spare(m).Cores > spare(r.idlest[i]).Cores {
+				r.idlest[i], m = m, r.idlest[i]
+			}
+		}
+	}
+}
+
+// order changes what workers are to do, and has them ask at once.
+func (r *Roster) order(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+	r.config.Nudge()
+}
+
+// SetClasses tells the workers which resource classes to pull.
+func (r *Roster) SetClasses(classes []int) {
+	r.order(func() { r.orders.Classes, r.orders.Version = classes, r.orders.Version+1 })
+}
+
+// SetCancelled tells the workers which tasks to end or skip.
+func (r *Roster) SetCancelled(refs []schema.Ref) {
+	r.order(func() { r.orders.Cancel, r.orders.Version = refs, r.orders.Version+1 })
+}
+
+// SetDeadline has workers start no task whose maxtime reaches past it.
+func (r *Roster) SetDeadline(deadline time.Time) {
+	r.order(func() { r.deadline = deadline })
+}
+
+// Dismiss has every worker leave, in a mode from Drain on. A grace of 0 keeps
+// the job's.
+func (r *Roster) Dismiss(mode schema.Mode, grace time.Duration) {
+	r.order(func() {
+		r.orders.Version++
+		if r.orders.Mode = max(r.orders.Mode, mode); grace > 0 {
+			r.orders.Grace = grace
+		}
+	})
+}
+
+// Pause has the workers on some hosts, or with none named all, start no more
+// tasks, or start them again. To unpause a host also takes it off the bench.
+func (r *Roster) Pause(names []string, paused bool) (err error) {
+	r.order(func() {
+		var hosts []*host
+		if hosts, err = r.hostsNamed(names); err != nil {
+			return
+		}
+		if len(names) == 0 {
+			if r.paused = paused; !paused {
+				hosts = slices.Collect(maps.Values(r.hosts))
+			}
+		}
+		for _, h := range hosts {
+			if h.paused = paused; !paused && len(names) > 0 {
+				h.release()
+			}
+		}
+		r.orders.Version++
+		r.publish()
+	})
+	return err
+}
+
+// hostsNamed takes a host's full name or its first label.
+func (r *Roster) hostsNamed(names []string) (hosts []*host, err error) {
+	for _, name := range names {
+		found := len(hosts)
+		for full, h := range r.hosts {
+			if full == name || strings.HasPrefix(full, name+".") {
+				hosts = append(hosts, h)
+			}
+		}
+		if len(hosts) == found {
+			return nil, fmt.Errorf("no worker is on host %q: salvo nodes lists them", name)
+		}
+	}
+	return hosts, nil
+}

@@ -1,0 +1,104 @@
+package coordinator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"salvo/internal/store/tally"
+	"salvo/internal/view/terminal"
+	"salvo/schema"
+)
+
+const (
+	checkEvery = time.Second
+	// saveEvery leaves time to write the job log, which is promised every 5 s.
+	saveEvery = 4 * checkEvery
+	// saveAfterRows bounds what status must read of the log.
+	saveAfterRows = 100_000
+)
+
+// describe returns what the task log does not tell of the job.
+func (j *job) describe() schema.Run {
+	state, paused := j.intake.State(), j.roster.Count().Paused
+	j.mu.Lock()
+	run := j.run
+	run.Rate = j.rate.value()
+	j.mu.Unlock()
+	if run.State = schema.Running; paused {
+		run.State = schema.Paused
+	}
+	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
+	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
+	return run
+}
+
+// keepRecords renews the job's files, and watches the health of its store.
+func (j *job) keepRecords(ctx context.Context) error {
+	ticker := time.NewTicker(checkEvery / 2)
+	defer ticker.Stop()
+	var checked, saved time.Time
+	var last schema.Run
+	var savedRows, rows uint64
+	for {
+		if time.Since(checked) >= checkEvery {
+			if err := cmp.Or(j.collector.Check(), j.broker.Check()); err != nil {
+				return err
+			}
+			checked = time.Now()
+		}
+		// Someone who finds the job killed should know how large it was.
+		state := j.intake.State()
+		if time.Since(saved) >= saveEvery || last.Counting && !state.Counting {
+			last, saved = j.describe(), time.Now()
+			if _, err := j.save(last); err != nil {
+				return err
+			}
+		}
+		if j.collector.Tally(func(t *tally.Tally) { rows = t.Rows() }); rows-savedRows > saveAfterRows {
+			savedRows = rows
+			if err := j.collector.Save(); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+}
+
+// save writes the job's state for other commands and for people. It returns the
+// status also with an error.
+func (j *job) save(run schema.Run) (status terminal.Status, err error) {
+	j.collector.Tally(func(t *tally.Tally) { status = terminal.NewStatus(j.config.Dir, run, t) })
+	if err := j.lock.Check(); err != nil {
+		return status, err
+	}
+	var text bytes.Buffer
+	if err := errors.Join(terminal.WriteJobLog(&text, status), j.dir.SaveRun(run)); err != nil {
+		return status, err
+	}
+	return status, errors.Join(j.dir.SaveJobLog(text.Bytes()), j.collector.Save())
+}
+
+// gauge updates the rate and the meter, and reports whether rows were logged
+// since the last time.
+func (j *job) gauge(passed time.Duration) (moved bool) {
+	var counts tally.Counts
+	j.collector.Tally(func(t *tally.Tally) { counts = t.Counts() })
+	state, count := j.intake.State(), j.roster.Count()
+	g := terminal.Gauge{Done: counts.Done, Failed: counts.Failed, Total: state.Total, Counting: state.Counting, Running: count.Running, State: schema.Running}
+	if count.Paused {
+		g.State = schema.Paused
+	}
+	j.mu.Lock()
+	j.rate.pass(passed)
+	g.Rate, moved, j.moved = j.rate.value(), j.moved, false
+	j.mu.Unlock()
+	j.meter.Update(g)
+	return moved
+}

@@ -1,0 +1,335 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/coordinator/collector"
+	"salvo/internal/coordinator/fleet"
+	"salvo/internal/coordinator/ledger"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/units"
+	"salvo/internal/view/terminal"
+	"salvo/producer/intake"
+	"salvo/schema"
+)
+
+// job is one start of a job.
+type job struct {
+	config   Config
+	meter    *terminal.Meter // all messages go through it
+	cleanups []func()
+
+	dir         *jobdir.Dir
+	lock        *jobdir.Lock
+	settings    jobdir.Settings // as of the start
+	former      jobdir.Settings // of the job that --fresh moved aside
+	before      schema.Run      // what the last start left
+	source      *intake.Source
+	journal     *jobdir.Journal
+	diagnostics *os.File
+	broker      *broker.Broker
+	collector   *collector.Collector
+	window      *ledger.Window
+	intake      *intake.Intake
+	roster      *fleet.Roster
+	launcher    *fleet.Launcher
+	printer     *printer
+
+	feeding, collecting *stage
+	wake                chan struct{} // something may have changed
+	losses              sync.WaitGroup
+	brokerClosed        sync.Once
+
+	mu       sync.Mutex
+	run      schema.Run
+	stopping stopping
+	rate     rate
+	failures int  // in this start
+	moved    bool // rows were logged since the last tick
+	unswept  bool // cancelled tasks may lie in the stream
+	broken   bool // results can no longer be logged
+}
+
+func newJob(config Config) *job {
+	host, _ := os.Hostname()
+	return &job{
+		config: config, meter: terminal.NewMeter(config.Stderr, config.Env), wake: make(chan struct{}, 1),
+		run: schema.Run{JobID: config.JobID, Scheduler: config.Allocation.Scheduler, Host: host, PID: os.Getpid(), Started: time.Now()},
+	}
+}
+
+// atRelease has release call cleanup, before all that were named earlier.
+func (j *job) atRelease(cleanup func()) { j.cleanups = append(j.cleanups, cleanup) }
+
+func (j *job) release() {
+	for _, cleanup := range slices.Backward(j.cleanups) {
+		cleanup()
+	}
+	j.cleanups = nil
+}
+
+func (j *job) start(ctx context.Context) error {
+	j.feeding, j.collecting = newStage(ctx), newStage(ctx)
+	deadline := make(chan time.Time, 1)
+	go func() { deadline <- j.findDeadline(ctx) }() // a scheduler may be slow to tell
+	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openLog, j.openBroker, j.openIntake, j.openFleet} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	j.setDeadline(<-deadline)
+	if err := j.serve(); err != nil {
+		return err
+	}
+	if err := j.broker.Access().Write(j.dir.AccessPath()); err != nil {
+		return fmt.Errorf("write %s: %w", j.dir.AccessPath(), err)
+	}
+	j.startStages(ctx)
+	return nil
+}
+
+func (j *job) openDir(ctx context.Context) (err error) {
+	config := &j.config
+	if config.Input != nil { // first, so that a mistyped name leaves no directory
+		if err := j.openSource(""); err != nil {
+			return err
+		}
+	}
+	if j.dir, err = jobdir.Create(config.Dir); err != nil {
+		return err
+	}
+	if j.lock, err = j.dir.Lock(ctx, config.JobID); err != nil {
+		return err
+	}
+	j.atRelease(j.lock.Release)
+	_ = os.Remove(j.dir.AccessPath()) // of a start that was killed
+	if config.Fresh {
+		j.former, _ = j.dir.Settings() // a damaged job is moved aside too
+		aside, err := j.dir.MoveAside()
+		if err != nil {
+			return fmt.Errorf("--fresh: %w", err)
+		} else if aside != "" {
+			j.sayf("the old job is now in %s", filepath.Join(filepath.Dir(filepath.Clean(config.Dir)), filepath.Base(aside)))
+		}
+	}
+	j.before, _ = j.dir.Run() // only for people, and written anew
+	j.settings, err = j.dir.Settings()
+	return err
+}
+
+func (j *job) openSource(folder string) (err error) {
+	if folder == "" {
+		if folder, err = os.Getwd(); err != nil {
+			return err
+		}
+	}
+	if j.source, err = intake.OpenSource(*j.config.Input, folder, j.config.Stdin, j.config.Follow); err != nil {
+		return err
+	}
+	j.source.Optional = j.config.OptionalInput
+	j.atRelease(func() { j.source.Close() })
+	return nil
+}
+
+// openInput settles the job's folder and input, where the user gave none.
+func (j *job) openInput(context.Context) (err error) {
+	config, s := &j.config, &j.settings
+	if config.Input != nil || s.Folder == "" {
+		s.Input = config.Input
+		s.Folder, err = os.Getwd()
+	} else {
+		s.Folder, err = j.storedFolder()
+	}
+	if s.UID == "" {
+		s.UID = rand.Text()[:16]
+	}
+	if s.Dir = j.dir.Path; config.Flags != nil {
+		s.Flags = config.Flags
+	}
+	switch {
+	case err != nil, config.Input != nil, s.Input == nil:
+		return err
+	case j.onlyReplays():
+		j.warnOfEdit()
+		return nil
+	case !s.Input.Repeatable(s.Folder):
+		if s.Unread {
+			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s", s.Input.Label(), config.Dir)
+		}
+		return nil
+	}
+	config.Input = s.Input
+	if err = j.openSource(s.Folder); err != nil && (!s.Unread || config.Replay != nil) {
+		j.sayf("%v: carrying on with the tasks that the job has read", err)
+		return nil
+	}
+	return err
+}
+
+// onlyReplays is false for the replay of a job that stopped at a barrier check,
+// which goes on past it.
+func (j *job) onlyReplays() bool {
+	return j.config.Replay != nil && !strings.HasPrefix(j.before.Reason, intake.AtBarrier)
+}
+
+// warnOfEdit tells one who replays a mended line that the old text will run.
+func (j *job) warnOfEdit() {
+	s := j.settings
+	if s.Input.Sweep != nil || !s.Input.Repeatable(s.Folder) {
+		return
+	}
+	path := s.Input.File
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.Folder, path)
+	}
+	if info, err := os.Stat(path); err == nil && info.ModTime().After(j.before.Updated) {
+		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", s.Input.Label())
+	}
+}
+
+// storedFolder returns the job's folder, which may have moved with the job directory.
+func (j *job) storedFolder() (string, error) {
+	s := j.settings
+	_, err := os.Stat(s.Folder)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return s.Folder, err
+	}
+	if way, err := filepath.Rel(s.Dir, s.Folder); err == nil && s.Dir != j.dir.Path {
+		moved := filepath.Join(j.dir.Path, way)
+		if _, err := os.Stat(moved); err == nil {
+			j.sayf("the job has moved: its tasks now run in %s", moved)
+			return moved, nil
+		}
+	}
+	return "", fmt.Errorf("the folder in which the job's tasks run is gone: %w", err)
+}
+
+func (j *job) openLog(context.Context) (err error) {
+	if j.journal, err = j.dir.WriteJournal(); err != nil {
+		return err
+	}
+	j.atRelease(func() { j.journal.Close() })
+	caughtUp := make(chan error, 1)
+	go func() { caughtUp <- j.journal.CatchUp() }() // both files may be long
+	c, damage, err := collector.Open(collector.Config{Files: j.dir.Files(), Scope: j.settings.Scope(), Lock: j.lock, Journal: j.journal})
+	if journalErr := <-caughtUp; err != nil {
+		return err
+	} else if err = journalErr; err == nil {
+		c.Tally(func(t *tally.Tally) { err = j.journal.CutTail(t.MaxID()) })
+	}
+	j.collector = c
+	j.atRelease(func() { c.Close() })
+	if damage.Found() {
+		j.sayf("%s", damage)
+	}
+	return err
+}
+
+func (j *job) openBroker(ctx context.Context) (err error) {
+	if j.diagnostics, err = j.dir.OpenDiagnostics(); err != nil {
+		return err
+	}
+	j.atRelease(func() { j.diagnostics.Close() })
+	config := j.config.Broker
+	config.Job, config.Log = j.settings.UID, slog.New(slog.NewTextHandler(j.diagnostics, nil))
+	if config.Store, err = j.placeStore(); err != nil {
+		return err
+	}
+	if j.broker, err = broker.Open(ctx, config); err != nil {
+		return err
+	}
+	j.atRelease(j.closeBroker)
+	if j.former.UID != "" {
+		if err := j.broker.Forget(ctx, j.former.UID); err != nil {
+			j.sayf("the old job's streams are left on the NATS cluster: %v", err)
+		}
+	}
+	last, _ := j.journal.Count()
+	salvaged, err := j.collector.Salvage(ctx, j.broker, last)
+	if salvaged > 0 {
+		config.Log.Info("logged results that the last start left in the store", "count", salvaged)
+	}
+	return err
+}
+
+// placeStore returns JetStream's folder, and deletes one that was used before
+// and is no more. In a folder that the user names, it is one of the job's own.
+func (j *job) placeStore() (store string, err error) {
+	own := "salvo-" + j.settings.UID
+	if store = j.dir.CheckpointPath(); j.config.Broker.Store != "" {
+		if store, err = filepath.Abs(filepath.Join(j.config.Broker.Store, own)); err != nil {
+			return "", err
+		}
+		_ = os.RemoveAll(j.dir.CheckpointPath()) // the next start tries again
+	}
+	for _, old := range []jobdir.Settings{j.settings, j.former} {
+		if old.Store != store && filepath.Base(old.Store) == "salvo-"+old.UID {
+			_ = os.RemoveAll(old.Store) // it may be on another node's disk
+		}
+	}
+	j.settings.Store = store
+	return store, nil
+}
+
+func (j *job) openIntake(ctx context.Context) (err error) {
+	config := &j.config
+	j.window = ledger.New(ledger.Config{
+		AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay,
+		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
+	})
+	j.intake, err = intake.New(ctx, intake.Config{
+		Dir: j.dir, Settings: j.settings, Journal: j.journal, Window: j.window, Tally: j.collector.Tally,
+		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), Before: j.before,
+		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
+		Stderr: j.meter, Changed: j.poke,
+	})
+	return err
+}
+
+func (j *job) openFleet(context.Context) error {
+	config := &j.config
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	terms := config.Terms
+	terms.UID, terms.JobID, terms.JobDir, terms.Folder = j.settings.UID, config.JobID, j.dir.Path, j.settings.Folder
+	if terms.Env = append(slices.Clip(config.Env), "PWD="+terms.Folder); !config.Halt.Percent {
+		terms.HaltAfter = config.Halt.N
+	}
+	nodes := slices.DeleteFunc(slices.Clone(config.Allocation.Nodes), func(n scheduler.Node) bool { return n.Local && config.NoLocalWorker })
+	j.roster = fleet.NewRoster(fleet.Config{
+		Terms: terms, Nodes: nodes, Timeout: config.Broker.Timeout, Window: j.window, Stderr: j.meter,
+		Lost: j.reportLoss, Nudge: j.broker.Nudge, Changed: j.poke,
+	})
+	j.launcher = &fleet.Launcher{
+		Roster: j.roster, Allocation: config.Allocation, Env: config.Env, Diagnostics: j.diagnostics,
+		Worker: []string{program, "worker", j.dir.Path, "--launched=" + j.broker.Access().Start, "--wait=" + units.ExactTime(config.Broker.Timeout)},
+	}
+	return nil
+}
+
+func (j *job) poke() {
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (j *job) sayf(format string, args ...any) {
+	fmt.Fprintln(j.meter, "salvo: "+terminal.Printable(fmt.Sprintf(format, args...)))
+}

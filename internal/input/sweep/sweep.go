@@ -1,0 +1,253 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/bits"
+	"slices"
+
+	"salvo/internal/input/taskfile"
+)
+
+const (
+	maxTasks = math.MaxUint32
+	// batchBytes ends a batch early, however long its commands are.
+	batchBytes = 64 << 10
+)
+
+var errTooMany = fmt.Errorf("the sweep has more than %d tasks, the most for one job; split it", uint64(maxTasks))
+
+// Sweep is a taskfile.Source for the product of some lists of values, the last
+// varying fastest. Each Line.Text is a task line.
+type Sweep struct {
+	files    files
+	template *template
+	sources  []*source
+	stream   *valueCursor // the first source, if it may keep Read waiting
+	inner    uint64       // tasks for each record of the first source
+	byLine   bool         // tasks are numbered by the lines of the only file
+
+	cursors []cursor
+	records []record // the current one of each source
+	values  []string // their values, side by side
+	done    uint64
+	err     error
+	text    []byte
+	ends    []int
+}
+
+// Open checks the template and opens the sources. Files are relative to dir.
+func Open(spec Spec, dir string, stdin io.Reader) (*Sweep, error) {
+	s := &Sweep{files: files{dir: dir, stdin: stdin}, byLine: spec.soleFile() != ""}
+	if err := s.open(spec); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sweep) open(spec Spec) error {
+	if len(spec.template()) == 0 {
+		return errors.New("no command follows --; try: -- gzip {} ::: a b")
+	}
+	if files := spec.files(); len(files)-len(slices.DeleteFunc(files, isStdin)) > 1 {
+		return errors.New("only one source can read stdin")
+	}
+	if err := s.openLists(spec); err != nil {
+		return err
+	}
+	var fields fields
+	for _, source := range s.sources {
+		fields.count += source.width
+	}
+	if spec.Table != "" {
+		table, columns, err := openTable(&s.files, spec.Table, columnNames(spec.template()))
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, table)
+		fields.table, fields.columns = table.name, columns
+		fields.count += table.width
+	}
+	var err error
+	if s.template, err = compile(spec.template(), fields); err != nil {
+		return err
+	}
+	s.cursors, s.records = make([]cursor, len(s.sources)), make([]record, len(s.sources))
+	return s.measure()
+}
+
+// openLists opens every source but the table, in the order of their numbers.
+func (s *Sweep) openLists(spec Spec) error {
+	if spec.Array != "" {
+		array, err := arraySource(spec.Array)
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, array)
+	}
+	groups, err := spec.groups()
+	if err != nil {
+		return err
+	}
+	for i, g := range groups {
+		onePass := len(s.sources) == 0 && (i+1 == len(groups) || !groups[i+1].linked)
+		next, err := s.openGroup(g, spec.Null, onePass)
+		if err == nil && g.linked {
+			last := len(s.sources) - 1
+			next, err = link(s.sources[last], next)
+			s.sources = s.sources[:last]
+		}
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, next)
+	}
+	return nil
+}
+
+func (s *Sweep) openGroup(g group, null, onePass bool) (*source, error) {
+	if g.file == "" {
+		return listSource(g.values), nil
+	}
+	c, err := s.files.read(g.file, onePass)
+	if err != nil {
+		return nil, err
+	}
+	if c.stream != nil {
+		s.stream = newValueCursor(c.name, c.stream, null)
+		return c.source(1, func() cursor { return s.stream })
+	}
+	list, err := c.source(1, func() cursor { return newValueCursor(c.name, c.reader(), null) })
+	if !null {
+		list.doubt = doubtLine
+	}
+	return list, err
+}
+
+// measure sizes the product. A stream or a large file that stands alone is left
+// uncounted, so that its first task starts at once.
+func (s *Sweep) measure() error {
+	s.inner = 1
+	for i, source := range s.sources {
+		if i == 0 && (s.stream != nil || len(s.sources) == 1) {
+			continue
+		}
+		if err := source.measure(); err != nil {
+			return err
+		}
+		if i > 0 {
+			s.inner = product(s.inner, source.count)
+		}
+	}
+	if n, known := s.Count(); n > maxTasks || !known && s.inner > maxTasks {
+		return errTooMany
+	}
+	return nil
+}
+
+// product stops growing just past maxTasks.
+func product(a, b uint64) uint64 {
+	if over, n := bits.Mul64(a, b); over == 0 && n <= maxTasks {
+		return n
+	}
+	return maxTasks + 1
+}
+
+// Count returns the number of tasks. It is not known for a stream, or for a
+// large file that is the only source.
+func (s *Sweep) Count() (n uint64, known bool) {
+	return product(s.sources[0].count, s.inner), s.sources[0].counted
+}
+
+// Close closes the sweep's files, but not stdin.
+func (s *Sweep) Close() error { return s.files.close() }
+
+// Read implements taskfile.Source.
+func (s *Sweep) Read(batch []taskfile.Line) (int, error) {
+	s.text, s.ends = s.text[:0], s.ends[:0]
+	for n := 0; n < len(batch) && len(s.text) < batchBytes && s.err == nil; n++ {
+		if n > 0 && s.stream != nil && s.done%s.inner == 0 && !s.stream.ready() {
+			break
+		}
+		if s.err = s.advance(); s.err == nil {
+			batch[n] = s.expand()
+			s.ends = append(s.ends, len(s.text))
+		}
+	}
+	if len(s.ends) == 0 {
+		return 0, s.err
+	}
+	text, start := string(s.text), 0
+	for i, end := range s.ends {
+		batch[i].Text, start = text[start:end], end
+	}
+	return len(s.ends), nil
+}
+
+// advance moves to the next point of the product, as an odometer does.
+func (s *Sweep) advance() (err error) {
+	if s.inner == 0 {
+		return io.EOF
+	}
+	restart := 0
+	if s.done > 0 {
+		for restart = len(s.sources); ; restart-- {
+			if s.records[restart-1], err = s.cursors[restart-1].next(); err == nil {
+				break
+			} else if restart == 1 || !errors.Is(err, io.EOF) {
+				return err
+			}
+		}
+	}
+	for i := restart; i < len(s.sources); i++ {
+		s.cursors[i] = s.sources[i].start()
+		if s.records[i], err = s.cursors[i].next(); i > 0 && errors.Is(err, io.EOF) {
+			return fmt.Errorf("%s was emptied while it was being read", s.sources[i].name)
+		} else if err != nil {
+			return err
+		}
+	}
+	if s.done++; s.done > maxTasks {
+		return errTooMany
+	}
+	return nil
+}
+
+// expand appends the current task's text to s.text, and returns the rest of its Line.
+func (s *Sweep) expand() taskfile.Line {
+	line := taskfile.Line{Number: int64(s.done)}
+	if s.byLine {
+		line.Number = s.records[0].line
+	}
+	s.values = s.values[:0]
+	for i, r := range s.records {
+		s.values = append(s.values, r.values...)
+		if r.fault != "" && line.Fault == "" {
+			if line.Fault = r.fault; !s.byLine && s.sources[i].name != "" {
+				line.Fault = fmt.Sprintf("%s:%d: %s", s.sources[i].name, r.line, r.fault)
+			}
+		}
+	}
+	start := len(s.text)
+	if line.Fault == "" {
+		s.text, line.Fault = s.template.expand(s.text, s.values, s.done)
+	}
+	switch {
+	case line.Fault != "":
+		// A comment, so that the text can never be run.
+		s.text = append(s.text[:start], "# no command for"...)
+		for _, value := range s.values[:min(len(s.values), 100)] {
+			s.text = fmt.Appendf(s.text, " %.200q", value)
+		}
+	case len(s.text)-start > taskfile.MaxLine:
+		line = taskfile.Overlong(line.Number, s.text[start:])
+		s.text = append(s.text[:start], line.Text...)
+	}
+	return line
+}
+
+// LastBarrier implements Opened. A sweep has no barriers.
+func (*Sweep) LastBarrier() taskfile.Barrier { return taskfile.NoBarrier }

@@ -1,0 +1,198 @@
+// Package jobdir owns the files of a job directory: their names, the format
+// version, the settings, the journal of accepted tasks and the lock.
+package jobdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"salvo/internal/store/tally"
+)
+
+// Suffix turns the name of a task file into that of its job directory.
+const Suffix = ".salvo"
+
+// formatVersion is raised, with a migration, when a release changes a file in
+// a way that the one before could not read.
+const (
+	formatVersion = 1
+	formatLine    = "salvo job format %d\n"
+)
+
+const (
+	formatFile      = "format"
+	settingsFile    = "settings"
+	journalFile     = "tasks.journal"
+	taskLogFile     = "task.log"
+	outputFile      = "output.pack"
+	summaryFile     = "summary"
+	runFile         = "run.json"
+	jobLogFile      = "job.log"
+	diagnosticsFile = "salvo.log"
+	accessFile      = "access"
+	checkpointDir   = "checkpoint"
+	ownerFile       = "owner"
+	lockFile        = "lock"
+)
+
+// contents lists what one job leaves in its directory. Results come before the
+// journal, so that moving only a prefix leaves a job that still opens.
+var contents = []string{
+	checkpointDir, runFile, summaryFile, taskLogFile, outputFile, jobLogFile, diagnosticsFile,
+	accessFile, settingsFile, journalFile,
+}
+
+// ErrNoJob means that a path is no job directory and has none beside it.
+var ErrNoJob = errors.New("no job")
+
+// Dir is a job directory of a known format.
+type Dir struct {
+	Path string // absolute
+}
+
+// Open finds the job directory at path, or beside the task file at path.
+func Open(path string) (*Dir, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, candidate := range []string{abs, abs + Suffix} {
+		if info, err := os.Stat(candidate); errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		} else if err != nil || !info.IsDir() {
+			continue
+		}
+		d := &Dir{Path: candidate}
+		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
+			return d, err
+		}
+	}
+	if info, err := os.Stat(abs); err == nil && info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%w beside %s: salvo run starts one, and if it was given a --job-dir, name that", ErrNoJob, path)
+	}
+	return nil, fmt.Errorf("%w at %s: give a job directory, or the task file beside one", ErrNoJob, path)
+}
+
+// AsTyped returns the path of the directory in the words that Open was given.
+func (d *Dir) AsTyped(path string) string {
+	if abs, _ := filepath.Abs(path); abs != d.Path {
+		return filepath.Clean(path) + Suffix
+	}
+	return path
+}
+
+// Create opens the job directory at path, and makes it first if need be. It
+// shares a folder with other files, but refuses one where it would replace any.
+func Create(path string) (*Dir, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Path: abs}
+	if err := os.MkdirAll(abs, 0o777); err != nil {
+		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
+	}
+	var taken string
+	for _, name := range append([]string{ownerFile}, contents...) {
+		if _, err := os.Lstat(d.file(name)); err == nil {
+			taken = name
+		}
+	}
+	// Looked at second: a run that starts beside this one writes it first.
+	if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
+		return d, err
+	}
+	if taken != "" {
+		return nil, fmt.Errorf("%s is no job directory, yet holds %q: choose another with --job-dir", path, taken)
+	}
+	if err := d.writeFormat(); err != nil {
+		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
+	}
+	return d, nil
+}
+
+func (d *Dir) writeFormat() error {
+	return d.replace(formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+}
+
+func (d *Dir) checkFormat() error {
+	text, err := os.ReadFile(d.file(formatFile))
+	if err != nil {
+		return err
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(text), formatLine, &version); err != nil || version < 1 {
+		return fmt.Errorf("%s is no job directory: its file %q names no format", d.Path, formatFile)
+	}
+	if version > formatVersion {
+		return fmt.Errorf("%s has format %d, and this salvo reads up to %d: use a newer salvo", d.Path, version, formatVersion)
+	}
+	return nil
+}
+
+// MoveAside moves the job's files to a new directory beside this one and
+// returns its path, or "" if there were none. Other files stay where they are.
+// The caller holds the lock.
+func (d *Dir) MoveAside() (string, error) {
+	if _, err := os.Stat(d.file(journalFile)); errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	base := d.Path + "." + time.Now().Format("20060102-150405")
+	aside := &Dir{Path: base}
+	err := os.Mkdir(aside.Path, 0o777)
+	for n := 2; errors.Is(err, fs.ErrExist); n++ {
+		aside.Path = fmt.Sprintf("%s-%d", base, n)
+		err = os.Mkdir(aside.Path, 0o777)
+	}
+	if err != nil {
+		return "", err
+	}
+	if err := aside.writeFormat(); err != nil {
+		return "", err
+	}
+	for _, name := range contents {
+		if err := os.Rename(d.file(name), aside.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+	}
+	return aside.Path, nil
+}
+
+// Files names the task log and the files that go with it.
+func (d *Dir) Files() tally.Files {
+	return tally.Files{Log: d.file(taskLogFile), Pack: d.file(outputFile), Summary: d.file(summaryFile)}
+}
+
+// AccessPath names the file that lets its reader into the live job.
+func (d *Dir) AccessPath() string { return d.file(accessFile) }
+
+// CheckpointPath names the default folder of JetStream's store.
+func (d *Dir) CheckpointPath() string { return d.file(checkpointDir) }
+
+// OpenDiagnostics opens for appending the file that takes the broker's and the
+// launchers' own messages.
+func (d *Dir) OpenDiagnostics() (*os.File, error) {
+	return os.OpenFile(d.file(diagnosticsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+}
+
+// SaveJobLog replaces the job log.
+func (d *Dir) SaveJobLog(text []byte) error { return d.replace(jobLogFile, text) }
+
+func (d *Dir) file(name string) string { return filepath.Join(d.Path, name) }
+
+// replace writes a file so that a reader, or a crash, sees all or none of it.
+func (d *Dir) replace(name string, data []byte) error {
+	if err := renameio.WriteFile(d.file(name), data, 0o666, renameio.WithTempDir(d.Path)); err != nil {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err // its path is of a temporary file
+		}
+		return fmt.Errorf("write %s: %w", d.file(name), err)
+	}
+	return nil
+}

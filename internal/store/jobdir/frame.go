@@ -1,0 +1,101 @@
+package jobdir
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"slices"
+
+	"salvo/internal/input/taskfile"
+)
+
+// A frame of the journal is, in little-endian order: the CRC-32C of the rest
+// (4 bytes), the size of the body (4), the first id (4), the count of tasks
+// (4), the Token (16), and the body. That holds for each task, as varints and
+// bytes: line number, barrier, size of text, size of fault, text, fault. A frame
+// with no tasks holds one byte: a barrier for the next task that is added.
+const (
+	headerSize = 32
+	maxBody    = 64 << 20
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errFrame   = errors.New("bad frame")
+)
+
+// Token names one batch of added tasks, so that sending it twice adds it once.
+// It is zero for tasks of the job's own input.
+type Token [16]byte
+
+// Frame is a batch of tasks with consecutive ids.
+type Frame struct {
+	First uint64
+	Count int
+	Token Token
+	body  []byte
+}
+
+// Added reports whether the tasks came from add, not from the job's input.
+func (f *Frame) Added() bool { return f.Token != Token{} }
+
+// End is the id after the frame's last.
+func (f *Frame) End() uint64 { return f.First + uint64(f.Count) }
+
+// Lines appends the frame's tasks to lines. They stay valid; the frame does
+// only until its reader's next.
+func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
+	text, at, from := string(f.body), 0, len(lines)
+	lines = slices.Grow(lines, f.Count)[:from+f.Count]
+	for i := from; i < len(lines); i++ {
+		var numbers [4]int
+		for n := range numbers {
+			value, size := uint64(text[at]), 1
+			if value >= 0x80 {
+				value, size = binary.Uvarint(f.body[at:])
+			}
+			numbers[n], at = int(value), at+size
+		}
+		line, textEnd := &lines[i], at+numbers[2]
+		line.Number, line.Barrier = int64(numbers[0]), taskfile.Barrier(numbers[1])
+		line.Text, line.Fault = text[at:textEnd], text[textEnd:textEnd+numbers[3]]
+		at = textEnd + numbers[3]
+	}
+	return lines
+}
+
+func appendFrame(buf []byte, first uint64, token Token, lines []taskfile.Line, barrier taskfile.Barrier) []byte {
+	buf = append(append(buf, make([]byte, headerSize-len(token))...), token[:]...)
+	if len(lines) == 0 {
+		buf = append(buf, byte(barrier))
+	}
+	for i := range lines {
+		line := &lines[i]
+		if barrier = max(barrier, line.Barrier); i > 0 {
+			barrier = line.Barrier
+		}
+		for _, n := range [...]int{int(line.Number), int(barrier), len(line.Text), len(line.Fault)} {
+			buf = binary.AppendUvarint(buf, uint64(n))
+		}
+		buf = append(append(buf, line.Text...), line.Fault...)
+	}
+	binary.LittleEndian.PutUint32(buf[4:], uint32(len(buf)-headerSize))
+	binary.LittleEndian.PutUint32(buf[8:], uint32(first))
+	binary.LittleEndian.PutUint32(buf[12:], uint32(len(lines)))
+	binary.LittleEndian.PutUint32(buf, crc32.Checksum(buf[4:], castagnoli))
+	return buf
+}
+
+func bodySize(header []byte) int { return int(binary.LittleEndian.Uint32(header[4:])) }
+
+func parseFrame(data []byte) (Frame, error) {
+	if binary.LittleEndian.Uint32(data) != crc32.Checksum(data[4:], castagnoli) {
+		return Frame{}, errFrame
+	}
+	return Frame{
+		First: uint64(binary.LittleEndian.Uint32(data[8:])),
+		Count: int(binary.LittleEndian.Uint32(data[12:])),
+		Token: Token(data[16:headerSize]),
+		body:  data[headerSize:],
+	}, nil
+}

@@ -1,0 +1,109 @@
+package jobdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/tally"
+	"salvo/schema"
+)
+
+// Settings is what a job keeps between starts, apart from tasks and results.
+// It is stored as a msgpack map, which keeps paths and arguments byte for byte;
+// the field names are part of the format.
+type Settings struct {
+	UID     string              // tells this job from all others; empty until the first start
+	Folder  string              // where tasks run, and relative paths start
+	Dir     string              // where the job directory was at the last start
+	Input   *sweep.Input        // nil if every task was added
+	Flags   map[string][]string // the flags of run that resume and replay repeat
+	Store   string              // JetStream's folder at the last start
+	Unread  bool                // the input has tasks that the journal lacks
+	Removed *roaring.Bitmap     // tasks that an edit took out of the input
+	Stages  []Stage             // of the input, if an edit has made them differ from the journal's
+	Replays []Replay
+	Cancels []Cancel
+}
+
+// Stage is the tasks between two barriers.
+type Stage struct {
+	Barrier taskfile.Barrier // before them
+	IDs     *roaring.Bitmap
+}
+
+// Replay is one request to run tasks again.
+type Replay struct {
+	Filter schema.Filter
+	IDs    *roaring.Bitmap // what the filter selected
+	Limits Limits
+}
+
+// Limits replaces what the tasks of a replay asked for. Zero changes nothing.
+type Limits struct {
+	Cores   int
+	Memory  int64
+	MaxTime time.Duration
+}
+
+// Cancel is one request to end tasks, kept so that it reaches those that the
+// job had not yet read.
+type Cancel struct {
+	Filter schema.Filter
+	// Tasks with higher ids, and those of later replays, came after it.
+	LastInput, LastAdded uint64
+	Replays              int
+}
+
+// Close takes out the flags that keep a job waiting for more tasks.
+func (s *Settings) Close() {
+	for _, name := range []string{"open", "linger", "follow"} {
+		delete(s.Flags, name)
+	}
+}
+
+// Scope returns what a tally must know of the settings.
+func (s Settings) Scope() tally.Scope {
+	scope := tally.Scope{Removed: s.Removed}
+	for _, replay := range s.Replays {
+		scope.Replays = append(scope.Replays, replay.IDs)
+	}
+	return scope
+}
+
+// Settings reads the job's settings. They are zero until its first start.
+func (d *Dir) Settings() (Settings, error) {
+	var s Settings
+	data, err := os.ReadFile(d.file(settingsFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return s, err
+	}
+	if err := msgpack.Unmarshal(data, &s); err != nil {
+		return s, fmt.Errorf("%s is damaged (%w): restore it, or start over with --fresh", d.file(settingsFile), err)
+	}
+	return s, nil
+}
+
+// Started reports whether the job has ever had a coordinator.
+func (d *Dir) Started() bool {
+	_, err := os.Stat(d.file(settingsFile))
+	return err == nil
+}
+
+// SaveSettings replaces the job's settings. The caller holds the lock.
+func (d *Dir) SaveSettings(s Settings) error {
+	data, err := msgpack.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return d.replace(settingsFile, data)
+}

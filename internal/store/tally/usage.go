@@ -1,0 +1,174 @@
+package tally
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+const (
+	maxHosts       = 4096
+	maxCoreClasses = 64
+	// Shorter attempts say little about the cores that they can use.
+	minMeasuredMs = 100
+)
+
+// OtherHosts is the name under which hosts beyond the first 4,096 are counted.
+const OtherHosts = "(others)"
+
+// Usage sums up every attempt that ran, whatever became of its task. Times are
+// in milliseconds, as in the log.
+type Usage struct {
+	Work
+	Interrupted uint64 // attempts
+	Lost        uint64 // attempts
+	Retried     uint64 // attempts that failed with retries left
+	CutAttempts uint64 // attempts that passed the output limit
+	CutBytes    int64
+	PeakRSS     int64
+
+	Hosts     []Host        // in order of appearance
+	Cores     []CoreClass   // successes, in order of appearance
+	Memory    []MemoryClass // successes, in order of appearance
+	Durations Histogram     // attempts that ran to their end
+	Timeline  Timeline
+}
+
+// Work is a sum over attempts.
+type Work struct {
+	Attempts uint64
+	Failed   uint64 // ended as failure, timeout or memory
+	HeldMs   int64  // run time, times the cores asked for
+	CPUMs    int64
+}
+
+func (w *Work) add(other Work) {
+	w.Attempts += other.Attempts
+	w.Failed += other.Failed
+	w.HeldMs += other.HeldMs
+	w.CPUMs += other.CPUMs
+}
+
+// Host is the work done on one host.
+type Host struct {
+	Name string
+	Work
+}
+
+// CoreClass is the work of the successes that asked for one number of cores.
+type CoreClass struct {
+	Cores int
+	Work
+	Peak float64 // the most cores that one of them kept busy, on average over its run
+}
+
+// MemoryClass describes the successes whose memory requests lie within one
+// power of two. Those that asked for none form a class too.
+type MemoryClass struct {
+	Least, Most int64 // asked for
+	Tasks       uint64
+	PeakRSS     int64
+}
+
+// Usage returns a copy of the sums.
+func (t *Tally) Usage() Usage {
+	u := t.folded.Usage
+	u.Hosts, u.Cores, u.Memory = slices.Clone(u.Hosts), slices.Clone(u.Cores), slices.Clone(u.Memory)
+	u.Timeline.Spans, u.Durations.Steps = slices.Clone(u.Timeline.Spans), slices.Clone(u.Durations.Steps)
+	return u
+}
+
+func (t *Tally) measure(r *schema.Result) {
+	u := &t.folded.Usage
+	elapsed := tasklog.Milliseconds(r.Elapsed)
+	work := Work{
+		Attempts: 1,
+		HeldMs:   elapsed * int64(max(r.Cores, 1)),
+		CPUMs:    tasklog.Milliseconds(r.UserCPU) + tasklog.Milliseconds(r.SystemCPU),
+	}
+	switch r.Status {
+	case schema.Success:
+		u.addCores(max(r.Cores, 1), elapsed, work)
+		u.addMemory(r)
+		u.Durations.add(elapsed)
+	case schema.Failure, schema.Timeout, schema.Memory:
+		work.Failed = 1
+		if !r.Final {
+			u.Retried++
+		}
+		u.Durations.add(elapsed)
+	case schema.Interrupted:
+		u.Interrupted++
+	case schema.Lost:
+		u.Lost++
+		return
+	default:
+		if elapsed == 0 { // it never started
+			return
+		}
+	}
+	u.add(work)
+	u.PeakRSS = max(u.PeakRSS, r.MaxRSS)
+	if r.DroppedBytes > 0 {
+		u.CutAttempts++
+		u.CutBytes += r.DroppedBytes
+	}
+	if r.Host != "" {
+		t.host(r.Host).add(work)
+	}
+	if !r.Start.IsZero() {
+		if r.Status == schema.Interrupted {
+			work.Attempts = 0 // it held its cores, but is no throughput
+		}
+		u.Timeline.add(r.Start.UnixMilli(), elapsed, work)
+	}
+}
+
+func (t *Tally) host(name string) *Host {
+	hosts := &t.folded.Usage.Hosts
+	place, ok := t.hosts[name]
+	if !ok && len(*hosts) >= maxHosts {
+		name = OtherHosts
+		place, ok = t.hosts[name]
+	}
+	if !ok {
+		name, place = strings.Clone(name), len(*hosts)
+		t.hosts[name] = place
+		*hosts = append(*hosts, Host{Name: name})
+	}
+	return &(*hosts)[place]
+}
+
+func (u *Usage) addCores(cores int, elapsed int64, work Work) {
+	i := slices.IndexFunc(u.Cores, func(c CoreClass) bool { return c.Cores == cores })
+	if i < 0 {
+		if i = len(u.Cores); i == maxCoreClasses {
+			return
+		}
+		u.Cores = append(u.Cores, CoreClass{Cores: cores})
+	}
+	class := &u.Cores[i]
+	class.add(work)
+	if elapsed >= minMeasuredMs {
+		class.Peak = max(class.Peak, float64(work.CPUMs)/float64(elapsed))
+	}
+}
+
+func (u *Usage) addMemory(r *schema.Result) {
+	order := bits.Len64(uint64(r.Memory))
+	i := slices.IndexFunc(u.Memory, func(c MemoryClass) bool { return bits.Len64(uint64(c.Most)) == order })
+	if i < 0 {
+		i = len(u.Memory)
+		u.Memory = append(u.Memory, MemoryClass{Least: r.Memory})
+	}
+	class := &u.Memory[i]
+	class.Tasks++
+	class.Least, class.Most = min(class.Least, r.Memory), max(class.Most, r.Memory)
+	class.PeakRSS = max(class.PeakRSS, r.MaxRSS)
+}
+
+func duration(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }

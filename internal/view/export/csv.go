@@ -1,0 +1,106 @@
+package export
+
+import (
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+// CSVRows writes rows as RFC 4180 records with the log's columns.
+type CSVRows struct {
+	w     io.Writer
+	buf   []byte
+	clock tasklog.Clock
+}
+
+// NewCSVRows writes the header and returns a writer for the rows.
+func NewCSVRows(w io.Writer) (*CSVRows, error) {
+	_, err := io.WriteString(w, strings.Join(tasklog.Columns(), ",")+"\n")
+	return &CSVRows{w: w}, err
+}
+
+// Write writes one row.
+func (c *CSVRows) Write(r *schema.Result) error {
+	buf := strconv.AppendUint(c.buf[:0], r.ID, 10)
+	buf = appendInts(buf, r.Line, int64(r.Attempt))
+	buf = appendCells(buf, r.Name, string(r.Status))
+	if r.Exit == schema.NoExit {
+		buf = append(buf, ',')
+	} else {
+		buf = appendInts(buf, int64(r.Exit))
+	}
+	buf = appendCells(buf, r.Signal, r.Host)
+	buf = c.clock.Append(append(buf, ','), r.Start)
+	buf = tasklog.AppendSeconds(append(buf, ','), r.Elapsed)
+	buf = tasklog.AppendSeconds(append(buf, ','), r.UserCPU)
+	buf = tasklog.AppendSeconds(append(buf, ','), r.SystemCPU)
+	buf = appendInts(buf, r.MaxRSS, int64(r.Cores))
+	final := "no"
+	if r.Final {
+		final = "yes"
+	}
+	buf = appendCells(buf, strings.Join(r.Labels, ","), r.Reason, r.Command, r.Output, final)
+	buf = appendInts(buf, int64(r.Retry), int64(r.Replay), r.Memory, r.OutputAt, r.StdoutBytes, r.StderrBytes, r.DroppedBytes)
+	buf = append(buf, '\n')
+	c.buf = buf
+	_, err := c.w.Write(buf)
+	return err
+}
+
+func appendInts(buf []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		buf = appendInt(buf, ",", n)
+	}
+	return buf
+}
+
+func appendCells(buf []byte, texts ...string) []byte {
+	for _, text := range texts {
+		buf = appendCell(append(buf, ','), text)
+	}
+	return buf
+}
+
+// appendCell appends text, with an apostrophe before whatever could start a
+// formula. A spreadsheet that expects semicolons or tabs ignores the quotes of
+// this format, so a cell may also start after one of those or a line end.
+func appendCell(buf []byte, text string) []byte {
+	quoted := strings.ContainsAny(text, ",\"\n\t;")
+	if quoted {
+		buf = append(buf, '"')
+	}
+	guard := len(buf) // where a cell may have started, with only blanks and quotes since; or -1
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		char := text[i : i+size]
+		i += size
+		switch r {
+		case '"':
+			buf = append(buf, `""`...)
+		case ' ':
+			buf = append(buf, ' ')
+		case '\n', '\t', ';':
+			buf = append(buf, char...)
+			guard = len(buf)
+		case '=', '+', '-', '@':
+			if buf = append(buf, char...); guard >= 0 {
+				buf = append(buf[:guard+1], buf[guard:]...)
+				buf[guard], guard = '\'', -1
+			}
+		default:
+			if guard = -1; tasklog.Unsafe(r, size) {
+				buf = tasklog.AppendUnsafe(buf, char)
+			} else {
+				buf = append(buf, char...)
+			}
+		}
+	}
+	if quoted {
+		buf = append(buf, '"')
+	}
+	return buf
+}

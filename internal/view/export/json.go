@@ -1,0 +1,125 @@
+// Package export writes a job's rows and output in the forms that other programs
+// read. Whatever tasks hold stays text there, also if it is sent to a terminal.
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"unicode/utf8"
+
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+// JSONRows writes rows as JSON objects, one a line, keyed by the log's columns.
+// It does without encoding/json, which takes several times as long as reading.
+type JSONRows struct {
+	W     io.Writer
+	buf   []byte
+	clock tasklog.Clock
+}
+
+// Write writes one row. An exit or a start that it lacks is null.
+func (j *JSONRows) Write(r *schema.Result) error {
+	buf := appendInt(j.buf[:0], `{"id":`, int64(r.ID))
+	buf = appendInt(buf, `,"line":`, r.Line)
+	buf = appendInt(buf, `,"attempt":`, int64(r.Attempt))
+	buf = appendString(buf, `,"name":`, r.Name)
+	buf = appendString(buf, `,"status":`, string(r.Status))
+	if r.Exit == schema.NoExit {
+		buf = append(buf, `,"exit":null`...)
+	} else {
+		buf = appendInt(buf, `,"exit":`, int64(r.Exit))
+	}
+	buf = appendString(buf, `,"signal":`, r.Signal)
+	buf = appendString(buf, `,"host":`, r.Host)
+	if r.Start.IsZero() {
+		buf = append(buf, `,"start":null`...)
+	} else {
+		buf = append(j.clock.Append(append(buf, `,"start":"`...), r.Start), '"')
+	}
+	buf = tasklog.AppendSeconds(append(buf, `,"seconds":`...), r.Elapsed)
+	buf = tasklog.AppendSeconds(append(buf, `,"user_cpu":`...), r.UserCPU)
+	buf = tasklog.AppendSeconds(append(buf, `,"system_cpu":`...), r.SystemCPU)
+	buf = appendInt(buf, `,"max_rss":`, r.MaxRSS)
+	buf = appendInt(buf, `,"cores":`, int64(r.Cores))
+	buf = append(buf, `,"labels":[`...)
+	comma := ""
+	for _, label := range r.Labels {
+		buf, comma = appendString(buf, comma, label), ","
+	}
+	buf = appendString(buf, `],"reason":`, r.Reason)
+	buf = appendString(buf, `,"command":`, r.Command)
+	buf = appendString(buf, `,"output":`, r.Output)
+	buf = strconv.AppendBool(append(buf, `,"final":`...), r.Final)
+	buf = appendInt(buf, `,"retry":`, int64(r.Retry))
+	buf = appendInt(buf, `,"replay":`, int64(r.Replay))
+	buf = appendInt(buf, `,"memory":`, r.Memory)
+	buf = appendInt(buf, `,"output_at":`, r.OutputAt)
+	buf = appendInt(buf, `,"stdout_bytes":`, r.StdoutBytes)
+	buf = appendInt(buf, `,"stderr_bytes":`, r.StderrBytes)
+	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
+	buf = append(buf, "}\n"...)
+	j.buf = buf
+	_, err := j.W.Write(buf)
+	return err
+}
+
+func appendInt(buf []byte, key string, n int64) []byte {
+	return strconv.AppendInt(append(buf, key...), n, 10)
+}
+
+func appendString(buf []byte, key, text string) []byte {
+	return append(appendJSONText(append(append(buf, key...), '"'), text), '"')
+}
+
+// appendJSONText appends the inside of a JSON string. A byte that is not UTF-8
+// becomes U+FFFD.
+func appendJSONText(buf []byte, text string) []byte {
+	for {
+		n := 0
+		for n < len(text) && text[n]-' ' <= '~'-' ' && text[n] != '"' && text[n] != '\\' {
+			n++
+		}
+		buf, text = append(buf, text[:n]...), text[n:]
+		if text == "" {
+			return buf
+		}
+		r, size := utf8.DecodeRuneInString(text)
+		switch {
+		case r == '"' || r == '\\':
+			buf = append(buf, '\\', text[0])
+		case r == '\t' || r == '\n' || r == '\r':
+			buf = tasklog.AppendUnsafe(buf, text[:1]) // JSON has the same escapes
+		case tasklog.Unsafe(r, size):
+			buf = fmt.Appendf(buf, `\u%04x`, r)
+		default:
+			buf = append(buf, text[:size]...)
+		}
+		text = text[size:]
+	}
+}
+
+// WriteJSON writes value as one line of JSON, escaping also the control
+// characters that encoding/json lets through.
+func WriteJSON[T any](w io.Writer, value T) error {
+	var encoded bytes.Buffer
+	enc := json.NewEncoder(&encoded)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(value); err != nil {
+		return err
+	}
+	line := make([]byte, 0, encoded.Len())
+	for _, r := range encoded.String() {
+		if r > '~' && tasklog.Unsafe(r, utf8.RuneLen(r)) {
+			line = fmt.Appendf(line, `\u%04x`, r)
+		} else {
+			line = utf8.AppendRune(line, r)
+		}
+	}
+	_, err := w.Write(line)
+	return err
+}

@@ -1,0 +1,118 @@
+package export
+
+import (
+	"encoding/base64"
+	"io"
+	"unicode/utf8"
+
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+// Output writes one stream of each task that it is given, in bounded memory.
+type Output struct {
+	W      io.Writer
+	Pack   *tasklog.Pack
+	Stderr bool // in place of stdout
+
+	text textWriter
+}
+
+func (o *Output) section(r *schema.Result) (name string, s tasklog.Section) {
+	if o.Stderr {
+		return "stderr", tasklog.Stderr(r)
+	}
+	return "stdout", tasklog.Stdout(r)
+}
+
+// Raw writes the output byte for byte.
+func (o *Output) Raw(r *schema.Result) error {
+	_, section := o.section(r)
+	return o.Pack.Copy(o.W, section)
+}
+
+// Text writes the output for a terminal. Of control characters only tabs and
+// line ends pass; the others are escaped as in the task log.
+func (o *Output) Text(r *schema.Result) error {
+	_, section := o.section(r)
+	return o.copyText(section, appendTerminalText)
+}
+
+// JSON writes an object on one line. Output that is not UTF-8 is given twice:
+// as text with U+FFFD in it, and exactly, in base64.
+func (o *Output) JSON(r *schema.Result) error {
+	name, section := o.section(r)
+	buf := appendInt(o.text.buf[:0], `{"id":`, int64(r.ID))
+	buf = appendInt(buf, `,"attempt":`, int64(r.Attempt))
+	buf = appendString(buf, `,"name":`, r.Name)
+	buf = appendString(buf, `,"status":`, string(r.Status))
+	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
+	o.text.buf = append(appendString(buf, ",", name), `:"`...)
+	if _, err := o.W.Write(o.text.buf); err != nil {
+		return err
+	}
+	if err := o.copyText(section, appendJSONText); err != nil {
+		return err
+	}
+	if o.text.invalid {
+		if err := o.copyBase64(name, section); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(o.W, "\"}\n")
+	return err
+}
+
+func (o *Output) copyBase64(name string, section tasklog.Section) error {
+	if _, err := io.WriteString(o.W, `","`+name+`_base64":"`); err != nil {
+		return err
+	}
+	enc := base64.NewEncoder(base64.StdEncoding, o.W)
+	if err := o.Pack.Copy(enc, section); err != nil {
+		return err
+	}
+	return enc.Close()
+}
+
+func (o *Output) copyText(section tasklog.Section, encode func([]byte, string) []byte) error {
+	o.text = textWriter{w: o.W, encode: encode, left: section.Size, buf: o.text.buf}
+	return o.Pack.Copy(&o.text, section)
+}
+
+// textWriter encodes a text of known length that arrives in pieces, which may
+// end inside a character.
+type textWriter struct {
+	w       io.Writer
+	encode  func(buf []byte, text string) []byte
+	left    int64
+	held    string // the start of a character
+	invalid bool   // some of the text was not UTF-8
+	buf     []byte
+}
+
+func (t *textWriter) Write(p []byte) (int, error) {
+	text := t.held + string(p)
+	t.held, t.left = "", t.left-int64(len(p))
+	for i := max(0, len(text)-utf8.UTFMax+1); i < len(text) && t.left > 0; i++ {
+		if !utf8.FullRuneInString(text[i:]) {
+			text, t.held = text[:i], text[i:]
+		}
+	}
+	t.invalid = t.invalid || !utf8.ValidString(text)
+	t.buf = t.encode(t.buf[:0], text)
+	_, err := t.w.Write(t.buf)
+	return len(p), err
+}
+
+func appendTerminalText(buf []byte, text string) []byte {
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r != '\t' && r != '\n' && tasklog.Unsafe(r, size) {
+			buf = tasklog.AppendUnsafe(buf, text[:size])
+		} else {
+			buf = append(buf, text[:size]...)
+		}
+		text = text[size:]
+	}
+	return buf
+}

@@ -1,0 +1,98 @@
+// Package output passes on the output of a running job's tasks as they end. It
+// reads what the collector has committed, so a slow reader never holds the job up.
+package output
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"salvo/internal/store/tasklog"
+	"salvo/schema"
+)
+
+// Config says what to follow and where it goes.
+type Config struct {
+	Log, Pack      string
+	From           int64 // the row boundary at which this run's rows begin
+	Stdout, Stderr io.Writer
+
+	// InOrder holds each task's output until that of all lower ids is passed on.
+	InOrder bool
+	// Skip reports, for InOrder, that a task will get no final row in this run,
+	// as far as is known yet. It may also be true once that row is committed.
+	// It is asked again after each Wake. Nil skips none.
+	Skip func(id uint64) bool
+	// Wake tells that more rows are committed. It is closed at the end.
+	Wake <-chan struct{}
+}
+
+// Follow writes the output of each final attempt, whole: its stdout, then its
+// stderr. Once Wake is closed it writes all that it still holds and returns.
+// It returns early with the error of a write, or of ctx.
+func Follow(ctx context.Context, cfg Config) error {
+	p := &printer{ctx: ctx, pack: tasklog.NewPack(cfg.Pack), stdout: bufio.NewWriterSize(cfg.Stdout, 64<<10), stderr: cfg.Stderr}
+	defer p.pack.Close()
+	rows := &tail{path: cfg.Log, at: cfg.From}
+	catchUp := func(bool) error {
+		return rows.read(func(r *schema.Result) error { return p.print(placeOf(r)) })
+	}
+	if cfg.InOrder {
+		catchUp = newSorter(cfg, rows, p).catchUp
+	}
+	for open := true; ; {
+		if err := catchUp(!open); err != nil {
+			return err
+		}
+		if err := p.stdout.Flush(); err != nil || !open {
+			return err
+		}
+		select {
+		case _, open = <-cfg.Wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// tail reads the final rows that a log gains.
+type tail struct {
+	path string
+	at   int64
+}
+
+func (t *tail) read(fn func(*schema.Result) error) (err error) {
+	t.at, err = tasklog.Scan(t.path, t.at, func(r *schema.Result) error {
+		if !r.Final {
+			return nil
+		}
+		return fn(r)
+	})
+	return err
+}
+
+// place is where one attempt's output lies in the pack.
+type place struct{ stdout, stderr tasklog.Section }
+
+func placeOf(r *schema.Result) place { return place{tasklog.Stdout(r), tasklog.Stderr(r)} }
+
+type printer struct {
+	ctx    context.Context
+	pack   *tasklog.Pack
+	stdout *bufio.Writer
+	stderr io.Writer
+}
+
+func (p *printer) print(out place) error {
+	if err := p.ctx.Err(); err != nil {
+		return err
+	}
+	if err := p.pack.Copy(p.stdout, out.stdout); err != nil || out.stderr.Size == 0 {
+		return err
+	}
+	// The two streams may lead to one place.
+	if err := p.stdout.Flush(); err != nil {
+		return err
+	}
+	return p.pack.Copy(p.stderr, out.stderr)
+}

@@ -1,0 +1,182 @@
+// Package terminal tells people and scripts how a job is doing. One value,
+// Status, stands behind the job log, the closing summary and every other view.
+package terminal
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"salvo/internal/store/tally"
+	"salvo/schema"
+)
+
+// Queued is the state of a job that waits in a batch queue and has no
+// coordinator.
+const Queued schema.State = "queued"
+
+const longestShown = 5
+
+// Status is all that is known of a job at one moment. Its size does not grow
+// with the number of tasks. Lists are never nil, and users' text in it is raw.
+type Status struct {
+	Dir       string       `json:"dir"`
+	State     schema.State `json:"state"`
+	Reason    string       `json:"reason,omitempty"` // why it stopped or waits
+	JobID     string       `json:"job_id"`
+	Scheduler string       `json:"scheduler"`
+	Host      string       `json:"host"`
+	PID       int          `json:"pid"`
+	Started   time.Time    `json:"started,omitzero"` // the last start
+	Updated   time.Time    `json:"updated,omitzero"`
+	Deadline  time.Time    `json:"deadline,omitzero"`
+
+	// Total is Pending + Running + Done, and Done is the sum of the statuses.
+	Total    uint64 `json:"total"`
+	Counting bool   `json:"counting"` // Total may yet grow: the source is not read to its end
+	Open     bool   `json:"open"`
+	Pending  uint64 `json:"pending"`
+	Running  uint64 `json:"running"`
+	Done     uint64 `json:"done"`
+	Failed   uint64 `json:"failed"` // Done less Success
+
+	Success     uint64 `json:"success"`
+	Failure     uint64 `json:"failure"`
+	Timeout     uint64 `json:"timeout"`
+	Memory      uint64 `json:"memory"`
+	Invalid     uint64 `json:"invalid"`
+	Unplaceable uint64 `json:"unplaceable"`
+	Cancelled   uint64 `json:"cancelled"`
+
+	Attempts Attempts `json:"attempts"`
+
+	Rate        float64 `json:"rate"`                  // a second: lately if the job is live, else over its last start
+	Seconds     float64 `json:"seconds"`               // from Started to Updated
+	SecondsLeft float64 `json:"seconds_left,omitzero"` // at Rate; 0 if unknown
+
+	Workers []schema.Worker `json:"workers"`
+	Missing []string        `json:"missing"` // nodes whose worker never joined
+	Longest []RunningTask   `json:"longest"` // oldest first
+	Cores   CoreUse         `json:"cores"`
+	PeakRSS int64           `json:"peak_rss"` // bytes
+
+	Groups        []Group   `json:"failure_groups"` // largest first
+	FirstFailures []Example `json:"first_failures"` // by id
+	Hosts         []Host    `json:"hosts"`          // by name
+	Advice        []Advice  `json:"advice"`
+
+	Durations  Durations  `json:"durations"`
+	Throughput Throughput `json:"throughput"`
+}
+
+// Attempts counts rows of the task log, over all starts and replays.
+type Attempts struct {
+	Total       uint64 `json:"total"`
+	Retried     uint64 `json:"retried"` // failed with retries left
+	Interrupted uint64 `json:"interrupted"`
+	Lost        uint64 `json:"lost"`
+	OutputCut   uint64 `json:"output_cut"`    // passed the output limit
+	CutBytes    int64  `json:"dropped_bytes"` // by that much in all
+}
+
+// RunningTask is an attempt in progress, and where.
+type RunningTask struct {
+	schema.RunningTask
+	Host string `json:"host"`
+}
+
+// CoreUse says how well the cores are used.
+type CoreUse struct {
+	Total       int     `json:"total"`        // of the workers in service
+	Busy        int     `json:"busy"`         // held by tasks now
+	HeldSeconds float64 `json:"held_seconds"` // run time times cores, over all attempts
+	CPUSeconds  float64 `json:"cpu_seconds"`  // what they really used
+}
+
+// NewStatus describes the job in dir, which is named as the user would type it.
+// The Status shares no memory with t.
+func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
+	usage, groups := t.Usage(), t.Groups()
+	s := Status{
+		Dir: dir, State: run.State, Reason: run.Reason, JobID: run.JobID, Scheduler: run.Scheduler,
+		Host: run.Host, PID: run.PID, Started: run.Started, Updated: run.Updated, Deadline: run.Deadline,
+		Counting: run.Counting, Open: run.Open, Missing: append([]string{}, run.Missing...),
+		Seconds: max(0, run.Updated.Sub(run.Started).Round(time.Millisecond).Seconds()),
+		Attempts: Attempts{
+			Total: t.Rows(), Retried: usage.Retried, Interrupted: usage.Interrupted, Lost: usage.Lost,
+			OutputCut: usage.CutAttempts, CutBytes: usage.CutBytes,
+		},
+		Cores:   CoreUse{HeldSeconds: seconds(usage.HeldMs), CPUSeconds: seconds(usage.CPUMs)},
+		PeakRSS: usage.PeakRSS,
+		Groups:  newGroups(dir, groups), FirstFailures: firstFailures(groups), Hosts: newHosts(usage),
+		Durations: newDurations(&usage.Durations), Throughput: newThroughput(usage.Timeline),
+	}
+	s.setWorkers(run.Workers)
+	s.setCounts(run.Total, t.Counts())
+
+	stretch := lastStretch(usage.Timeline, run.Started)
+	s.Rate = stretch.rate()
+	if s.Live() {
+		s.Rate = run.Rate
+	}
+	if pace := cmp.Or(s.Rate, stretch.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
+		s.SecondsLeft = float64(s.Total-s.Done) / pace
+	}
+	s.Advice = advise(&s, usage, groups, stretch)
+	return s
+}
+
+// Live reports whether the job has a coordinator.
+func (s *Status) Live() bool { return s.State == schema.Running || s.State == schema.Paused }
+
+func (s *Status) setWorkers(workers []schema.Worker) {
+	s.Workers, s.Longest = append([]schema.Worker{}, workers...), []RunningTask{}
+	for i := range s.Workers {
+		w := &s.Workers[i]
+		if w.State == schema.WorkerLeft || w.State == schema.WorkerLost || !s.Live() {
+			// Its last heartbeat tells of tasks that have died since.
+			w.Running, w.Busy, w.Longest = 0, schema.Resources{}, nil
+			if w.State == schema.WorkerActive || w.State == schema.WorkerPaused {
+				w.State = schema.WorkerLeft
+			}
+			continue
+		}
+		s.Running += uint64(w.Running)
+		s.Cores.Total += w.Capacity.Cores
+		s.Cores.Busy += w.Busy.Cores
+		for _, task := range w.Longest {
+			s.Longest = append(s.Longest, RunningTask{task, w.Host})
+		}
+	}
+	slices.SortFunc(s.Longest, func(a, b RunningTask) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.ID, b.ID))
+	})
+	s.Longest = s.Longest[:min(len(s.Longest), longestShown)]
+}
+
+// setCounts makes the counts add up, though the log may be some seconds ahead
+// of the total and of the workers' heartbeats.
+func (s *Status) setCounts(total uint64, counts tally.Counts) {
+	s.Done, s.Failed = counts.Done, counts.Failed
+	s.Total = max(total, s.Done)
+	s.Running = min(s.Running, s.Total-s.Done)
+	s.Pending = s.Total - s.Done - s.Running
+	for _, c := range s.statusCounts() {
+		*c.count = counts.ByStatus[c.status]
+	}
+}
+
+type statusCount struct {
+	status schema.Status
+	count  *uint64
+}
+
+func (s *Status) statusCounts() []statusCount {
+	return []statusCount{
+		{schema.Success, &s.Success}, {schema.Failure, &s.Failure}, {schema.Timeout, &s.Timeout},
+		{schema.Memory, &s.Memory}, {schema.Invalid, &s.Invalid}, {schema.Unplaceable, &s.Unplaceable},
+		{schema.Cancelled, &s.Cancelled},
+	}
+}
+
+func seconds(ms int64) float64 { return float64(ms) / 1000 }

@@ -1,0 +1,86 @@
+package terminal
+
+import (
+	"cmp"
+	"io"
+
+	"salvo/schema"
+)
+
+const groupsInSummary = 3
+
+// WriteSummary writes what a user should know when a job ends or stops: one
+// line if all went well. again is the quoted command that carries on with a
+// stopped job; if it is empty, resume is named.
+func WriteSummary(w io.Writer, s Status, style Style, again string) error {
+	p := page{style: style}
+	p.verdict(&s)
+	if s.Attempts.OutputCut > 0 {
+		p.prose(yellow.of("Warning: "), normal, cutWarning(&s)+".")
+	}
+	switch {
+	case s.Failed == 0:
+	case s.Failed <= uint64(len(s.FirstFailures)) && s.Failure+s.Invalid == s.Failed:
+		p.heading("Failures")
+		p.failures(&s)
+	default:
+		p.heading("Failures")
+		p.groups(&s, min(len(s.Groups), groupsInSummary))
+	}
+	if len(s.Advice) > 0 {
+		p.heading("Advice")
+		p.advice(&s)
+	}
+	p.nextSteps(&s, again)
+	return p.writeTo(w)
+}
+
+func (p *page) verdict(s *Status) {
+	took := Time(duration(s.Seconds))
+	opening, closing := "Finished in "+took+":", ""
+	if s.State != schema.Finished {
+		opening = "Stopped after " + took + when(s.Reason != "", " (%s)", s.Reason) + ":"
+		closing = when(s.Counting, "at least ") + grouped(s.Total-s.Done) + " left"
+		if s.Counting && s.Total == s.Done {
+			closing = "the rest not read yet"
+		}
+	}
+	outcome := grouped(s.Success) + " of " + s.gauge().total() + " tasks succeeded"
+	switch {
+	case s.State == schema.Finished && s.Total == 0:
+		outcome = "no tasks"
+	case s.State == schema.Finished && s.Failed == 0:
+		outcome = Counted(s.Success, "task") + " succeeded"
+	}
+	items := phrases(outcome, when(s.Failed > s.Cancelled, "%s failed", grouped(s.Failed-s.Cancelled)),
+		when(s.Cancelled > 0, "%s cancelled", grouped(s.Cancelled)), closing)
+	p.flow(span{}, " ", append(words(stateTone(s), opening), items...)...)
+}
+
+// failures adds every failed task, of a job that has only a few.
+func (p *page) failures(s *Status) {
+	for _, e := range s.FirstFailures {
+		p.wrapped(span{text: "  "}, normal.of(taskTitle(e.ID, e.Name)+when(e.Line > 0 && uint64(e.Line) != e.ID, ", line %d", e.Line)+": "),
+			statusTone(e.Status).of(e.Title), normal.of(when(e.Message != "", ": %s", e.Message)))
+		if e.Command != "" {
+			p.line(faint.of("    " + e.Command))
+		}
+	}
+}
+
+func (p *page) nextSteps(s *Status, again string) {
+	if s.Failed > 0 {
+		p.blank()
+		p.command("To list them:      ", Command("tasks", s.Dir, "--failed"))
+	}
+	if s.Failure > 0 {
+		p.command("To see why:        ", Command("output", s.Dir, "--failed", "--stderr", "--headers"))
+	}
+	// Replay comes first: failures hold a job at a barrier check until they are mended.
+	if s.Failed > s.Invalid {
+		p.command("To run them again: ", Command("replay", s.Dir))
+	}
+	if s.State != schema.Finished {
+		p.command("To carry on: "+when(s.Failed > 0, "      "), cmp.Or(again, Command("resume", s.Dir)))
+	}
+}

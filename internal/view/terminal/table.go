@@ -1,0 +1,169 @@
+package terminal
+
+import (
+	"io"
+	"strconv"
+
+	"salvo/internal/store/tally"
+	"salvo/schema"
+)
+
+const (
+	// sampleRows is how many rows a Table sees before it settles its columns.
+	sampleRows = 500
+	widestCell = 24 // a longer cell pushes the rest of its own row along
+	tableAlign = "rrlrrrlll"
+	// A line has room for a command if the other columns leave this much.
+	commandRoom = 24
+)
+
+// The columns of a Table.
+const (
+	cellID = iota
+	cellAttempt
+	cellStatus
+	cellExit
+	cellTime
+	cellMemory
+	cellHost
+	cellName
+	cellCommand
+	cellCount
+)
+
+type tableRow struct {
+	cells   [cellCount]string
+	tone    tone
+	message string
+}
+
+// Table writes rows in columns for people, as they come. Off a terminal it has
+// one line a row, with "-" for an empty cell. On one it leaves out the columns
+// that say least to fit, and adds a line with the message of each failure.
+type Table struct {
+	w       io.Writer
+	style   Style
+	sample  []tableRow
+	settled bool
+	widths  [cellCount]int // 0 for a column that is left out
+	buf     []byte
+	spans   []span
+}
+
+// NewTable returns a table that writes to w. It must be flushed.
+func NewTable(w io.Writer, style Style) *Table { return &Table{w: w, style: style} }
+
+// Write adds a row.
+func (t *Table) Write(r *schema.Result) error {
+	row := tableRow{tone: statusTone(r.Status), cells: [...]string{
+		strconv.FormatUint(r.ID, 10), strconv.Itoa(r.Attempt), string(r.Status), Printable(r.Signal), "", "",
+		Printable(r.Host), Printable(r.Name), Printable(r.Command),
+	}}
+	if r.Signal == "" && r.Exit != schema.NoExit {
+		row.cells[cellExit] = strconv.Itoa(r.Exit)
+	}
+	if r.Elapsed > 0 || r.Exit != schema.NoExit {
+		row.cells[cellTime] = Time(r.Elapsed)
+	}
+	if r.MaxRSS > 0 {
+		row.cells[cellMemory] = Size(r.MaxRSS)
+	}
+	if t.style.Terminal() && r.Status != schema.Success {
+		row.message = tally.Message(r)
+	}
+	if t.settled {
+		return t.writeRow(&row)
+	}
+	if t.sample = append(t.sample, row); len(t.sample) < sampleRows {
+		return nil
+	}
+	return t.Flush()
+}
+
+// Flush writes the rows that are held back. A table without rows has no header.
+func (t *Table) Flush() error {
+	if len(t.sample) == 0 {
+		return nil
+	}
+	header := tableRow{cells: [...]string{"ID", "ATTEMPT", "STATUS", "EXIT", "TIME", "MEMORY", "HOST", "NAME", "COMMAND"}}
+	t.settle(&header)
+	for _, row := range append([]tableRow{header}, t.sample...) {
+		if err := t.writeRow(&row); err != nil {
+			return err
+		}
+	}
+	t.sample = nil
+	return nil
+}
+
+func (t *Table) settle(header *tableRow) {
+	t.settled = true
+	named, retried := false, false
+	for _, row := range append(t.sample, *header) {
+		for i, cell := range row.cells {
+			t.widths[i] = max(t.widths[i], min(columns(cell), widestCell))
+		}
+	}
+	for _, row := range t.sample {
+		named, retried = named || row.cells[cellName] != "", retried || row.cells[cellAttempt] != "1"
+	}
+	if len(t.sample) == sampleRows { // more may follow, with longer ids
+		t.widths[cellID] = max(t.widths[cellID], 8)
+	} else if t.style.Terminal() {
+		t.leaveOut(cellName, !named)
+		t.leaveOut(cellAttempt, !retried)
+	}
+	t.leaveOut(cellName, !named && t.commandColumn()+commandRoom > t.style.room())
+	for _, column := range []int{cellMemory, cellAttempt, cellName, cellHost, cellTime} {
+		t.leaveOut(column, t.commandColumn()+commandRoom > t.style.room())
+	}
+}
+
+func (t *Table) leaveOut(column int, condition bool) {
+	if condition {
+		t.widths[column] = 0
+	}
+}
+
+func (t *Table) commandColumn() (n int) {
+	for _, width := range t.widths[:cellCommand] {
+		if width > 0 {
+			n += width + 2
+		}
+	}
+	return n
+}
+
+func (t *Table) writeRow(row *tableRow) error {
+	const blanks = "                                                  " // two of the widest cells and a gap
+	spans, gap := t.spans[:0], 0
+	for i, text := range row.cells {
+		if t.widths[i] == 0 {
+			continue
+		}
+		cell := span{text: text}
+		switch {
+		case row.tone == normal:
+			cell.tone = bold
+		case text == "":
+			cell = span{"-", faint}
+		case i == cellStatus:
+			cell.tone = row.tone
+		}
+		padding := 0
+		if i != cellCommand {
+			padding = max(0, t.widths[i]-columns(cell.text))
+		}
+		if tableAlign[i] == 'r' {
+			gap, padding = gap+padding, 0
+		}
+		spans, gap = append(spans, span{text: blanks[:gap]}, cell), padding+2
+	}
+	t.spans, t.buf = spans, append(t.style.appendSpans(t.buf[:0], t.style.room(), spans...), '\n')
+	if row.message != "" {
+		message := faint.of(blanks[:t.widths[cellID]+2] + "> " + row.message)
+		t.buf = append(t.style.appendSpans(t.buf, t.style.room(), message), '\n')
+	}
+	_, err := t.w.Write(t.buf)
+	return err
+}
