@@ -45,11 +45,11 @@ var receivedPool = sync.Pool{New: func() any { return new(Received) }}
 // to a later one.
 func (r *Received) Ack() {
 	_ = r.msg.Ack() // if this is lost, the report comes again and is dropped
-	if 2*len(r.Outcomes) < cap(r.Outcomes) {
+	if 2*len(r.Attempts) < cap(r.Attempts) {
 		return // or each would grow to the size of the largest
 	}
-	clear(r.Outcomes)
-	*r = Received{Report: schema.Report{Outcomes: r.Outcomes[:0]}}
+	clear(r.Attempts)
+	*r = Received{Report: schema.Report{Attempts: r.Attempts[:0]}}
 	receivedPool.Put(r)
 }
 

@@ -105,10 +105,10 @@ func TestATaskAtTheLineLimitFitsAMessage(t *testing.T) {
 	reports, _ := collect(t, b)
 	conn := dial(t, b)
 	report := func(size int) error {
-		return conn.Report(t.Context(), &schema.Report{Outcomes: []schema.Outcome{{Result: schema.Result{Command: strings.Repeat("x", size)}}}})
+		return conn.Report(t.Context(), &schema.Report{Attempts: []schema.Attempt{{Result: schema.Result{Command: strings.Repeat("x", size)}}}})
 	}
 	must(t, report(1<<20))
-	if got := receive(t, reports); len(got.Outcomes[0].Result.Command) != 1<<20 {
+	if got := receive(t, reports); len(got.Attempts[0].Result.Command) != 1<<20 {
 		t.Error("the report came changed")
 	}
 	if err := report(conn.MaxMessage()); err == nil {

@@ -25,7 +25,7 @@ func (a *Assignment) MarshalBinary() ([]byte, error) { return encode(96*len(a.Ta
 func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, a.fields) }
 
 // MarshalBinary encodes the report.
-func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Outcomes), r.fields) }
+func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Attempts), r.fields) }
 
 // UnmarshalBinary decodes a report, into the memory of its lists.
 func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, r.fields) }
@@ -60,7 +60,7 @@ func (t *Task) fields(c *codec) {
 }
 
 func (r *Report) fields(c *codec) {
-	list(c, &r.Outcomes, (*Outcome).fields)
+	list(c, &r.Attempts, (*Attempt).fields)
 	list(c, &r.Returned, (*Ref).fields)
 	list(c, &r.Redelivered, func(id *uint64, c *codec) { number(c, id) })
 	text(c, &r.Gone)
@@ -72,7 +72,7 @@ func (r *Ref) fields(c *codec) {
 	number(c, &r.Index)
 }
 
-func (o *Outcome) fields(c *codec) {
+func (o *Attempt) fields(c *codec) {
 	o.Ref.fields(c)
 	o.Result.fields(c)
 	c.bytes(&o.Output)

@@ -136,7 +136,7 @@ func TestVersionOneStaysAsItIs(t *testing.T) {
 	}
 	result := task.Result(schema.Lost, "")
 	result.Host, result.Start = "n", time.UnixMicro(5)
-	got = roundTrip(t, &schema.Report{Outcomes: []schema.Outcome{{Ref: schema.Ref{Assignment: 9}, Result: result}}})
+	got = roundTrip(t, &schema.Report{Attempts: []schema.Attempt{{Ref: schema.Ref{Assignment: 9}, Result: result}}})
 	want := "\x01\x01\x09\x00\x03\x04\x01\xc3\xa4lost\xff\xc3\xa1n\x05\x00\x00\x00\x00\x02\xa2ls\xa0\xc2\x00\x00\xc2\xc0\x00\x00\xa0\xc2"
 	if string(got) != want {
 		t.Errorf("report: got %q, want %q", got, want)

@@ -69,8 +69,8 @@ type Ref struct {
 	Index      int
 }
 
-// Outcome is a result on its way from a worker to the task log.
-type Outcome struct {
+// Attempt is a result on its way from a worker to the task log.
+type Attempt struct {
 	Ref    Ref
 	Result Result
 	// Output is stdout followed by stderr, if Result.OutputAt is Inline. Larger
@@ -84,7 +84,7 @@ const Inline = -1
 // Report is one message of the result stream: what a worker has to tell since
 // its last.
 type Report struct {
-	Outcomes []Outcome
+	Attempts []Attempt
 	Returned []Ref // tasks given back unstarted
 	// Redelivered lists assignments that reached this worker because another
 	// failed to renew them. It ran nothing of them.

@@ -74,7 +74,7 @@ func (s *session) post(p parcel) {
 	case p.returned:
 		l.Returned, l.holdings = append(l.Returned, p.ref()), append(l.holdings, p.holding)
 	default:
-		l.Outcomes = append(l.Outcomes, schema.Outcome{Ref: p.ref(), Result: p.result, Output: p.output})
+		l.Attempts = append(l.Attempts, schema.Attempt{Ref: p.ref(), Result: p.result, Output: p.output})
 		l.holdings = append(l.holdings, p.holding)
 	}
 	// The first results size the assignments, and a failure may bench this node.
@@ -153,9 +153,9 @@ func (s *session) send(l *letter) bool {
 			}
 		}
 		s.outbox.bytes -= l.bytes
-		clear(l.Outcomes)
+		clear(l.Attempts)
 		clear(l.holdings)
-		*l = letter{Report: schema.Report{Outcomes: l.Outcomes[:0]}, holdings: l.holdings[:0]}
+		*l = letter{Report: schema.Report{Attempts: l.Attempts[:0]}, holdings: l.holdings[:0]}
 		s.outbox.spare = l
 	})
 	return true

@@ -15,6 +15,7 @@ import (
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -87,7 +88,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		err = adder.AddBarrier(ctx, barrier)
 	}
 	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
-		return fmt.Errorf("%w; only the first %s added", err, terminal.Counted(report.Added, "task"))
+		return fmt.Errorf("%w; only the first %s added", err, units.Counted(report.Added, "task"))
 	} else if err != nil {
 		return err
 	}
@@ -95,9 +96,9 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	case report.Added == 0 && barrier != taskfile.NoBarrier:
 		a.sayf("added a barrier, which holds the next task that is added")
 	case adder.Offline && !dir.Live():
-		a.sayf("added %s to a job that is not running. To run them: %s", terminal.Counted(report.Added, "task"), terminal.Command("resume", typed))
+		a.sayf("added %s to a job that is not running. To run them: %s", units.Counted(report.Added, "task"), terminal.Command("resume", typed))
 	case !inside && !asJSON:
-		a.sayf("added %s", terminal.Counted(report.Added, "task"))
+		a.sayf("added %s", units.Counted(report.Added, "task"))
 	}
 	if asJSON {
 		for first, end := range ids.Ranges() {
@@ -124,10 +125,10 @@ func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roari
 	})
 	switch {
 	case errors.Is(err, client.ErrStopped):
-		a.sayf("the job is not running: %s of these left", terminal.Counted(ids.GetCardinality(), "task"))
+		a.sayf("the job is not running: %s of these left", units.Counted(ids.GetCardinality(), "task"))
 		return exitCode(exitStopped)
 	case err == nil && failed > 0:
-		a.sayf("%s did not succeed, out of %d", terminal.Counted(failed, "task"), total)
+		a.sayf("%s did not succeed, out of %d", units.Counted(failed, "task"), total)
 		return exitCode(exitFailed)
 	}
 	return err

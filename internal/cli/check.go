@@ -198,9 +198,9 @@ func (c *checker) examine(line *taskfile.Line) {
 
 // write prints the report for people, without its invalid lines.
 func (r checkReport) write(w io.Writer) {
-	fmt.Fprintf(w, "%s: %s", terminal.Printable(r.Source), terminal.Counted(r.Total, "task"))
+	fmt.Fprintf(w, "%s: %s", terminal.Printable(r.Source), units.Counted(r.Total, "task"))
 	if r.Examined < r.Total {
-		fmt.Fprintf(w, "; in the first %s", terminal.Counted(r.Examined, "task"))
+		fmt.Fprintf(w, "; in the first %s", units.Counted(r.Examined, "task"))
 	}
 	if r.Invalid == 0 {
 		fmt.Fprint(w, ", none invalid")
@@ -208,16 +208,16 @@ func (r checkReport) write(w io.Writer) {
 		fmt.Fprintf(w, ", %d invalid", r.Invalid)
 	}
 	if r.Barriers > 0 {
-		fmt.Fprintf(w, ", %s", terminal.Counted(r.Barriers, "barrier"))
+		fmt.Fprintf(w, ", %s", units.Counted(r.Barriers, "barrier"))
 	}
 	fmt.Fprintln(w)
-	rest, width := r.Valid, len(terminal.Counted(r.Valid, "task"))
+	rest, width := r.Valid, len(units.Counted(r.Valid, "task"))
 	for _, shape := range r.Shapes[:min(len(r.Shapes), shownShapes)] {
-		fmt.Fprintf(w, "  %*s  %s\n", width, terminal.Counted(shape.Tasks, "task"), shape.options())
+		fmt.Fprintf(w, "  %*s  %s\n", width, units.Counted(shape.Tasks, "task"), shape.options())
 		rest -= shape.Tasks
 	}
 	if rest > 0 {
-		fmt.Fprintf(w, "  %*s  in other shapes; no task asks for more than %s\n", width, terminal.Counted(rest, "task"), r.Largest.options())
+		fmt.Fprintf(w, "  %*s  in other shapes; no task asks for more than %s\n", width, units.Counted(rest, "task"), r.Largest.options())
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -152,7 +153,7 @@ func (r *nodesReport) write(w io.Writer) error {
 		if bytes == 0 {
 			return "-"
 		}
-		return terminal.Size(bytes)
+		return units.RoughSize(bytes)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NODE\tSTATE\tCORES\tFREE\tMEMORY\tPER CORE\tGPUS\tCPU")

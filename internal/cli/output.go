@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/store/tasklog"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -65,7 +66,7 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 	}
 	if cut.tasks > 0 {
 		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
-			terminal.Size(cut.bytes), terminal.Counted(cut.tasks, "task"), cut.first)
+			units.RoughSize(cut.bytes), units.Counted(cut.tasks, "task"), cut.first)
 	}
 	a.sayWhatLacks(rows, found)
 	return nil

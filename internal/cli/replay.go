@@ -13,8 +13,8 @@ import (
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
-	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -107,7 +107,7 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 	if a.sayInvalid(answer); answer.Tasks == 0 {
 		a.sayf("nothing to replay")
 	} else {
-		a.sayf("the live job will run %s again", terminal.Counted(answer.Tasks, "task"))
+		a.sayf("the live job will run %s again", units.Counted(answer.Tasks, "task"))
 	}
 	if f.start.asJSON {
 		if err := export.WriteJSON(a.Stdout, answer); err != nil {
@@ -128,6 +128,6 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 
 func (a *App) sayInvalid(answer schema.Answer) {
 	if answer.Invalid > 0 {
-		a.sayf("%s will stay invalid: a replay cannot change a line, so mend it and run or add it anew", terminal.Counted(answer.Invalid, "task"))
+		a.sayf("%s will stay invalid: a replay cannot change a line, so mend it and run or add it anew", units.Counted(answer.Invalid, "task"))
 	}
 }

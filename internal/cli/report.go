@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/store/jobdir"
+	"salvo/internal/units"
 	"salvo/internal/view/dashboard"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -68,7 +69,7 @@ func (a *App) writeReport(report dashboard.Report, file string, asJSON bool) err
 	if asJSON {
 		return export.WriteJSON(a.Stdout, reportReceipt{file, len(report.HTML), report.Failed, report.Listed})
 	}
-	a.sayf("wrote %s (%s)", terminal.Printable(file), terminal.Size(int64(len(report.HTML))))
+	a.sayf("wrote %s (%s)", terminal.Printable(file), units.RoughSize(int64(len(report.HTML))))
 	return nil
 }
 

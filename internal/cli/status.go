@@ -17,6 +17,7 @@ import (
 	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -144,7 +145,7 @@ func (s *statusSource) load(ctx context.Context) (terminal.Status, error) {
 	if run.State == schema.Stopped || run.State == schema.Finished {
 		s.consultQueue(ctx, &run)
 	} else if silence := time.Since(run.Updated); silence > time.Minute {
-		run.Reason = "its coordinator has been silent for " + terminal.Time(silence) + ", and may be suspended"
+		run.Reason = "its coordinator has been silent for " + units.RoughTime(silence) + ", and may be suspended"
 	}
 	return terminal.NewStatus(s.typed, run, rows), nil
 }

@@ -12,6 +12,7 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -122,7 +123,7 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 		}
 		answer, err := client.Steer(ctx, dir, request)
 		report.Tasks = answer.Tasks
-		message := "cancelled " + terminal.Counted(answer.Tasks, "task")
+		message := "cancelled " + units.Counted(answer.Tasks, "task")
 		if answer.More {
 			message += "; others that match will follow as the job reads them"
 		}

@@ -18,6 +18,7 @@ import (
 	"salvo/internal/cluster/submit"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -234,9 +235,9 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 
 func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report checkReport, asJSON bool) error {
 	main := jobs[0]
-	a.sayf("submitted %s as %s job %s on %s", terminal.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
+	a.sayf("submitted %s as %s job %s on %s", units.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {
-		a.sayf("submitted %s as job %s", terminal.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
+		a.sayf("submitted %s as job %s", units.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
 	}
 	a.sayf("its messages go to %s; watch it with: %s",
 		terminal.Printable(submit.Main.Log(plan.Dir)), terminal.Command("status", plan.Dir, "--watch"))

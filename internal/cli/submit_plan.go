@@ -82,14 +82,14 @@ func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, pr
 	}
 	if f.cores == 0 && shape.Cores > 0 {
 		shape.Cores = max(shape.Cores, largest.Cores)
-		a.sayf("asking for %s a node; --cores-per-node changes that", terminal.Counted(uint64(shape.Cores), "core"))
+		a.sayf("asking for %s a node; --cores-per-node changes that", units.Counted(uint64(shape.Cores), "core"))
 	}
 	if f.memory == 0 && shape.Memory > 0 {
 		shape.Memory = max(shape.Memory, largest.Memory)
 	}
 	if largest.GPUs > 0 && !f.set.Changed("gpus-per-node") && len(plan.Extra) == 0 {
 		shape.GPUs = largest.GPUs
-		a.sayf("asking for %s a node; --gpus-per-node changes that", terminal.Counted(uint64(shape.GPUs), "GPU"))
+		a.sayf("asking for %s a node; --gpus-per-node changes that", units.Counted(uint64(shape.GPUs), "GPU"))
 	}
 	if err := f.misfit(*shape, tasks); err != nil && !f.allowInvalid {
 		return fmt.Errorf("%w; nothing was submitted (--allow-invalid submits anyway)", err)
@@ -126,13 +126,13 @@ func (f *submitFlags) misfit(shape submit.Shape, tasks checkReport) error {
 	largest := tasks.Largest
 	switch longest := time.Duration(largest.MaxTime * float64(time.Second)); {
 	case tasks.Invalid > 0:
-		return fmt.Errorf("%s has %s", terminal.Printable(tasks.Source), terminal.Counted(tasks.Invalid, "invalid task"))
+		return fmt.Errorf("%s has %s", terminal.Printable(tasks.Source), units.Counted(tasks.Invalid, "invalid task"))
 	case shape.Cores > 0 && largest.Cores > shape.Cores && !f.set.Changed("slots"):
 		return fmt.Errorf("a task needs %d cores, and --cores-per-node is %d", largest.Cores, shape.Cores)
 	case shape.Memory > 0 && largest.Memory > shape.Memory:
 		return fmt.Errorf("a task needs %s of memory, and --memory-per-node is %s", units.FormatSize(largest.Memory), units.FormatSize(shape.Memory))
 	case f.set.Changed("gpus-per-node") && largest.GPUs > shape.GPUs:
-		return fmt.Errorf("a task needs %s, and --gpus-per-node is %d", terminal.Counted(uint64(largest.GPUs), "GPU"), shape.GPUs)
+		return fmt.Errorf("a task needs %s, and --gpus-per-node is %d", units.Counted(uint64(largest.GPUs), "GPU"), shape.GPUs)
 	case shape.Time > 0 && longest >= shape.Time && !f.run.startAnyway:
 		return fmt.Errorf("a task has a maxtime of %s, which does not fit in a --time of %s", units.FormatTime(longest), units.FormatTime(shape.Time))
 	}

@@ -49,8 +49,8 @@ type Config struct {
 	Signals        <-chan os.Signal // that ask the job to stop
 }
 
-// Outcome is how a start ended.
-type Outcome struct {
+// Summary is how a start ended.
+type Summary struct {
 	Status terminal.Status
 	// Idle is set if the job had finished before, and nothing was to run.
 	Idle   bool
@@ -59,11 +59,11 @@ type Outcome struct {
 
 // Run starts a job, or carries on with it, until it finishes or stops. An error
 // means that it could not start.
-func Run(ctx context.Context, config Config) (Outcome, error) {
+func Run(ctx context.Context, config Config) (Summary, error) {
 	j := newJob(config)
 	defer j.release()
 	if err := j.start(ctx); err != nil {
-		return Outcome{}, err
+		return Summary{}, err
 	}
 	j.supervise()
 	return j.end(), nil

@@ -5,13 +5,13 @@ import (
 	"context"
 	"os"
 
-	"salvo/internal/view/terminal"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
 // end takes the job down, in the order that loses nothing: no more tasks, no
 // more workers, the last rows, the broker, the records, and last the lock.
-func (j *job) end() Outcome {
+func (j *job) end() Summary {
 	j.feeding.end()
 	forsaken := j.roster.Count().Present > 0
 	j.roster.GiveUp()
@@ -39,7 +39,7 @@ func (j *job) end() Outcome {
 	} else {
 		_ = os.RemoveAll(j.settings.Store) // the next start tries again
 	}
-	outcome := Outcome{Replay: j.intake.ReplayAnswer()}
+	outcome := Summary{Replay: j.intake.ReplayAnswer()}
 	if outcome.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Admitted == 0; outcome.Idle {
 		j.before.Total = run.Total
 		run = j.before
@@ -67,7 +67,7 @@ func (j *job) flush() {
 	defer context.AfterFunc(ctx, j.collecting.cancel)()
 	j.losses.Wait()
 	if err := j.collector.Flush(ctx, j.broker); err != nil {
-		j.sayf("the last results were not logged in %s, so their tasks may run again", terminal.Time(2*leaveWithin))
+		j.sayf("the last results were not logged in %s, so their tasks may run again", units.RoughTime(2*leaveWithin))
 	}
 }
 

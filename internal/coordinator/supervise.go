@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"salvo/internal/coordinator/fleet"
+	"salvo/internal/units"
 	"salvo/internal/view/terminal"
 	"salvo/producer/intake"
 	"salvo/schema"
@@ -88,7 +89,7 @@ func (j *job) noteFailures(count int) {
 	failures := j.failures
 	j.mu.Unlock()
 	if failures >= j.config.Halt.Of(int(state.Total)) {
-		j.stop(schema.Drain, "halted after "+terminal.Counted(uint64(failures), "failure"))
+		j.stop(schema.Drain, "halted after "+units.Counted(uint64(failures), "failure"))
 	}
 }
 
@@ -154,7 +155,7 @@ func (j *job) onSignal(signal os.Signal, w *watch) {
 		w.signalled = time.Now()
 	}
 	if j.stopMode() < schema.Signalled {
-		j.sayf("%s: stopping; running tasks get %s to end, and a second signal ends them at once", name, terminal.Time(j.config.Terms.Grace))
+		j.sayf("%s: stopping; running tasks get %s to end, and a second signal ends them at once", name, units.RoughTime(j.config.Terms.Grace))
 	}
 	j.stop(schema.Signalled, name)
 }
@@ -214,9 +215,9 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 	switch limit := 2*timeout + leaveWithin; {
 	case w.stalled < limit:
 	case census.Parked > 0:
-		j.stop(schema.Stop, fmt.Sprintf("no worker is large enough for %s", terminal.Counted(uint64(census.Parked), "task")))
+		j.stop(schema.Stop, fmt.Sprintf("no worker is large enough for %s", units.Counted(uint64(census.Parked), "task")))
 	default:
-		j.stop(schema.Stop, "no task has reached a worker for "+terminal.Time(limit))
+		j.stop(schema.Stop, "no task has reached a worker for "+units.RoughTime(limit))
 	}
 }
 

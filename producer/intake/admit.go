@@ -86,7 +86,7 @@ func (in *Intake) passBarrier(ctx context.Context, l *lane, b batch) error {
 	case in.held != "": // some earlier task may not have run
 		return errHeld
 	case failed > 0:
-		return fmt.Errorf("%s: %s before it did not succeed", AtBarrier, terminal.Counted(failed, "task"))
+		return fmt.Errorf("%s: %s before it did not succeed", AtBarrier, units.Counted(failed, "task"))
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"salvo/internal/coordinator/ledger"
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/view/terminal"
+	"salvo/internal/units"
 )
 
 const (
@@ -172,7 +172,7 @@ func (in *Intake) noteSize(m *matcher, size uint64, whole bool) error {
 	gone, back := roaring.AndNot(removed, s.Removed).GetCardinality(), roaring.AndNot(s.Removed, removed).GetCardinality()
 	kept := m.seen.GetCardinality() - back
 	if !input.told && !input.known.ids.IsEmpty() && (gone+back > 0 || m.inserted || size > kept && !input.wasUnread) {
-		in.sayf("%s has changed: %s kept, %d added, %d removed", s.Input.Label(), terminal.Counted(kept, "task"), size-kept, gone)
+		in.sayf("%s has changed: %s kept, %d added, %d removed", s.Input.Label(), units.Counted(kept, "task"), size-kept, gone)
 	}
 	input.told = true
 	if gone+back == 0 && (!whole || !s.Unread) {

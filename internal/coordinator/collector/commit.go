@@ -101,15 +101,15 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, lastID uint64
 		return err
 	}
 	keep := func(report *schema.Report) error {
-		for i := range report.Outcomes {
-			outcome := &report.Outcomes[i]
+		for i := range report.Attempts {
+			outcome := &report.Attempts[i]
 			if gathered[outcome.Result.ID] || bytes > groupBytes {
 				if err := commit(); err != nil {
 					return err
 				}
 			}
 			if r := &outcome.Result; r.ID <= lastID && !hasStoredOutput(r) && c.isNext(r) {
-				rows, gathered[r.ID] = append(rows, ledger.Row{Outcome: outcome}), true
+				rows, gathered[r.ID] = append(rows, ledger.Row{Attempt: outcome}), true
 				bytes += len(outcome.Output) + len(r.Command) + len(r.Output)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 
 	"salvo/internal/coordinator/ledger"
 	"salvo/internal/store/tally"
-	"salvo/internal/view/terminal"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -105,7 +105,7 @@ func (r *Roster) judge() (moved bool) {
 		case h.standing == suspected && h.held > probation && w.working:
 			h.standing, h.held, h.parole = benched, 0, max(firstParole, 4*h.parole)
 			r.sayf("WARNING: %s is benched: its last %d tasks all failed (%s) while other hosts' did not. It gets another chance in %s",
-				name, h.streak, h.message, terminal.Time(h.parole))
+				name, h.streak, h.message, units.RoughTime(h.parole))
 		case h.standing == suspected && h.held > 3*probation:
 			h.release() // nobody else has run anything
 		}

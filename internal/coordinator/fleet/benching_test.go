@@ -11,7 +11,7 @@ import (
 // ends has the roster see count attempts end alike on a host.
 func (c *cluster) ends(host string, status schema.Status, count int) {
 	for range count {
-		c.Observe([]ledger.Row{{Outcome: &schema.Outcome{Result: schema.Result{Host: host, Status: status, Exit: 1}}}})
+		c.Observe([]ledger.Row{{Attempt: &schema.Attempt{Result: schema.Result{Host: host, Status: status, Exit: 1}}}})
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"salvo/internal/cluster/scheduler"
-	"salvo/internal/view/terminal"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -85,7 +85,7 @@ func (r *Roster) tickNodes(passed time.Duration) {
 			late = append(late, n)
 		}
 	}
-	r.nameMissing(late, "in "+terminal.Time(r.config.Timeout)+"; the job goes on")
+	r.nameMissing(late, "in "+units.RoughTime(r.config.Timeout)+"; the job goes on")
 }
 
 func (r *Roster) nameMissing(nodes []*node, why string) {

@@ -12,6 +12,7 @@ import (
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/units"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
@@ -199,7 +200,7 @@ func (r *Roster) Tick(passed time.Duration) {
 			continue
 		}
 		if m.silence += passed; m.silence > r.config.Timeout {
-			r.sayf("the worker on %s has been silent for %s: its tasks go to others", m.Host, terminal.Time(r.config.Timeout))
+			r.sayf("the worker on %s has been silent for %s: its tasks go to others", m.Host, units.RoughTime(r.config.Timeout))
 			r.lose(m, false)
 			changed = true
 		}

@@ -85,7 +85,7 @@ func (j *job) settle(report *schema.Report) {
 func report(a schema.Assignment, index int, host string, status schema.Status, elapsed time.Duration) *schema.Report {
 	result := a.Tasks[index].Result(status, "")
 	result.Host, result.Elapsed = host, elapsed
-	return &schema.Report{Outcomes: []schema.Outcome{{Ref: schema.Ref{Assignment: a.ID, Index: index}, Result: result}}}
+	return &schema.Report{Attempts: []schema.Attempt{{Ref: schema.Ref{Assignment: a.ID, Index: index}, Result: result}}}
 }
 
 // run has a worker take assignments, and end each of their tasks alike.

@@ -78,8 +78,8 @@ func (f *flight) item(index int) *item { return &item{f.Tasks[index], f.seats[in
 func (w *Window) Settle(report *schema.Report, now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i := range report.Outcomes {
-		w.record(&report.Outcomes[i], now)
+	for i := range report.Attempts {
+		w.record(&report.Attempts[i], now)
 	}
 	for _, ref := range report.Returned {
 		if f := w.settle(ref); f != nil && !w.withdrawn(f, ref.Index, f.item(ref.Index), now) {
@@ -100,7 +100,7 @@ func (w *Window) Settle(report *schema.Report, now time.Time) {
 	w.tryNextSuspect()
 }
 
-func (w *Window) record(outcome *schema.Outcome, now time.Time) {
+func (w *Window) record(outcome *schema.Attempt, now time.Time) {
 	f, index, result := w.settle(outcome.Ref), outcome.Ref.Index, &outcome.Result
 	if f == nil {
 		return

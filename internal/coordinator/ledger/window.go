@@ -44,7 +44,7 @@ type Config struct {
 
 // Row is a result that is due in the task log.
 type Row struct {
-	*schema.Outcome
+	*schema.Attempt
 	lane Lane
 }
 
@@ -151,7 +151,7 @@ func (w *Window) Admit(lane Lane, tasks []schema.Task, rows []schema.Result) {
 	}
 	for _, row := range rows {
 		l.bytes += len(row.Command)
-		w.emit(&schema.Outcome{Result: row}, lane)
+		w.emit(&schema.Attempt{Result: row}, lane)
 	}
 	signal(w.Ready)
 }
@@ -164,7 +164,7 @@ func (w *Window) Expect(lane Lane, more bool) {
 	w.loads[lane].more = more
 }
 
-func (w *Window) emit(outcome *schema.Outcome, lane Lane) {
+func (w *Window) emit(outcome *schema.Attempt, lane Lane) {
 	if w.rows = append(w.rows, Row{outcome, lane}); len(w.rows) == 1 {
 		signal(w.RowsDue)
 	}
@@ -174,7 +174,7 @@ func (w *Window) emit(outcome *schema.Outcome, lane Lane) {
 func (w *Window) decide(it *item, status schema.Status, reason, host string, now time.Time) {
 	result := it.Result(status, reason)
 	result.Host, result.Start = host, now
-	w.emit(&schema.Outcome{Result: result}, it.lane)
+	w.emit(&schema.Attempt{Result: result}, it.lane)
 }
 
 // TakeRows returns the rows that are due, in order. spare is reused for the next.

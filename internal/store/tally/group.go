@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"salvo/internal/store/tasklog"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -61,7 +61,7 @@ func (t *Tally) joinGroup(r *schema.Result) {
 	g.Tasks++
 	g.counted += t.weight(id)
 	g.Joined = t.folded.Rows
-	g.LongestMs, g.Memory = max(g.LongestMs, tasklog.Milliseconds(r.Elapsed)), max(g.Memory, r.Memory)
+	g.LongestMs, g.Memory = max(g.LongestMs, units.Milliseconds(r.Elapsed)), max(g.Memory, r.Memory)
 	g.PeakRSS = max(g.PeakRSS, r.MaxRSS)
 	if g.wants(r.ID) {
 		g.addExample(Example{

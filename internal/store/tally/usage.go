@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"salvo/internal/store/tasklog"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -84,11 +84,11 @@ func (t *Tally) Usage() Usage {
 
 func (t *Tally) measure(r *schema.Result) {
 	u := &t.folded.Usage
-	elapsed := tasklog.Milliseconds(r.Elapsed)
+	elapsed := units.Milliseconds(r.Elapsed)
 	work := Work{
 		Attempts: 1,
 		HeldMs:   elapsed * int64(max(r.Cores, 1)),
-		CPUMs:    tasklog.Milliseconds(r.UserCPU) + tasklog.Milliseconds(r.SystemCPU),
+		CPUMs:    units.Milliseconds(r.UserCPU) + units.Milliseconds(r.SystemCPU),
 	}
 	switch r.Status {
 	case schema.Success:

@@ -5,20 +5,16 @@ import (
 	"strings"
 	"time"
 
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
 // secondLayout is RFC 3339 up to the fraction, which follows it with "Z".
 const secondLayout = "2006-01-02T15:04:05"
 
-// Milliseconds returns d as the log records it.
-func Milliseconds(d time.Duration) int64 {
-	return max(0, int64((d+time.Millisecond/2)/time.Millisecond))
-}
-
 // AppendSeconds appends d in seconds, with three decimals.
 func AppendSeconds(buf []byte, d time.Duration) []byte {
-	ms := Milliseconds(d)
+	ms := units.Milliseconds(d)
 	return appendThousandths(appendNumber(buf, ms/1000), uint32(ms%1000))
 }
 

@@ -43,7 +43,7 @@ func hostAdvice(s *Status, usage tally.Usage) (advice []Advice) {
 	for _, h := range suspects {
 		advice = append(advice, Advice{Kind: "host", Value: h.Name, Text: fmt.Sprintf(
 			"Failures gather on %s: %s of its %s failed (%s), against %s on other hosts.",
-			h.Name, grouped(h.Failed), Counted(h.Attempts, "attempt"), percent(float64(h.Failed), float64(h.Attempts)),
+			h.Name, units.Grouped(h.Failed), units.Counted(h.Attempts, "attempt"), percent(float64(h.Failed), float64(h.Attempts)),
 			percent(float64(usage.Failed-h.Failed), float64(usage.Attempts-h.Attempts)))})
 	}
 	return advice
@@ -59,7 +59,7 @@ func coreAdvice(usage tally.Usage) (advice []Advice) {
 			continue // too short to judge
 		}
 		mean := float64(class.CPUMs) / float64(class.HeldMs) * asked
-		opening := fmt.Sprintf("%s asked for %s and used", Counted(class.Attempts, "task"), Counted(uint64(class.Cores), "core"))
+		opening := fmt.Sprintf("%s asked for %s and used", units.Counted(class.Attempts, "task"), units.Counted(uint64(class.Cores), "core"))
 		if enough := max(1, math.Ceil(class.Peak-slack)); enough <= asked/2 {
 			used := "almost none"
 			if peak := max(class.Peak, mean); peak >= 0.1 {
@@ -99,7 +99,7 @@ func memoryAdvice(usage tally.Usage, groups []tally.Group) (advice []Advice) {
 		}
 		advice = append(advice, Advice{Kind: "memory", Value: units.FormatSize(enough), Text: fmt.Sprintf(
 			"%s asked for %s memory and used at most %s: memory=%s %s.",
-			Counted(class.Tasks, "task"), asked, Size(class.PeakRSS), units.FormatSize(enough), verb)})
+			units.Counted(class.Tasks, "task"), asked, units.RoughSize(class.PeakRSS), units.FormatSize(enough), verb)})
 	}
 	return advice
 }
@@ -119,7 +119,7 @@ func tailAdvice(s *Status, last stretch) []Advice {
 	}
 	return []Advice{{Kind: "tail", Text: fmt.Sprintf(
 		"For the last %s, fewer than half of %.0f cores were busy, which lost about %s of %s. Put the longest tasks first, or split them.",
-		Time(length), cores, Time(lost), Time(duration(seconds(activeMs))))}}
+		units.RoughTime(length), cores, units.RoughTime(lost), units.RoughTime(duration(seconds(activeMs))))}}
 }
 
 func walltimeAdvice(s *Status, last stretch) []Advice {
@@ -127,7 +127,7 @@ func walltimeAdvice(s *Status, last stretch) []Advice {
 	if left == 0 || rate == 0 {
 		return nil
 	}
-	tasks := Counted(left, "task")
+	tasks := units.Counted(left, "task")
 	if s.Counting {
 		tasks += " known to be"
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -29,8 +30,8 @@ type Gauge struct {
 	State               schema.State
 }
 
-func (g Gauge) total() string { return grouped(max(g.Total, g.Done)) + when(g.Counting, "+") }
-func (g Gauge) count() string { return grouped(g.Done) + " of " + g.total() }
+func (g Gauge) total() string { return units.Grouped(max(g.Total, g.Done)) + when(g.Counting, "+") }
+func (g Gauge) count() string { return units.Grouped(g.Done) + " of " + g.total() }
 
 func (g Gauge) percent() string { return percent(float64(g.Done), float64(max(g.Total, g.Done))) }
 
@@ -51,10 +52,10 @@ func (g Gauge) facts() []span {
 	}
 	return slices.DeleteFunc([]span{
 		yellow.of(when(!running, "%s", g.State)),
-		red.of(when(g.Failed > 0, "%s failed", grouped(g.Failed))),
+		red.of(when(g.Failed > 0, "%s failed", units.Grouped(g.Failed))),
 		normal.of(left),
 		normal.of(when(g.Rate > 0, "%s", rateText(g.Rate))),
-		faint.of(grouped(uint64(g.Running)) + " running"),
+		faint.of(units.Grouped(uint64(g.Running)) + " running"),
 	}, func(s span) bool { return s.text == "" })
 }
 
@@ -70,7 +71,7 @@ func (g Gauge) line(width int) []span {
 		}
 		line = append(line, bold.of(g.percent()+"  "))
 	}
-	line = append(line, normal.of(grouped(g.Done)+"/"+g.total()))
+	line = append(line, normal.of(units.Grouped(g.Done)+"/"+g.total()))
 	for _, fact := range g.facts() {
 		if spanColumns(line)+2+columns(fact.text) <= width {
 			line = append(line, span{text: "  "}, fact)

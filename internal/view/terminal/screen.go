@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"slices"
+
+	"salvo/internal/units"
 )
 
 const (
@@ -37,7 +39,7 @@ func (c *Screen) Show(s Status) error {
 	}
 	if len(lines) > style.Height {
 		shown := max(0, style.Height-1)
-		more := faint.of("… " + Counted(uint64(len(lines)-shown), "more line") + "; Ctrl-C prints all")
+		more := faint.of("… " + units.Counted(uint64(len(lines)-shown), "more line") + "; Ctrl-C prints all")
 		lines = append(lines[:shown], style.appendSpans(nil, style.room(), more))
 	}
 	frame := []byte(when(!c.entered, enterScreen) + beginFrame)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -36,24 +37,24 @@ func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 }
 
 func (p *page) verdict(s *Status) {
-	took := Time(duration(s.Seconds))
+	took := units.RoughTime(duration(s.Seconds))
 	opening, closing := "Finished in "+took+":", ""
 	if s.State != schema.Finished {
 		opening = "Stopped after " + took + when(s.Reason != "", " (%s)", s.Reason) + ":"
-		closing = when(s.Counting, "at least ") + grouped(s.Total-s.Done) + " left"
+		closing = when(s.Counting, "at least ") + units.Grouped(s.Total-s.Done) + " left"
 		if s.Counting && s.Total == s.Done {
 			closing = "the rest not read yet"
 		}
 	}
-	outcome := grouped(s.Success) + " of " + s.gauge().total() + " tasks succeeded"
+	outcome := units.Grouped(s.Success) + " of " + s.gauge().total() + " tasks succeeded"
 	switch {
 	case s.State == schema.Finished && s.Total == 0:
 		outcome = "no tasks"
 	case s.State == schema.Finished && s.Failed == 0:
-		outcome = Counted(s.Success, "task") + " succeeded"
+		outcome = units.Counted(s.Success, "task") + " succeeded"
 	}
-	items := phrases(outcome, when(s.Failed > s.Cancelled, "%s failed", grouped(s.Failed-s.Cancelled)),
-		when(s.Cancelled > 0, "%s cancelled", grouped(s.Cancelled)), closing)
+	items := phrases(outcome, when(s.Failed > s.Cancelled, "%s failed", units.Grouped(s.Failed-s.Cancelled)),
+		when(s.Cancelled > 0, "%s cancelled", units.Grouped(s.Cancelled)), closing)
 	p.flow(span{}, " ", append(words(stateTone(s), opening), items...)...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"salvo/internal/store/tally"
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -63,10 +64,10 @@ func (t *Table) Write(r *schema.Result) error {
 		row.cells[cellExit] = strconv.Itoa(r.Exit)
 	}
 	if r.Elapsed > 0 || r.Exit != schema.NoExit {
-		row.cells[cellTime] = Time(r.Elapsed)
+		row.cells[cellTime] = units.RoughTime(r.Elapsed)
 	}
 	if r.MaxRSS > 0 {
-		row.cells[cellMemory] = Size(r.MaxRSS)
+		row.cells[cellMemory] = units.RoughSize(r.MaxRSS)
 	}
 	if t.style.Terminal() && r.Status != schema.Success {
 		row.message = tally.Message(r)

@@ -3,7 +3,6 @@ package terminal
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"salvo/internal/store/tasklog"
+	"salvo/internal/units"
 )
 
 // Printable returns text as one line that is safe to send to a terminal.
@@ -51,22 +51,6 @@ func Command(name, dir string, args ...string) string {
 	return strings.Join(words, " ")
 }
 
-// Counted returns a number with its noun, such as "1,200 tasks".
-func Counted(n uint64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return grouped(n) + " " + noun + "s"
-}
-
-func grouped(n uint64) string {
-	text := strconv.FormatUint(n, 10)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
 // percent never rounds to 0% or 100% what is not quite that.
 func percent(part, whole float64) string {
 	switch share := 100 * part / whole; {
@@ -86,40 +70,10 @@ func duration(seconds float64) time.Duration {
 	return time.Duration(min(seconds, 100*365*24*3600) * float64(time.Second))
 }
 
-// Time returns a measured time to two or three digits, such as "3m07s".
-func Time(d time.Duration) string {
-	switch s := int64(d.Round(time.Second) / time.Second); {
-	case d < 999500*time.Microsecond:
-		return strconv.FormatInt(tasklog.Milliseconds(d), 10) + "ms"
-	case d < 9950*time.Millisecond:
-		return strconv.FormatFloat(d.Seconds(), 'f', 1, 64) + "s"
-	case s < 60:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	case s < 48*3600:
-		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-	default:
-		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
-	}
-}
-
-// Size returns a measured size to two or three digits, such as "1.4G".
-func Size(bytes int64) string {
-	value, unit := float64(bytes), 0
-	for ; value >= 999.5; unit++ {
-		value /= 1024
-	}
-	if unit > 0 && value < 9.95 {
-		return strconv.FormatFloat(value, 'f', 1, 64) + "BKMGTPE"[unit:unit+1]
-	}
-	return strconv.FormatInt(int64(value+0.5), 10) + "BKMGTPE"[unit:unit+1]
-}
-
 func rateText(rate float64) string {
 	switch {
 	case rate >= 9.95:
-		return grouped(uint64(math.Round(rate))) + "/s"
+		return units.Grouped(uint64(math.Round(rate))) + "/s"
 	case rate >= 1:
 		return fmt.Sprintf("%.1f/s", rate)
 	case rate*60 >= 1:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -105,7 +106,7 @@ func (p *page) identity(s *Status) {
 	}
 	remaining := s.Deadline.Sub(s.Updated)
 	p.flow(label("Started"), " ", phrases(s.Started.Local().Format(clockLayout),
-		when(s.Live(), "%s ago", Time(duration(s.Seconds))), when(!s.Live(), "ran %s", Time(duration(s.Seconds))),
+		when(s.Live(), "%s ago", units.RoughTime(duration(s.Seconds))), when(!s.Live(), "ran %s", units.RoughTime(duration(s.Seconds))),
 		when(s.Live() && remaining > 0, "walltime ends in %s", timeLeft(remaining.Seconds())))...)
 	if !p.style.Terminal() || !s.Live() {
 		p.line(label("Updated"), normal.of(s.Updated.Local().Format(clockLayout)))
@@ -127,28 +128,28 @@ func (p *page) progress(s *Status) {
 	var items [][]span
 	for _, c := range s.statusCounts() {
 		if *c.count > 0 || c.status == schema.Success {
-			items = append(items, []span{statusTone(c.status).of(grouped(*c.count)), normal.of(" " + string(c.status))})
+			items = append(items, []span{statusTone(c.status).of(units.Grouped(*c.count)), normal.of(" " + string(c.status))})
 		}
 	}
-	if pending := normal.of(grouped(s.Pending) + " pending"); s.Live() {
-		items = append(items, []span{cyan.of(grouped(s.Running)), normal.of(" running   "), pending})
+	if pending := normal.of(units.Grouped(s.Pending) + " pending"); s.Live() {
+		items = append(items, []span{cyan.of(units.Grouped(s.Running)), normal.of(" running   "), pending})
 	} else if s.State != schema.Finished {
 		items = append(items, []span{pending})
 	}
 	p.flow(label(""), "   ", items...)
 
 	if a := s.Attempts; a.Retried+a.Interrupted+a.Lost > 0 {
-		p.flow(label("Attempts"), " ", phrases(grouped(a.Total), when(a.Retried > 0, "%s retried", grouped(a.Retried)),
-			when(a.Interrupted > 0, "%s interrupted", grouped(a.Interrupted)), when(a.Lost > 0, "%s lost", grouped(a.Lost)))...)
+		p.flow(label("Attempts"), " ", phrases(units.Grouped(a.Total), when(a.Retried > 0, "%s retried", units.Grouped(a.Retried)),
+			when(a.Interrupted > 0, "%s interrupted", units.Grouped(a.Interrupted)), when(a.Lost > 0, "%s lost", units.Grouped(a.Lost)))...)
 	}
 }
 
 func timeLeft(seconds float64) string {
 	left := max(time.Second, duration(seconds).Round(time.Second))
 	if left >= 10*time.Minute { // an estimate has no seconds to offer
-		return strings.TrimSuffix(Time(left.Round(time.Minute)), "00s")
+		return strings.TrimSuffix(units.RoughTime(left.Round(time.Minute)), "00s")
 	}
-	return strings.Replace(Time(left), ".0s", "s", 1)
+	return strings.Replace(units.RoughTime(left), ".0s", "s", 1)
 }
 
 func (p *page) measures(s *Status) {
@@ -164,16 +165,16 @@ func (p *page) measures(s *Status) {
 		p.line(line...)
 	}
 	if d := s.Durations; len(d.Bins) > 0 {
-		p.flow(label("Duration"), " ", phrases("median "+Time(duration(d.Median)),
-			"90% within "+Time(duration(d.P90)), "longest "+Time(duration(d.Longest)))...)
+		p.flow(label("Duration"), " ", phrases("median "+units.RoughTime(duration(d.Median)),
+			"90% within "+units.RoughTime(duration(d.P90)), "longest "+units.RoughTime(duration(d.Longest)))...)
 	}
 	if c := s.Cores; c.Total > 0 || c.HeldSeconds > 0 {
 		p.flow(label("Cores"), " ", phrases(
-			when(c.Total > 0, "%s of %s busy", grouped(uint64(c.Busy)), grouped(uint64(c.Total))),
+			when(c.Total > 0, "%s of %s busy", units.Grouped(uint64(c.Busy)), units.Grouped(uint64(c.Total))),
 			when(c.HeldSeconds > 0, "tasks used %s of the cores they held", percent(c.CPUSeconds, c.HeldSeconds)))...)
 	}
 	if s.PeakRSS > 0 {
-		p.line(label("Memory"), normal.of("at most "+Size(s.PeakRSS)+" a task"))
+		p.line(label("Memory"), normal.of("at most "+units.RoughSize(s.PeakRSS)+" a task"))
 	}
 	if s.Attempts.OutputCut > 0 {
 		p.prose(label("Output"), yellow, cutWarning(s))
@@ -182,7 +183,7 @@ func (p *page) measures(s *Status) {
 
 func cutWarning(s *Status) string {
 	return fmt.Sprintf("%s cut from the output of %s; --output-limit keeps more",
-		Size(s.Attempts.CutBytes), Counted(s.Attempts.OutputCut, "attempt"))
+		units.RoughSize(s.Attempts.CutBytes), units.Counted(s.Attempts.OutputCut, "attempt"))
 }
 
 func (p *page) workers(s *Status) {
@@ -202,8 +203,8 @@ func (p *page) workers(s *Status) {
 		if rank[w.State] < 0 {
 			state.tone = red
 		}
-		row := []span{normal.of(w.Host), state, {}, normal.of(Counted(uint64(w.Capacity.Cores), "core")), {}, {}, {}}
-		row[6] = normal.of(grouped(w.Ended) + " ended")
+		row := []span{normal.of(w.Host), state, {}, normal.of(units.Counted(uint64(w.Capacity.Cores), "core")), {}, {}, {}}
+		row[6] = normal.of(units.Grouped(w.Ended) + " ended")
 		if s.Live() {
 			if p.style.Terminal() {
 				row[2] = cyan.of(meterBlocks(w.Busy.Cores, w.Capacity.Cores))
@@ -216,7 +217,7 @@ func (p *page) workers(s *Status) {
 	}
 	p.table("lllrrrr", rows, 2, 5, 6)
 	if more := len(workers) - shown; more > 0 {
-		p.command("  and "+grouped(uint64(more))+" more: ", Command("nodes", s.Dir))
+		p.command("  and "+units.Grouped(uint64(more))+" more: ", Command("nodes", s.Dir))
 	}
 	if len(s.Missing) > 0 {
 		p.prose(red.of("  never joined: "), normal, strings.Join(s.Missing, ", "))
@@ -237,7 +238,7 @@ func (p *page) longest(s *Status) {
 	var rows [][]span
 	for _, task := range s.Longest[:p.limit(len(s.Longest), 3)] {
 		rows = append(rows, []span{
-			normal.of(Time(duration(task.Seconds))), normal.of(taskTitle(task.ID, "")), normal.of(task.Name),
+			normal.of(units.RoughTime(duration(task.Seconds))), normal.of(taskTitle(task.ID, "")), normal.of(task.Name),
 			normal.of(task.Host), faint.of(task.Command),
 		})
 	}
@@ -250,10 +251,10 @@ func taskTitle(id uint64, name string) string {
 
 // groups adds the first n failure groups, each with an example and a command.
 func (p *page) groups(s *Status, n int) {
-	width := len(grouped(s.Groups[0].Count)) + 2
+	width := len(units.Grouped(s.Groups[0].Count)) + 2
 	indent := strings.Repeat(" ", width+2)
 	for _, g := range s.Groups[:n] {
-		p.wrapped(bold.of(fmt.Sprintf("%*s  ", width, grouped(g.Count))), statusTone(g.Status).of(g.Title),
+		p.wrapped(bold.of(fmt.Sprintf("%*s  ", width, units.Grouped(g.Count))), statusTone(g.Status).of(g.Title),
 			normal.of(when(g.Message != "", ": %s", g.Message)))
 		if p.brief {
 			continue
@@ -276,7 +277,7 @@ func (p *page) groups(s *Status, n int) {
 	}
 	if tasks > 0 {
 		// Off a terminal, status lists every group.
-		p.command(fmt.Sprintf("  and %s in %s: ", Counted(tasks, "task"), Counted(uint64(len(s.Groups)-n), "more group")),
+		p.command(fmt.Sprintf("  and %s in %s: ", units.Counted(tasks, "task"), units.Counted(uint64(len(s.Groups)-n), "more group")),
 			Command("status", s.Dir)+when(p.brief || len(s.Groups) > groupsOnTerminal, " | less"))
 	}
 }
