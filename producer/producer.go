@@ -56,7 +56,7 @@ func Open(ctx context.Context, path string) (*Job, error) {
 func (j *Job) Add(ctx context.Context, tasks ...string) ([]uint64, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	lines := make([]taskfile.Line, len(tasks))
+	lines := make([]schema.Line, len(tasks))
 	for i, text := range tasks {
 		line, err := readLine(text)
 		if err != nil {
@@ -76,8 +76,8 @@ func (j *Job) Add(ctx context.Context, tasks ...string) ([]uint64, error) {
 	return ids, err
 }
 
-func readLine(text string) (taskfile.Line, error) {
-	reader, lines := taskfile.NewReader(strings.NewReader(text)), make([]taskfile.Line, 2)
+func readLine(text string) (schema.Line, error) {
+	reader, lines := taskfile.NewReader(strings.NewReader(text)), make([]schema.Line, 2)
 	if _, err := reader.Read(lines[:1]); errors.Is(err, io.EOF) {
 		return lines[0], errors.New("it holds no command")
 	} else if err != nil {

@@ -81,17 +81,7 @@ type Batch struct {
 	Again   bool     // it may have been sent before
 	Yield   bool     // refuse it for now if the job is far behind
 	Lines   []Line
-	Barrier uint8 // of a batch with no lines: for the next task that is added
-}
-
-// Line is one task as a task file gives it.
-type Line struct {
-	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // msgpack reads its tag
-
-	Number  int64
-	Text    string
-	Barrier uint8
-	Fault   string
+	Barrier Barrier // of a batch with no lines: for the next task that is added
 }
 
 // Receipt answers a Batch.

@@ -13,10 +13,22 @@ const (
 	Finished State = "finished"
 )
 
+// StopCause is why a job stopped, for code to act on. It is empty for the many
+// causes that only people need to tell apart.
+type StopCause string
+
+// The causes that some part of Salvo acts on.
+const (
+	AtBarrier StopCause = "barrier" // a barrier check found a task that had not succeeded
+	OutOfTime StopCause = "walltime"
+	Killed    StopCause = "killed" // its coordinator had no chance to stop
+)
+
 // Run is what a coordinator knows that the task log does not tell.
 type Run struct {
 	State     State     `json:"state"`
-	Reason    string    `json:"reason,omitempty"` // why it stopped
+	Reason    string    `json:"reason,omitempty"` // why it stopped, for people
+	Cause     StopCause `json:"cause,omitempty"`
 	JobID     string    `json:"job_id"`
 	Scheduler string    `json:"scheduler"`
 	Host      string    `json:"host"`

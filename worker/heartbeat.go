@@ -106,8 +106,8 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 		s.cancel(orders.Cancel)
 		signal(s.beatNow) // the coordinator may wait to hear that it was obeyed
 	}
-	if orders.Grace > 0 && s.node.runner != nil {
-		s.node.runner.SetGrace(orders.Grace)
+	if orders.Grace > 0 {
+		s.node.executor.SetGrace(orders.Grace)
 	}
 	if end := now.Add(orders.TimeLeft); orders.TimeLeft != 0 && (s.leaveAt.IsZero() || end.Before(s.leaveAt)) {
 		s.deadline = end

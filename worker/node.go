@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/node/host"
@@ -20,8 +19,7 @@ import (
 type node struct {
 	host.Node
 	capacity schema.Resources
-	runner   *process.Runner
-	start    func(context.Context, *schema.Task) int
+	executor Executor
 	folder   string // where tasks run; empty for the worker's own
 	pin      bool
 	threads  bool // OMP_NUM_THREADS is ours to set
@@ -29,7 +27,7 @@ type node struct {
 }
 
 func newNode(config Config, terms schema.Terms) (*node, error) {
-	n := &node{Node: host.Inspect(config.Env), start: config.Start, pin: terms.Pin}
+	n := &node{Node: host.Inspect(config.Env), executor: config.Executor, pin: terms.Pin}
 	n.Name = config.Name
 	grant, share := config.Grant, config.Slots
 	if config.Launched {
@@ -38,7 +36,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	if share == "" {
 		share = terms.Slots
 	}
-	if err := n.size(grant, share, terms.Reserve); err != nil || n.start != nil {
+	if err := n.size(grant, share, terms.Reserve); err != nil || n.executor != nil {
 		return n, err
 	}
 	env := append(scheduler.TaskEnv(terms.Env, config.Env),
@@ -50,7 +48,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	if _, err := os.Stat(terms.Folder); err == nil || config.Launched {
 		n.folder = terms.Folder
 	}
-	n.runner, err = process.NewRunner(process.Config{
+	n.executor, err = process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, JobUID: terms.UID,
 	})
 	return n, err
@@ -88,7 +86,7 @@ func (n *node) prepare(ctx context.Context, terms schema.Terms) error {
 	if terms.Setup == "" {
 		return nil
 	}
-	outcome := n.runner.Run(ctx, process.Spec{Task: &schema.Task{Command: terms.Setup}})
+	outcome := n.executor.Run(ctx, process.Spec{Task: &schema.Task{Command: terms.Setup}})
 	defer outcome.Output.Close()
 	switch {
 	case outcome.Err != nil:
@@ -107,22 +105,5 @@ func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, en
 			spec.CPUs = append(spec.CPUs, n.CPUs[slot%len(n.CPUs)])
 		}
 	}
-	if n.start != nil {
-		start := time.Now()
-		exit := n.start(ctx, task)
-		return process.Outcome{Exit: exit, Start: start, Elapsed: time.Since(start)}
-	}
-	return n.runner.Run(ctx, spec)
-}
-
-func (n *node) kill() {
-	if n.runner != nil {
-		n.runner.Kill()
-	}
-}
-
-func (n *node) close() {
-	if n.runner != nil {
-		n.runner.Close()
-	}
+	return n.executor.Run(ctx, spec)
 }

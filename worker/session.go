@@ -91,7 +91,7 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 	if !config.Deadline.IsZero() {
 		s.leaveAt = config.Deadline.Add(-min(terms.Grace+goneAfter, time.Until(config.Deadline)/5))
 	}
-	if config.Start == nil {
+	if config.Executor == nil {
 		s.limit = min(s.limit, process.MaxConcurrent())
 	}
 	if s.board.Limit = s.limit; s.limit < n.capacity.Cores {
@@ -211,7 +211,7 @@ func (s *session) enter(mode schema.Mode) {
 		s.resolveDoubts(time.Now())
 	}
 	if mode >= schema.Kill {
-		s.node.kill()
+		s.node.executor.Kill()
 	}
 	signal(s.beatNow)
 }

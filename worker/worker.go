@@ -38,9 +38,8 @@ type Config struct {
 
 	// Hurry, once closed, cuts short the grace of tasks that are being ended.
 	Hurry <-chan struct{}
-	// Start, if set, stands in for running a process, and returns its exit status.
-	// Benchmarks use it to measure everything else.
-	Start func(context.Context, *schema.Task) int
+	// Executor runs the tasks. By default each is started as a process.
+	Executor Executor
 }
 
 // node returns the name under which the job launched this worker, if it did.
@@ -57,7 +56,7 @@ var ErrNotJoined = errors.New("cannot join")
 var errCutOff = errors.New("cut off from the job")
 
 // Run works for the job until that ends, or until ctx is done, when it ends its
-// tasks as interrupted and leaves. Unless Start is set, the calling process
+// tasks as interrupted and leaves. Unless Executor is set, the calling process
 // must have no other children.
 func Run(ctx context.Context, config Config) error {
 	config.Lineage = cmp.Or(config.Lineage, rand.Text())
@@ -114,9 +113,9 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	if err != nil {
 		return err
 	}
-	defer n.close()
+	defer n.executor.Close()
 	s := newSession(config, conn, n, terms)
-	if config.Start == nil {
+	if config.Executor == nil {
 		process.EndStrays(terms.UID)
 		s.fault = n.prepare(ctx, terms)
 	}

@@ -52,7 +52,7 @@ func fleet(b *bench) {
 		for i := range workers {
 			group.Go(func() {
 				check(worker.Run(context.Background(), worker.Config{
-					Access: access, Name: "node" + strconv.Itoa(i), Grant: schema.Resources{Cores: 1}, Start: startNothing,
+					Access: access, Name: "node" + strconv.Itoa(i), Grant: schema.Resources{Cores: 1}, Executor: worker.Func(startNothing),
 				}))
 			})
 		}

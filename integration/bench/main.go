@@ -22,6 +22,7 @@ import (
 	"salvo/integration/harness"
 	"salvo/internal/cli"
 	"salvo/schema"
+	"salvo/worker"
 )
 
 var benchmarks = map[string]func(*bench){
@@ -52,7 +53,7 @@ func (b *bench) size(n int) int {
 func main() {
 	if len(os.Args) > 1 && (os.Args[1] == "run" || os.Args[1] == "worker") {
 		app := cli.New()
-		app.Start = startNothing
+		app.Executor = worker.Func(startNothing)
 		os.Exit(app.Main(os.Args[1:]))
 	}
 	quick := flag.Bool("quick", false, "only check that the benchmarks work")

@@ -12,7 +12,6 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
@@ -76,7 +75,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	adder := &client.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
-	barrier, err := a.eachBatch(input, func(lines []taskfile.Line) error {
+	barrier, err := a.eachBatch(input, func(lines []schema.Line) error {
 		for _, line := range lines {
 			if _, valid := a.parseLine(input, line, schema.Task{}); !valid {
 				report.Invalid++
@@ -84,7 +83,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		}
 		return adder.Add(ctx, lines, ids)
 	})
-	if barrier != taskfile.NoBarrier {
+	if barrier != schema.NoBarrier {
 		err = adder.AddBarrier(ctx, barrier)
 	}
 	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
@@ -93,7 +92,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 		return err
 	}
 	switch {
-	case report.Added == 0 && barrier != taskfile.NoBarrier:
+	case report.Added == 0 && barrier != schema.NoBarrier:
 		a.sayf("added a barrier, which holds the next task that is added")
 	case adder.Offline && !dir.Live():
 		a.sayf("added %s to a job that is not running. To run them: %s", units.Counted(report.Added, "task"), terminal.Command("resume", typed))

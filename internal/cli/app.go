@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"salvo/schema"
+	"salvo/internal/version"
+
+	"salvo/worker"
 )
 
 // The exit codes of every command.
@@ -35,8 +36,8 @@ type App struct {
 	Stdout io.Writer
 	Stderr io.Writer
 	Env    []string
-	// Start, if set, stands in for running a process. See worker.Config.
-	Start func(context.Context, *schema.Task) int
+	// Executor, if set, runs the tasks of a worker in place of processes.
+	Executor worker.Executor
 
 	args []string // of the command at hand
 }
@@ -72,7 +73,7 @@ the same command carries on.
 
 A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 1.5h, 2h30m, HH:MM:SS or D-HH:MM:SS. A SIZE has a unit, as 512M or 4G do.`,
-		Version: readBuild(debug.ReadBuildInfo()).String(),
+		Version: version.Current().String(),
 		Example: `  salvo run tasks.txt
   find . -name '*.fa' | salvo run -- gzip {}
   salvo replay tasks.txt --maxtime 2h`,

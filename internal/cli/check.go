@@ -135,7 +135,7 @@ func checkInput(input sweep.Input, dir string, stdin io.Reader, defaults schema.
 	c.report.Warnings = append([]string{}, opened.Warnings()...)
 	c.shapes = map[taskShape]int{}
 	total, known := opened.Count()
-	for batch := make([]taskfile.Line, 1000); !known || c.report.Examined < sweepSample; {
+	for batch := make([]schema.Line, 1000); !known || c.report.Examined < sweepSample; {
 		if known {
 			batch = batch[:min(uint64(len(batch)), sweepSample-c.report.Examined)]
 		}
@@ -161,10 +161,10 @@ type checker struct {
 	shapes   map[taskShape]int // indexes of report.Shapes
 }
 
-func (c *checker) examine(line *taskfile.Line) {
+func (c *checker) examine(line *schema.Line) {
 	r := &c.report
 	r.Examined++
-	if line.Barrier != taskfile.NoBarrier {
+	if line.Barrier != schema.NoBarrier {
 		r.Barriers++
 	}
 	task, err := taskfile.Parse(line.Text, c.defaults)

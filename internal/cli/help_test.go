@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -153,16 +152,7 @@ func TestCompletionOffersFilesOnlyWhereTheyFit(t *testing.T) {
 	}
 }
 
-func TestVersionComesFromTheBuild(t *testing.T) {
-	got := readBuild(&debug.BuildInfo{Main: debug.Module{Version: "v1.2.0+dirty"}, Settings: []debug.BuildSetting{
-		{Key: "vcs.revision", Value: "abc"}, {Key: "vcs.time", Value: "2026-01-02T03:04:05Z"}, {Key: "vcs.modified", Value: "true"},
-	}}, true)
-	if want := (buildFacts{"v1.2.0+dirty", "abc", "2026-01-02T03:04:05Z", true, got.Go, got.Platform}); got != want {
-		t.Errorf("got %#v, want %#v", got, want)
-	}
-	if got := readBuild(&debug.BuildInfo{Main: debug.Module{Version: "(devel)"}}, true); got.Version != "devel" {
-		t.Errorf("an unstamped build is %q", got.Version)
-	}
+func TestVersionFlagAndCommandAgree(t *testing.T) {
 	_, command, _ := ask("version")
 	if _, flag, _ := ask("--version"); flag != command || !strings.HasPrefix(command, "salvo ") {
 		t.Errorf("salvo version prints %q, and --version %q", command, flag)

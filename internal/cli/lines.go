@@ -13,13 +13,13 @@ import (
 
 // eachBatch calls use with the lines of an input as they come, until that ends
 // or use returns io.EOF. It returns a barrier that no task followed.
-func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) (taskfile.Barrier, error) {
+func (a *App) eachBatch(input sweep.Input, use func([]schema.Line) error) (schema.Barrier, error) {
 	opened, err := input.Open("", a.Stdin)
 	if err != nil {
-		return taskfile.NoBarrier, err
+		return schema.NoBarrier, err
 	}
 	defer opened.Close()
-	lines := make([]taskfile.Line, 4096)
+	lines := make([]schema.Line, 4096)
 	for warned := 0; err == nil; {
 		var n int
 		if n, err = opened.Read(lines); err != nil {
@@ -34,11 +34,11 @@ func (a *App) eachBatch(input sweep.Input, use func([]taskfile.Line) error) (tas
 	if errors.Is(err, io.EOF) {
 		return opened.LastBarrier(), nil
 	}
-	return taskfile.NoBarrier, err
+	return schema.NoBarrier, err
 }
 
 // parseLine reports an invalid line to the user.
-func (a *App) parseLine(input sweep.Input, line taskfile.Line, defaults schema.Task) (task schema.Task, valid bool) {
+func (a *App) parseLine(input sweep.Input, line schema.Line, defaults schema.Task) (task schema.Task, valid bool) {
 	task, err := taskfile.Parse(line.Text, defaults)
 	if line.Fault == "" && err == nil {
 		return task, true

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
 	"github.com/spf13/pflag"
+
+	"salvo/internal/version"
 )
 
 func (a *App) manualCommand() *cobra.Command {
@@ -20,14 +22,14 @@ func (a *App) manualCommand() *cobra.Command {
 		Hidden:  true,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := io.WriteString(a.Stdout, manual(cmd.Root(), readBuild(debug.ReadBuildInfo())))
+			_, err := io.WriteString(a.Stdout, manual(cmd.Root(), version.Current()))
 			return err
 		},
 	}
 }
 
 // manual returns salvo(1) in roff.
-func manual(root *cobra.Command, build buildFacts) string {
+func manual(root *cobra.Command, build version.Build) string {
 	var page manPage
 	date, _, _ := strings.Cut(build.Time, "T")
 	if date == "" {

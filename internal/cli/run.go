@@ -16,7 +16,6 @@ import (
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
@@ -114,7 +113,7 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 	err = a.toStdout(func(w io.Writer) error {
 		out := bufio.NewWriter(w)
 		left := cmp.Or(f.first, jobdir.MaxTasks)
-		_, err := a.eachBatch(input, func(lines []taskfile.Line) error {
+		_, err := a.eachBatch(input, func(lines []schema.Line) error {
 			lines = lines[:min(uint64(len(lines)), left)]
 			for _, line := range lines {
 				if task, ok := a.parseLine(input, line, defaults); ok {

@@ -114,7 +114,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	}()
 	config := worker.Config{
 		Env: a.Env, Name: cmp.Or(f.node, scheduler.NodeName(a.Env)), Launched: f.launched != "", Slots: f.slots.String(),
-		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Start: a.Start,
+		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor,
 	}
 	if !config.Launched {
 		config.Grant, config.Deadline = a.ownGrant(ctx)

@@ -9,7 +9,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/broker"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/schema"
@@ -44,17 +43,13 @@ type Adder struct {
 
 // Add returns once the lines are on disk. It adds their ids to ids, also those
 // that it could add before an error.
-func (a *Adder) Add(ctx context.Context, lines []taskfile.Line, ids *roaring.Bitmap) error {
+func (a *Adder) Add(ctx context.Context, lines []schema.Line, ids *roaring.Bitmap) error {
 	for len(lines) > 0 {
 		n, bytes := 1, len(lines[0].Text)
 		for ; n < min(len(lines), batchLines) && bytes+len(lines[n].Text) < batchBytes; n++ {
 			bytes += len(lines[n].Text)
 		}
-		batch := schema.Batch{Yield: a.Yield, Lines: make([]schema.Line, n)}
-		for i, line := range lines[:n] {
-			batch.Lines[i] = schema.Line{Number: line.Number, Text: line.Text, Barrier: uint8(line.Barrier), Fault: line.Fault}
-		}
-		first, err := a.addBatch(ctx, batch)
+		first, err := a.addBatch(ctx, schema.Batch{Yield: a.Yield, Lines: lines[:n]})
 		if err != nil {
 			return err
 		}
@@ -65,8 +60,8 @@ func (a *Adder) Add(ctx context.Context, lines []taskfile.Line, ids *roaring.Bit
 }
 
 // AddBarrier puts a barrier before the next task that anyone adds.
-func (a *Adder) AddBarrier(ctx context.Context, barrier taskfile.Barrier) error {
-	_, err := a.addBatch(ctx, schema.Batch{Barrier: uint8(barrier)})
+func (a *Adder) AddBarrier(ctx context.Context, barrier schema.Barrier) error {
+	_, err := a.addBatch(ctx, schema.Batch{Barrier: barrier})
 	return err
 }
 

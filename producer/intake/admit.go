@@ -31,19 +31,19 @@ var errWalltime = errors.New("the maxtime of the tasks that are left would outla
 
 // batch is a run of due tasks with no barrier between them.
 type batch struct {
-	barrier taskfile.Barrier // before them; there may be no task after it
-	earlier *roaring.Bitmap  // the tasks that a barrier check is about
+	barrier schema.Barrier  // before them; there may be no task after it
+	earlier *roaring.Bitmap // the tasks that a barrier check is about
 	ids     []uint32
-	lines   []taskfile.Line
+	lines   []schema.Line
 }
 
 // split returns the batches of those lines whose ids are due. earlier gives the
 // tasks before the line at an index.
-func split(ids []uint32, lines []taskfile.Line, due func(uint32) bool, earlier func(int) *roaring.Bitmap) []batch {
+func split(ids []uint32, lines []schema.Line, due func(uint32) bool, earlier func(int) *roaring.Bitmap) []batch {
 	var batches []batch
 	for i := range lines {
-		if barrier := lines[i].Barrier; barrier != taskfile.NoBarrier {
-			if batches = append(batches, batch{barrier: barrier}); barrier == taskfile.BarrierCheck {
+		if barrier := lines[i].Barrier; barrier != schema.NoBarrier {
+			if batches = append(batches, batch{barrier: barrier}); barrier == schema.BarrierCheck {
 				batches[len(batches)-1].earlier = earlier(i)
 			}
 		}
@@ -51,7 +51,7 @@ func split(ids []uint32, lines []taskfile.Line, due func(uint32) bool, earlier f
 			continue
 		}
 		if len(batches) == 0 {
-			batches = append(batches, batch{ids: make([]uint32, 0, len(lines)-i), lines: make([]taskfile.Line, 0, len(lines)-i)})
+			batches = append(batches, batch{ids: make([]uint32, 0, len(lines)-i), lines: make([]schema.Line, 0, len(lines)-i)})
 		}
 		b := &batches[len(batches)-1]
 		b.ids, b.lines = append(b.ids, ids[i]), append(b.lines, lines[i])
@@ -77,7 +77,7 @@ func (in *Intake) passBarrier(ctx context.Context, l *lane, b batch) error {
 		return errWalltime
 	}
 	var failed uint64
-	if b.barrier == taskfile.BarrierCheck && l.id != ledger.Replayed {
+	if b.barrier == schema.BarrierCheck && l.id != ledger.Replayed {
 		in.config.Tally(func(t *tally.Tally) { failed = t.FailedIDs().AndCardinality(b.earlier) })
 	}
 	in.mu.Lock()
@@ -99,7 +99,7 @@ type scratch struct {
 
 // admit puts a batch in the window, once its barrier is passed and there is room.
 func (in *Intake) admit(ctx context.Context, l *lane, b batch, s *scratch) error {
-	if b.barrier != taskfile.NoBarrier {
+	if b.barrier != schema.NoBarrier {
 		in.config.Window.Expect(l.id, false)
 		if err := in.passBarrier(ctx, l, b); err != nil {
 			return err
@@ -194,7 +194,7 @@ func (in *Intake) reportInvalid(l *lane, task *schema.Task, reason string) {
 	}
 }
 
-func textSize(lines []taskfile.Line) (size int) {
+func textSize(lines []schema.Line) (size int) {
 	for i := range lines {
 		size += len(lines[i].Text)
 	}

@@ -5,20 +5,20 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/RoaringBitmap/roaring/v2"
+	"salvo/schema"
 
-	"salvo/internal/input/taskfile"
+	"github.com/RoaringBitmap/roaring/v2"
 )
 
 func TestABarrierStandsEvenIfTheTaskAfterItHasEnded(t *testing.T) {
 	ids := []uint32{5, 1, 2, 3, 4}
-	lines := []taskfile.Line{{Text: "a"}, {Text: "b"}, {Text: "c", Barrier: taskfile.BarrierCheck}, {Text: "d"}, {Text: "e", Barrier: taskfile.BarrierWait}}
+	lines := []schema.Line{{Text: "a"}, {Text: "b"}, {Text: "c", Barrier: schema.BarrierCheck}, {Text: "d"}, {Text: "e", Barrier: schema.BarrierWait}}
 	var got []string
 	for _, b := range split(ids, lines, func(id uint32) bool { return id%2 == 1 }, func(i int) *roaring.Bitmap { return roaring.BitmapOf(ids[:i]...) }) {
 		switch b.barrier {
-		case taskfile.BarrierCheck:
+		case schema.BarrierCheck:
 			got = append(got, "check "+b.earlier.String())
-		case taskfile.BarrierWait:
+		case schema.BarrierWait:
 			got = append(got, "wait")
 		}
 		for i, id := range b.ids {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"io"
 
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/schema"
 )
 
 // pageBytes is about how much text a cursor loads at a time.
@@ -21,7 +21,7 @@ type cursor struct {
 }
 
 type page struct {
-	lines []taskfile.Line
+	lines []schema.Line
 	ids   []uint32
 	err   error // what comes after them
 }
@@ -48,7 +48,7 @@ func (c *cursor) load(p *page) {
 }
 
 // peek returns the next task, which is valid until the peek after a skip.
-func (c *cursor) peek() (*taskfile.Line, error) {
+func (c *cursor) peek() (*schema.Line, error) {
 	for c.at == len(c.page.lines) {
 		if errors.Is(c.page.err, io.EOF) {
 			return nil, errors.New("the journal ends early")

@@ -9,9 +9,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/coordinator/ledger"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
+	"salvo/schema"
 )
 
 const (
@@ -144,7 +144,7 @@ func (in *Intake) survey(ctx context.Context) {
 	}
 	defer opened.Close()
 	size, sized := opened.Count()
-	m, lines := in.input.known.matcher(), make([]taskfile.Line, linesPerRead)
+	m, lines := in.input.known.matcher(), make([]schema.Line, linesPerRead)
 	for ids := []uint32(nil); err == nil && (!sized || m.left > 0); {
 		var n int
 		if n, err = opened.Read(lines); err == nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/coordinator/ledger"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/schema"
 )
 
 // walker admits a lane's tasks from the journal.
@@ -17,7 +17,7 @@ type walker struct {
 	lane    *lane
 	reader  *jobdir.Reader
 	next    uint64 // the first id of the reader's next frame
-	lines   []taskfile.Line
+	lines   []schema.Line
 	ids     []uint32
 	scratch scratch
 }
@@ -90,7 +90,7 @@ func (w *walker) walk(ctx context.Context, due *roaring.Bitmap, barriers bool) e
 		w.lines, w.ids = frame.Lines(w.lines[:0]), w.ids[:0]
 		for id := frame.First; id < w.next; id++ {
 			if w.ids = append(w.ids, uint32(id)); !barriers || id < first || id > last {
-				w.lines[id-frame.First].Barrier = taskfile.NoBarrier
+				w.lines[id-frame.First].Barrier = schema.NoBarrier
 			}
 		}
 		for _, b := range split(w.ids, w.lines, due.Contains, w.earlier) {

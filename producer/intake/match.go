@@ -10,8 +10,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/schema"
 )
 
 // known is the part of the input that earlier starts put in the journal.
@@ -51,7 +51,7 @@ func newKnown(journal *jobdir.Journal, ids *roaring.Bitmap) *known {
 	return k
 }
 
-func (k *known) hash(line *taskfile.Line) uint64 {
+func (k *known) hash(line *schema.Line) uint64 {
 	if line.Fault != "" {
 		return ^maphash.String(k.seed, line.Text)
 	}
@@ -77,7 +77,7 @@ func (k *known) matcher() *matcher {
 }
 
 // match appends the id of each line to ids, or 0 for a new task.
-func (m *matcher) match(ids []uint32, lines []taskfile.Line) ([]uint32, error) {
+func (m *matcher) match(ids []uint32, lines []schema.Line) ([]uint32, error) {
 	m.lines += uint64(len(lines))
 	start := len(ids)
 	for ; len(lines) > 0 && m.left > 0 && m.cursor != nil; m.left-- {
@@ -106,7 +106,7 @@ func (m *matcher) match(ids []uint32, lines []taskfile.Line) ([]uint32, error) {
 	return ids, nil
 }
 
-func (m *matcher) lookUp(line *taskfile.Line) (uint32, error) {
+func (m *matcher) lookUp(line *schema.Line) (uint32, error) {
 	if m.left == 0 {
 		return 0, nil
 	}

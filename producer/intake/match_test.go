@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tasklog/logtest"
+	"salvo/schema"
 )
 
 func TestMain(m *testing.M) { logtest.Main(m) }
@@ -23,12 +23,12 @@ func must(t rapid.TB, err error) {
 }
 
 // Few texts, so that most lines are repeats.
-var anyLine = rapid.SampledFrom([]taskfile.Line{
+var anyLine = rapid.SampledFrom([]schema.Line{
 	{Text: "a"}, {Text: "b"}, {Text: "c"}, {Text: "a "}, {Text: "A"}, {Text: "a", Fault: "too long"}, {Fault: "a NUL"},
 })
 
 // edit changes a few lines of a file, and may move all the others.
-func edit(t *rapid.T, lines []taskfile.Line) []taskfile.Line {
+func edit(t *rapid.T, lines []schema.Line) []schema.Line {
 	lines = slices.Clone(lines)
 	for range rapid.IntRange(0, 3).Draw(t, "edits") {
 		from := rapid.IntRange(0, len(lines)).Draw(t, "from")
@@ -42,11 +42,11 @@ func edit(t *rapid.T, lines []taskfile.Line) []taskfile.Line {
 }
 
 // model holds, for each text, the ids of its occurrences in order.
-type model map[taskfile.Line][]uint32
+type model map[schema.Line][]uint32
 
 // match gives the nth occurrence of a text the nth id that the text ever had.
-func (m model) match(lines []taskfile.Line) (ids []uint32) {
-	seen := map[taskfile.Line]int{}
+func (m model) match(lines []schema.Line) (ids []uint32) {
+	seen := map[schema.Line]int{}
 	for _, line := range lines {
 		ids = append(ids, 0)
 		if n := seen[line]; n < len(m[line]) {
@@ -114,7 +114,7 @@ func TestAFileThatOnlyGrewNeedsNoTable(t *testing.T) {
 	journal, err := (&jobdir.Dir{Path: t.TempDir()}).WriteJournal()
 	must(t, err)
 	defer journal.Close()
-	file := []taskfile.Line{{Text: "a"}, {Text: "b"}, {Text: "a"}}
+	file := []schema.Line{{Text: "a"}, {Text: "b"}, {Text: "a"}}
 	_, err = journal.Append(file[:2], jobdir.Token{})
 	must(t, err)
 	input, _ := journal.IDs()

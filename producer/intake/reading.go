@@ -9,9 +9,9 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/coordinator/ledger"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/view/terminal"
+	"salvo/schema"
 )
 
 // reading is the pass over the input that gives ids.
@@ -36,7 +36,7 @@ func (r *reading) leaveToJournal() {
 
 func (r *reading) run(ctx context.Context) {
 	in, l := r.in, r.in.lanes[ledger.Input]
-	lines := make([]taskfile.Line, linesPerRead)
+	lines := make([]schema.Line, linesPerRead)
 	var ids []uint32
 	var err error
 	for warned := 0; err == nil; {
@@ -69,7 +69,7 @@ func (r *reading) run(ctx context.Context) {
 var errSealed = errors.New("the job is ending")
 
 // accept gives ids to the lines that have none, and passes on those that are due.
-func (r *reading) accept(ctx context.Context, ids []uint32, lines []taskfile.Line) error {
+func (r *reading) accept(ctx context.Context, ids []uint32, lines []schema.Line) error {
 	batches, err := r.record(ids, lines)
 	for i := 0; err == nil && i < len(batches) && r.batches != nil; i++ {
 		if len(r.batches) == readAhead {
@@ -84,7 +84,7 @@ func (r *reading) accept(ctx context.Context, ids []uint32, lines []taskfile.Lin
 	return err
 }
 
-func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
+func (r *reading) record(ids []uint32, lines []schema.Line) ([]batch, error) {
 	in, l := r.in, r.in.lanes[ledger.Input]
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -122,7 +122,7 @@ func (r *reading) record(ids []uint32, lines []taskfile.Line) ([]batch, error) {
 	return batches, nil
 }
 
-func (r *reading) journalNew(ids []uint32, lines []taskfile.Line) error {
+func (r *reading) journalNew(ids []uint32, lines []schema.Line) error {
 	fresh := lines
 	switch {
 	case !slices.Contains(ids, 0):
@@ -148,13 +148,13 @@ func (r *reading) journalNew(ids []uint32, lines []taskfile.Line) error {
 	return nil
 }
 
-func (r *reading) noteStages(ids []uint32, lines []taskfile.Line) {
+func (r *reading) noteStages(ids []uint32, lines []schema.Line) {
 	for from := 0; from < len(ids) && r.stages != nil; {
-		if barrier := lines[from].Barrier; barrier != taskfile.NoBarrier {
+		if barrier := lines[from].Barrier; barrier != schema.NoBarrier {
 			r.stages = append(r.stages, jobdir.Stage{Barrier: barrier, IDs: roaring.New()})
 		}
 		to := from + 1
-		for to < len(ids) && lines[to].Barrier == taskfile.NoBarrier && ids[to] == ids[to-1]+1 {
+		for to < len(ids) && lines[to].Barrier == schema.NoBarrier && ids[to] == ids[to-1]+1 {
 			to++
 		}
 		r.stages[len(r.stages)-1].IDs.AddRange(uint64(ids[from]), uint64(ids[to-1])+1)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"salvo/internal/input/taskfile"
+	"salvo/schema"
 )
 
 const stdinName = "-"
@@ -31,7 +32,7 @@ type Opened interface {
 	// accidents of how their file was saved. Each reads "file:line: reason".
 	Warnings() []string
 	// LastBarrier returns a barrier that no task has followed.
-	LastBarrier() taskfile.Barrier
+	LastBarrier() schema.Barrier
 }
 
 // Open starts reading. Files are relative to dir.

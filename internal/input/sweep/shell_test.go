@@ -36,7 +36,7 @@ func generate(pieces []string, n int) []string {
 
 // runAll runs a sweep's valid tasks in one bash, and returns what each printed
 // and the line that it came from. It fails if a task leaves a file.
-func runAll(t *testing.T, spec Spec) (printed []string, all []taskfile.Line) {
+func runAll(t *testing.T, spec Spec) (printed []string, all []schema.Line) {
 	t.Helper()
 	all, err := lines(spec, "", "")
 	if err != nil {

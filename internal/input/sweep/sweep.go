@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"salvo/internal/input/taskfile"
+	"salvo/schema"
 )
 
 const (
@@ -166,7 +167,7 @@ func (s *Sweep) Count() (n uint64, known bool) {
 func (s *Sweep) Close() error { return s.files.close() }
 
 // Read implements taskfile.Source.
-func (s *Sweep) Read(batch []taskfile.Line) (int, error) {
+func (s *Sweep) Read(batch []schema.Line) (int, error) {
 	s.text, s.ends = s.text[:0], s.ends[:0]
 	for n := 0; n < len(batch) && len(s.text) < batchBytes && s.err == nil; n++ {
 		if n > 0 && s.stream != nil && s.done%s.inner == 0 && !s.stream.ready() {
@@ -217,8 +218,8 @@ func (s *Sweep) advance() (err error) {
 }
 
 // expand appends the current task's text to s.text, and returns the rest of its Line.
-func (s *Sweep) expand() taskfile.Line {
-	line := taskfile.Line{Number: int64(s.done)}
+func (s *Sweep) expand() schema.Line {
+	line := schema.Line{Number: int64(s.done)}
 	if s.byLine {
 		line.Number = s.records[0].line
 	}
@@ -250,4 +251,4 @@ func (s *Sweep) expand() taskfile.Line {
 }
 
 // LastBarrier implements Opened. A sweep has no barriers.
-func (*Sweep) LastBarrier() taskfile.Barrier { return taskfile.NoBarrier }
+func (*Sweep) LastBarrier() schema.Barrier { return schema.NoBarrier }

@@ -14,17 +14,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"salvo/internal/input/taskfile"
+	"salvo/schema"
 )
 
 // lines reads a sweep to its end, and checks its count if it claims one.
-func lines(spec Spec, dir, stdin string) ([]taskfile.Line, error) {
+func lines(spec Spec, dir, stdin string) ([]schema.Line, error) {
 	sweep, err := Open(spec, dir, strings.NewReader(stdin))
 	if err != nil {
 		return nil, err
 	}
 	defer sweep.Close()
-	var all []taskfile.Line
-	for batch := make([]taskfile.Line, 7); ; {
+	var all []schema.Line
+	for batch := make([]schema.Line, 7); ; {
 		n, err := sweep.Read(batch)
 		all = append(all, batch[:n]...)
 		if count, known := sweep.Count(); errors.Is(err, io.EOF) && known && count != uint64(len(all)) {
@@ -124,9 +125,9 @@ func TestLargestSweepIsLazy(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer sweep.Close()
-	batch := make([]taskfile.Line, 4)
+	batch := make([]schema.Line, 4)
 	n, err := sweep.Read(batch)
-	if count, known := sweep.Count(); count != maxTasks || !known || n != 4 || batch[3] != (taskfile.Line{Number: 4, Text: "x 2 a"}) {
+	if count, known := sweep.Count(); count != maxTasks || !known || n != 4 || batch[3] != (schema.Line{Number: 4, Text: "x 2 a"}) {
 		t.Errorf("count %d, %v; read %v, %v", count, known, batch[:n], err)
 	}
 }
@@ -158,7 +159,7 @@ func TestValuesArriveAtOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer sweep.Close()
-	batch := make([]taskfile.Line, 10)
+	batch := make([]schema.Line, 10)
 	for _, step := range []struct{ sent, want string }{{"a\n", "x a 2"}, {"b\n\nhal", "x b 2"}, {"f\n", "x half 2"}} {
 		if _, err := w.WriteString(step.sent); err != nil {
 			t.Fatal(err)
@@ -236,7 +237,7 @@ func BenchmarkSweep(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	batch := make([]taskfile.Line, 256)
+	batch := make([]schema.Line, 256)
 	for b.Loop() {
 		if _, err := sweep.Read(batch); err != nil {
 			b.Fatal(err)

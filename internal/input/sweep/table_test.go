@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"salvo/internal/input/taskfile"
+	"salvo/schema"
 )
 
 func table(template, text string) string {
@@ -86,7 +87,7 @@ func TestWarnings(t *testing.T) {
 		if len(got) > 1 || !matches(strings.Join(got, ""), want) {
 			t.Errorf("%v warns %q; want %s", spec, got, want)
 		}
-		if n, err := sweep.Read(make([]taskfile.Line, 9)); n != 3 || sweep.Close() != nil {
+		if n, err := sweep.Read(make([]schema.Line, 9)); n != 3 || sweep.Close() != nil {
 			t.Errorf("%v then gives %d tasks, %v", spec, n, err)
 		}
 	}

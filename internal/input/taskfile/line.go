@@ -8,49 +8,27 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"salvo/schema"
 )
 
 // MaxLine is the length of the longest valid line, in bytes, after
 // continuations are joined.
 const MaxLine = 1 << 20
 
-// Barrier says what a task waits for before it may start.
-type Barrier uint8
-
-// The barriers, from weakest to strongest.
-const (
-	NoBarrier    Barrier = iota
-	BarrierWait          // every earlier task has ended
-	BarrierCheck         // every earlier task has succeeded
-)
-
-// Line is one task as its source gives it.
-type Line struct {
-	Number int64 // where the line starts, from 1
-
-	// Text is the line without its end or the blanks around it, continuations
-	// joined. It identifies the task when its source is edited. It holds a
-	// newline only where bash would keep one, after a backslash in single
-	// quotes. It shares memory with its neighbours: clone it to keep it long.
-	Text string
-
-	Barrier Barrier // what stands just before the task
-	Fault   string  // why the source already knows that the task is invalid
-}
-
 // Source gives tasks in order.
 type Source interface {
 	// Read blocks until one line is ready, and fills batch with those that are.
 	// It returns lines or an error, never both; the error at the end is io.EOF.
-	Read(batch []Line) (n int, err error)
+	Read(batch []schema.Line) (n int, err error)
 }
 
 // Overlong is the Line for a text of more than MaxLine bytes. Its Text is short
 // and tells such lines apart. It is a comment, so that a cut command never runs.
-func Overlong(number int64, text []byte) Line {
+func Overlong(number int64, text []byte) schema.Line {
 	sum := sha256.Sum256(text[:MaxLine])
 	start, _, _ := strings.Cut(strings.ToValidUTF8(string(text[:100]), ""), "\n")
-	return Line{
+	return schema.Line{
 		Number: number,
 		Text:   fmt.Sprintf("# too long (%x): %s...", sum[:6], start),
 		Fault:  "the line is over 1 MiB; put the command in a script",
@@ -70,9 +48,9 @@ func byteFault(text string) string {
 
 // directive reads a line that starts with #. An ordinary comment is neither a
 // barrier nor a fault.
-func directive(text string) (barrier Barrier, fault string) {
+func directive(text string) (barrier schema.Barrier, fault string) {
 	if len(text) < 2 || !strings.ContainsAny(text[1:2], "SsDH") {
-		return NoBarrier, ""
+		return schema.NoBarrier, ""
 	}
 	words := strings.Fields(text[1:])
 	owner, words := strings.TrimSuffix(words[0], ":"), words[1:]
@@ -83,17 +61,17 @@ func directive(text string) (barrier Barrier, fault string) {
 	ours := strings.EqualFold(owner, "SALVO")
 	switch {
 	case ours && request == "barrier":
-		return BarrierWait, ""
+		return schema.BarrierWait, ""
 	case ours && request == "barrier check":
-		return BarrierCheck, ""
+		return schema.BarrierCheck, ""
 	case owner == "SALVO", ours && strings.HasPrefix(request, "barrier"):
-		return NoBarrier, `unknown directive; there are "#SALVO barrier" and "#SALVO barrier check"`
+		return schema.NoBarrier, `unknown directive; there are "#SALVO barrier" and "#SALVO barrier check"`
 	case owner == "DISBATCH" && strings.HasPrefix(request, "barrier"):
-		return NoBarrier, `a disBatch directive; write "#SALVO barrier" or "#SALVO barrier check"`
+		return schema.NoBarrier, `a disBatch directive; write "#SALVO barrier" or "#SALVO barrier check"`
 	case owner == "DISBATCH":
-		return NoBarrier, "a disBatch directive, which Salvo does not follow; write the tasks out, or use a template"
+		return schema.NoBarrier, "a disBatch directive, which Salvo does not follow; write the tasks out, or use a template"
 	case owner == "HQ" && strings.HasPrefix(request, "-"):
-		return NoBarrier, "a HyperQueue directive, which Salvo does not follow; use task options such as cores=4"
+		return schema.NoBarrier, "a HyperQueue directive, which Salvo does not follow; use task options such as cores=4"
 	}
-	return NoBarrier, ""
+	return schema.NoBarrier, ""
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"salvo/schema"
 )
 
 const chunkSize = 32 << 10
@@ -17,7 +19,7 @@ type Reader struct {
 	chunk   string // read and not yet cut into lines
 	suspect bool   // chunk may hold a NUL or a CR
 	ended   int64  // physical lines that have ended
-	barrier Barrier
+	barrier schema.Barrier
 
 	// A line that is continued, or that spans chunks, is gathered here.
 	start    int64 // its number; 0 when there is none
@@ -33,7 +35,7 @@ func NewReader(r io.Reader) *Reader {
 
 // Read implements Source. After a read error it drops an unfinished line,
 // which may be a command cut short.
-func (r *Reader) Read(batch []Line) (int, error) {
+func (r *Reader) Read(batch []schema.Line) (int, error) {
 	n := 0
 	for n < len(batch) {
 		line := &batch[n]
@@ -60,7 +62,7 @@ func (r *Reader) Read(batch []Line) (int, error) {
 			return 0, r.err
 		}
 		if found {
-			line.Barrier, r.barrier = r.barrier, NoBarrier
+			line.Barrier, r.barrier = r.barrier, schema.NoBarrier
 			n++
 		}
 	}
@@ -68,7 +70,7 @@ func (r *Reader) Read(batch []Line) (int, error) {
 }
 
 // LastBarrier returns a barrier that no task has followed.
-func (r *Reader) LastBarrier() Barrier { return r.barrier }
+func (r *Reader) LastBarrier() schema.Barrier { return r.barrier }
 
 func (r *Reader) fill() {
 	kept := copy(r.buf, r.chunk)
@@ -78,7 +80,7 @@ func (r *Reader) fill() {
 }
 
 // endLine takes the text up to a line end, and reports whether it filled line.
-func (r *Reader) endLine(text string, line *Line) bool {
+func (r *Reader) endLine(text string, line *schema.Line) bool {
 	if r.start == 0 && !strings.HasSuffix(text, `\`) {
 		r.ended++
 		return r.classify(r.ended, text, r.suspect, line)
@@ -100,7 +102,7 @@ func (r *Reader) endLine(text string, line *Line) bool {
 
 // gather adds text to the unfinished line. It fills line as soon as that is
 // known to be too long, without waiting for its end.
-func (r *Reader) gather(text string, line *Line) bool {
+func (r *Reader) gather(text string, line *schema.Line) bool {
 	if r.start == 0 {
 		r.start = r.ended + 1
 	}
@@ -112,7 +114,7 @@ func (r *Reader) gather(text string, line *Line) bool {
 	return len(r.gathered) > MaxLine+len(`\`) && r.refuse(line)
 }
 
-func (r *Reader) refuse(line *Line) bool {
+func (r *Reader) refuse(line *schema.Line) bool {
 	r.refused = true
 	head := trimStart(string(r.gathered[:MaxLine]))
 	if strings.HasPrefix(head, "#") && byteFault(head) == "" {
@@ -125,7 +127,7 @@ func (r *Reader) refuse(line *Line) bool {
 	return true
 }
 
-func (r *Reader) finish(line *Line) (found bool) {
+func (r *Reader) finish(line *schema.Line) (found bool) {
 	switch {
 	case r.refused:
 	case len(r.gathered) > MaxLine:
@@ -138,7 +140,7 @@ func (r *Reader) finish(line *Line) (found bool) {
 }
 
 // classify fills line if a whole logical line is a task, valid or not.
-func (r *Reader) classify(number int64, text string, suspect bool, line *Line) bool {
+func (r *Reader) classify(number int64, text string, suspect bool, line *schema.Line) bool {
 	if text == "" {
 		return false
 	}
@@ -152,7 +154,7 @@ func (r *Reader) classify(number int64, text string, suspect bool, line *Line) b
 		fault = byteFault(text)
 	}
 	if text[0] == '#' && fault == "" {
-		var barrier Barrier
+		var barrier schema.Barrier
 		if barrier, fault = directive(text); fault == "" {
 			r.barrier = max(r.barrier, barrier)
 			return false

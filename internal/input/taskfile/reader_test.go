@@ -15,10 +15,10 @@ import (
 	"salvo/schema"
 )
 
-func readAll(t testing.TB, r io.Reader) []Line {
+func readAll(t testing.TB, r io.Reader) []schema.Line {
 	t.Helper()
-	var lines []Line
-	reader, batch := NewReader(r), make([]Line, 3)
+	var lines []schema.Line
+	reader, batch := NewReader(r), make([]schema.Line, 3)
 	for {
 		n, err := reader.Read(batch)
 		if errors.Is(err, io.EOF) && n == 0 {
@@ -31,7 +31,7 @@ func readAll(t testing.TB, r io.Reader) []Line {
 }
 
 func TestReader(t *testing.T) {
-	for text, want := range map[string][]Line{
+	for text, want := range map[string][]schema.Line{
 		"":                                  nil,
 		"a":                                 {{Number: 1, Text: "a"}},
 		"# c\n\n \t\n  # c\n  a b \r\nb\r":  {{Number: 5, Text: "a b"}, {Number: 6, Text: "b"}},
@@ -44,7 +44,7 @@ func TestReader(t *testing.T) {
 		"\xfe\xff\x00a\x00\n\x00\xe9":       {{Number: 1, Text: "a"}, {Number: 2, Text: "é"}},
 		"#!/bin/sh\n#SBATCH -n 4\n#salvo run this\n##SALVO barrier\n#HQ is near\na": {{Number: 6, Text: "a"}},
 		"a\n#SALVO barrier\nb\n  #salvo Barrier  CHECK # why\n#SALVO barrier\nc\nd\n#SALVO barrier": {
-			{Number: 1, Text: "a"}, {Number: 3, Text: "b", Barrier: BarrierWait}, {Number: 6, Text: "c", Barrier: BarrierCheck}, {Number: 7, Text: "d"},
+			{Number: 1, Text: "a"}, {Number: 3, Text: "b", Barrier: schema.BarrierWait}, {Number: 6, Text: "c", Barrier: schema.BarrierCheck}, {Number: 7, Text: "d"},
 		},
 	} {
 		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
@@ -67,7 +67,7 @@ func TestFaults(t *testing.T) {
 		"#HQ --cpus=2":         "HyperQueue",
 	} {
 		lines := readAll(t, strings.NewReader(text+"\nnext\n"))
-		if len(lines) != 2 || !strings.Contains(lines[0].Fault, want) || lines[1] != (Line{Number: 2, Text: "next"}) {
+		if len(lines) != 2 || !strings.Contains(lines[0].Fault, want) || lines[1] != (schema.Line{Number: 2, Text: "next"}) {
 			t.Errorf("%q gives %+v; want a fault with %q, then a task", text, lines, want)
 		}
 	}
@@ -116,7 +116,7 @@ func TestPlainLinesDoNotAllocate(t *testing.T) {
 	const lines, runs = 100, 200 // a run reads about a tenth of a chunk, and the mean is rounded down
 	defaults := schema.Task{Env: []string{"A=1"}, MaxTime: time.Hour}
 	for _, line := range []string{"gzip -9 data/sample-0001.csv\n", "  ./sim --seed=7 > out/7.txt \r\n", "# a comment\n/bin/echo 'a b'\n"} {
-		reader, batch := NewReader(strings.NewReader(strings.Repeat(line, lines*(runs+1)))), make([]Line, 1)
+		reader, batch := NewReader(strings.NewReader(strings.Repeat(line, lines*(runs+1)))), make([]schema.Line, 1)
 		allocations := testing.AllocsPerRun(runs, func() {
 			for range lines {
 				if _, err := reader.Read(batch); err != nil {
@@ -143,7 +143,7 @@ func TestLinesArriveAtOnce(t *testing.T) {
 	if err := r.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {
 		t.Fatal(err)
 	}
-	reader, batch := NewReader(r), make([]Line, 10)
+	reader, batch := NewReader(r), make([]schema.Line, 10)
 	for _, step := range []struct{ sent, want string }{
 		{"a\n", "a"}, {"b\n# c\nhal", "b"}, {"f\n", "half"}, {strings.Repeat("x", MaxLine+2), "# too long"},
 	} {
@@ -155,7 +155,7 @@ func TestLinesArriveAtOnce(t *testing.T) {
 }
 
 func TestReadErrorDropsTheCutLine(t *testing.T) {
-	reader, batch := NewReader(io.MultiReader(strings.NewReader("a\nrm -r /scr"), iotest.ErrReader(io.ErrClosedPipe))), make([]Line, 10)
+	reader, batch := NewReader(io.MultiReader(strings.NewReader("a\nrm -r /scr"), iotest.ErrReader(io.ErrClosedPipe))), make([]schema.Line, 10)
 	if n, err := reader.Read(batch); n != 1 || err != nil {
 		t.Fatalf("Read = %d, %v", n, err)
 	}
@@ -189,7 +189,7 @@ func bash(t *testing.T, command string) string {
 	return string(out)
 }
 
-func readSample(t *testing.T, name string) []Line {
+func readSample(t *testing.T, name string) []schema.Line {
 	t.Helper()
 	file, err := os.Open("../../../integration/testdata/inputs/" + name)
 	if err != nil {
@@ -201,7 +201,7 @@ func readSample(t *testing.T, name string) []Line {
 
 func TestSampleFiles(t *testing.T) {
 	for _, name := range []string{"windows-utf16.txt", "windows-utf8-bom.txt"} {
-		want := []Line{{Number: 2, Text: "touch a"}, {Number: 5, Text: `touch "b c"`}, {Number: 6, Text: "touch é"}}
+		want := []schema.Line{{Number: 2, Text: "touch a"}, {Number: 5, Text: `touch "b c"`}, {Number: 6, Text: "touch é"}}
 		if diff := cmp.Diff(want, readSample(t, name)); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
@@ -260,7 +260,7 @@ func FuzzReader(f *testing.F) {
 
 func BenchmarkReader(b *testing.B) {
 	const lines = 100_000
-	text, batch := strings.Repeat("gzip -9 data/sample-0001.csv\n", lines), make([]Line, 256)
+	text, batch := strings.Repeat("gzip -9 data/sample-0001.csv\n", lines), make([]schema.Line, 256)
 	for b.Loop() {
 		reader := NewReader(strings.NewReader(text))
 		for n := 1; n > 0; {

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"salvo/internal/input/taskfile"
+	"salvo/schema"
 )
 
 // A frame of the journal is, in little-endian order: the CRC-32C of the rest
@@ -44,7 +44,7 @@ func (f *Frame) End() uint64 { return f.First + uint64(f.Count) }
 
 // Lines appends the frame's tasks to lines. They stay valid; the frame does
 // only until its reader's next.
-func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
+func (f *Frame) Lines(lines []schema.Line) []schema.Line {
 	text, at, from := string(f.body), 0, len(lines)
 	lines = slices.Grow(lines, f.Count)[:from+f.Count]
 	for i := from; i < len(lines); i++ {
@@ -57,14 +57,14 @@ func (f *Frame) Lines(lines []taskfile.Line) []taskfile.Line {
 			numbers[n], at = int(value), at+size
 		}
 		line, textEnd := &lines[i], at+numbers[2]
-		line.Number, line.Barrier = int64(numbers[0]), taskfile.Barrier(numbers[1])
+		line.Number, line.Barrier = int64(numbers[0]), schema.Barrier(numbers[1])
 		line.Text, line.Fault = text[at:textEnd], text[textEnd:textEnd+numbers[3]]
 		at = textEnd + numbers[3]
 	}
 	return lines
 }
 
-func appendFrame(buf []byte, first uint64, token Token, lines []taskfile.Line, barrier taskfile.Barrier) []byte {
+func appendFrame(buf []byte, first uint64, token Token, lines []schema.Line, barrier schema.Barrier) []byte {
 	buf = append(append(buf, make([]byte, headerSize-len(token))...), token[:]...)
 	if len(lines) == 0 {
 		buf = append(buf, byte(barrier))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
@@ -43,7 +42,7 @@ type Journal struct {
 	last    uint64
 	added   roaring.Bitmap
 	places  []place
-	barrier taskfile.Barrier // for the next added task
+	barrier schema.Barrier // for the next added task
 	synced  int64
 	buf     []byte
 }
@@ -122,29 +121,25 @@ func (j *Journal) note(at int64, count int, token Token, body []byte) {
 	}
 	if j.last += uint64(count); token != (Token{}) {
 		j.added.AddRange(first, j.last+1)
-		if j.barrier = taskfile.NoBarrier; count == 0 && len(body) > 0 {
-			j.barrier = taskfile.Barrier(body[0])
+		if j.barrier = schema.NoBarrier; count == 0 && len(body) > 0 {
+			j.barrier = schema.Barrier(body[0])
 		}
 	}
 }
 
 // Append gives the tasks the next ids and returns the first. They survive a
 // power cut only after Sync.
-func (j *Journal) Append(lines []taskfile.Line, token Token) (uint64, error) {
-	return j.append(lines, token, taskfile.NoBarrier)
+func (j *Journal) Append(lines []schema.Line, token Token) (uint64, error) {
+	return j.append(lines, token, schema.NoBarrier)
 }
 
 // AppendBatch is Append for added tasks. A batch with none puts its barrier before
 // the next that is added.
 func (j *Journal) AppendBatch(b *schema.Batch) (uint64, error) {
-	lines := make([]taskfile.Line, len(b.Lines))
-	for i, line := range b.Lines {
-		lines[i] = taskfile.Line{Number: line.Number, Text: line.Text, Barrier: taskfile.Barrier(line.Barrier), Fault: line.Fault}
-	}
-	return j.append(lines, b.Token, taskfile.Barrier(b.Barrier))
+	return j.append(b.Lines, b.Token, b.Barrier)
 }
 
-func (j *Journal) append(lines []taskfile.Line, token Token, barrier taskfile.Barrier) (uint64, error) {
+func (j *Journal) append(lines []schema.Line, token Token, barrier schema.Barrier) (uint64, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if token != (Token{}) {

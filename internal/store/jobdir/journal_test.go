@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
+	"salvo/schema"
 
-	"salvo/internal/input/taskfile"
+	"pgregory.net/rapid"
 )
 
-var anyLine = rapid.Custom(func(t *rapid.T) taskfile.Line {
-	return taskfile.Line{
-		Number: rapid.Int64Min(0).Draw(t, "number"), Barrier: taskfile.Barrier(rapid.IntRange(0, 2).Draw(t, "barrier")),
+var anyLine = rapid.Custom(func(t *rapid.T) schema.Line {
+	return schema.Line{
+		Number: rapid.Int64Min(0).Draw(t, "number"), Barrier: schema.Barrier(rapid.IntRange(0, 2).Draw(t, "barrier")),
 		Text: string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")), Fault: rapid.SampledFrom([]string{"", "too long"}).Draw(t, "fault"),
 	}
 })
@@ -23,7 +23,7 @@ var anyLine = rapid.Custom(func(t *rapid.T) taskfile.Line {
 // written is a journal's bytes, with what went into each of its frames.
 type written struct {
 	data    []byte
-	batches [][]taskfile.Line
+	batches [][]schema.Line
 	added   []bool
 	ends    []int
 }
@@ -59,7 +59,7 @@ func writeJournal(t *rapid.T, d *Dir) (w written) {
 }
 
 // lines returns the tasks of the first n frames.
-func (w written) lines(n int) []taskfile.Line { return slices.Concat(w.batches[:n]...) }
+func (w written) lines(n int) []schema.Line { return slices.Concat(w.batches[:n]...) }
 
 // wholeBefore returns how many frames end at or before a byte.
 func (w written) wholeBefore(at int) int {
@@ -67,9 +67,9 @@ func (w written) wholeBefore(at int) int {
 	return n
 }
 
-func wantLines(t tester, j *Journal, want []taskfile.Line) {
+func wantLines(t tester, j *Journal, want []schema.Line) {
 	t.Helper()
-	var got []taskfile.Line
+	var got []schema.Line
 	for r := j.Reader(); ; {
 		frame, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -124,8 +124,8 @@ func TestATornTailCostsOnlyItsOwnFrames(t *testing.T) {
 		defer j.Close()
 		wantError(t, j.CutTail(uint64(len(kept)+1)), "is damaged after task") // as when a lost task has a row
 		must(t, j.CutTail(uint64(len(kept))))
-		next := taskfile.Line{Text: "next"}
-		_, err := j.Append([]taskfile.Line{next}, Token{})
+		next := schema.Line{Text: "next"}
+		_, err := j.Append([]schema.Line{next}, Token{})
 		must(t, err)
 
 		reader, err := d.Journal()
@@ -162,13 +162,13 @@ func TestReadersFollowAppendsAndStartNearAnID(t *testing.T) {
 	j, other := reopen(t, d), reopen(t, d)
 	defer j.Close()
 	defer other.Close()
-	follower, long := j.Reader(), taskfile.Line{Text: strings.Repeat("x", placeEvery/4)}
+	follower, long := j.Reader(), schema.Line{Text: strings.Repeat("x", placeEvery/4)}
 	const tasks = 20
 	for id := uint64(1); id < tasks; id += 2 {
 		if _, err := follower.Next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("at the end: %v", err)
 		}
-		_, err := other.Append([]taskfile.Line{long, long}, Token{1})
+		_, err := other.Append([]schema.Line{long, long}, Token{1})
 		must(t, errors.Join(err, j.CatchUp()))
 		if frame, err := follower.Next(); err != nil || frame.First != id || frame.End() != id+2 {
 			t.Fatalf("got tasks %d to %d, %v; want from %d", frame.First, frame.End(), err, id)
@@ -185,10 +185,10 @@ func TestAFullJournalRefusesTheWholeBatch(t *testing.T) {
 	j := reopen(t, newDir(t))
 	defer j.Close()
 	j.last = MaxTasks - 1
-	if _, err := j.Append(make([]taskfile.Line, 2), Token{}); !errors.Is(err, ErrFull) {
+	if _, err := j.Append(make([]schema.Line, 2), Token{}); !errors.Is(err, ErrFull) {
 		t.Errorf("got %v", err)
 	}
-	if id, err := j.Append(make([]taskfile.Line, 1), Token{}); id != MaxTasks || err != nil {
+	if id, err := j.Append(make([]schema.Line, 1), Token{}); id != MaxTasks || err != nil {
 		t.Errorf("the last id is %d, %v", id, err)
 	}
 }

@@ -26,7 +26,7 @@ func (d *Dir) Run() (schema.Run, error) {
 		return run, fmt.Errorf("read %s: %w", d.file(runFile), err)
 	}
 	if !live && (run.State == schema.Running || run.State == schema.Paused) {
-		run.State, run.Reason, run.Rate = schema.Stopped, "killed", 0
+		run.State, run.Reason, run.Cause, run.Rate = schema.Stopped, "killed", schema.Killed, 0
 		for i, w := range run.Workers {
 			if w.State != schema.WorkerLeft {
 				w.State = schema.WorkerLost

@@ -11,7 +11,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"salvo/internal/input/sweep"
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/tally"
 	"salvo/schema"
 )
@@ -35,7 +34,7 @@ type Settings struct {
 
 // Stage is the tasks between two barriers.
 type Stage struct {
-	Barrier taskfile.Barrier // before them
+	Barrier schema.Barrier // before them
 	IDs     *roaring.Bitmap
 }
 

@@ -7,13 +7,13 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/schema"
 )
 
-var barrierLines = map[taskfile.Barrier]string{
-	taskfile.BarrierWait:  "#SALVO barrier\n",
-	taskfile.BarrierCheck: "#SALVO barrier check\n",
+var barrierLines = map[schema.Barrier]string{
+	schema.BarrierWait:  "#SALVO barrier\n",
+	schema.BarrierCheck: "#SALVO barrier check\n",
 }
 
 // TaskFile writes tasks as the job was given them, options and all.
@@ -25,9 +25,9 @@ type TaskFile struct {
 // Write writes the tasks with these ids. A barrier that stood anywhere between
 // two of them stands between them again.
 func (f TaskFile) Write(journal *jobdir.Reader, ids *roaring.Bitmap) error {
-	var lines []taskfile.Line
+	var lines []schema.Line
 	var buf []byte
-	barrier, begun := taskfile.NoBarrier, false
+	barrier, begun := schema.NoBarrier, false
 	for wanted := ids.Iterator(); wanted.HasNext(); {
 		frame, err := journal.Next()
 		if errors.Is(err, io.EOF) {
@@ -41,11 +41,11 @@ func (f TaskFile) Write(journal *jobdir.Reader, ids *roaring.Bitmap) error {
 			if !wanted.HasNext() || uint64(wanted.PeekNext()) != frame.First+uint64(i) {
 				continue
 			}
-			if begun && barrier != taskfile.NoBarrier {
+			if begun && barrier != schema.NoBarrier {
 				buf = append(buf, barrierLines[barrier]...)
 			}
 			buf = append(f.appendLine(buf, wanted.Next(), line), '\n')
-			barrier, begun = taskfile.NoBarrier, true
+			barrier, begun = schema.NoBarrier, true
 		}
 		if _, err := f.W.Write(buf); err != nil {
 			return err
@@ -54,7 +54,7 @@ func (f TaskFile) Write(journal *jobdir.Reader, ids *roaring.Bitmap) error {
 	return nil
 }
 
-func (f TaskFile) appendLine(buf []byte, id uint32, line taskfile.Line) []byte {
+func (f TaskFile) appendLine(buf []byte, id uint32, line schema.Line) []byte {
 	switch {
 	case line.Fault != "":
 		// Its text alone might read as a valid command, and not the one meant.

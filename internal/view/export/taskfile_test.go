@@ -11,6 +11,7 @@ import (
 
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/schema"
 )
 
 // journalOf returns the journal of a job with that task file, in frames of two tasks.
@@ -24,7 +25,7 @@ func journalOf(t *testing.T, file string) *jobdir.Journal {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { journal.Close() })
-	source, batch := taskfile.NewReader(strings.NewReader(file)), make([]taskfile.Line, 2)
+	source, batch := taskfile.NewReader(strings.NewReader(file)), make([]schema.Line, 2)
 	for {
 		n, err := source.Read(batch)
 		if errors.Is(err, io.EOF) {
