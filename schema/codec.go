@@ -13,7 +13,11 @@ import (
 // Assignments and reports are sequences of msgpack values, led by wireVersion.
 // They pass for every task, so their fields are listed by hand, once for both
 // directions: reflection would cost more than all the rest of a dispatch.
-const wireVersion = 1
+const wireVersion = 2
+
+// oldestReport is the first version whose reports are still read. A job that was
+// killed leaves reports in its store, and a later release may resume it.
+const oldestReport = 1
 
 // ErrVersion means that a record comes from a release that encodes it otherwise.
 var ErrVersion = errors.New("record of another version of salvo")
@@ -22,13 +26,13 @@ var ErrVersion = errors.New("record of another version of salvo")
 func (a *Assignment) MarshalBinary() ([]byte, error) { return encode(96*len(a.Tasks), a.fields) }
 
 // UnmarshalBinary decodes an assignment, into the memory of its Tasks.
-func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, a.fields) }
+func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, wireVersion, a.fields) }
 
 // MarshalBinary encodes the report.
 func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Attempts), r.fields) }
 
 // UnmarshalBinary decodes a report, into the memory of its lists.
-func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, r.fields) }
+func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, oldestReport, r.fields) }
 
 func (a *Assignment) fields(c *codec) {
 	number(c, &a.ID)
@@ -96,6 +100,11 @@ func (r *Result) fields(c *codec) {
 	c.flag(&r.Final)
 	number(c, &r.OutputAt)
 	number(c, &r.StdoutBytes)
+	if c.version >= 2 {
+		repeated(c, &r.GPUs, &c.lastGPUs)
+		number(c, &r.StdoutSum)
+		number(c, &r.StderrSum)
+	}
 	if !c.some(r.Name != "" || r.Signal != "" || r.Labels != nil || r.Reason != "" || r.Retry != 0 ||
 		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0) {
 		return
@@ -119,23 +128,24 @@ type codec struct {
 	in  *bytes.Reader
 	err error
 
+	version    int // of the record
 	lastStatus Status
 	lastHost   string
+	lastGPUs   string
 }
 
 func encode(sizeHint int, fields func(*codec)) ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, sizeHint+32))
-	c := &codec{enc: msgpack.NewEncoder(out)}
-	number(c, new(wireVersion))
+	c := &codec{enc: msgpack.NewEncoder(out), version: wireVersion}
+	number(c, &c.version)
 	fields(c)
 	return out.Bytes(), c.err
 }
 
-func decode(data []byte, fields func(*codec)) error {
+func decode(data []byte, oldest int, fields func(*codec)) error {
 	c := &codec{in: bytes.NewReader(data)}
 	c.dec = msgpack.NewDecoder(c.in)
-	var version int
-	if number(c, &version); version != wireVersion {
+	if number(c, &c.version); c.version < oldest || c.version > wireVersion {
 		return ErrVersion
 	}
 	fields(c)

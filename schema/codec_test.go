@@ -126,27 +126,32 @@ func testCodec[T any, R record[T]](t *testing.T) {
 	})
 }
 
-// A store outlives the release that wrote it, so these bytes may change only
-// with the version that leads them.
-func TestVersionOneStaysAsItIs(t *testing.T) {
-	task := schema.Task{ID: 3, Line: 4, Attempt: 1, Command: "ls", Resources: schema.Resources{Cores: 2}}
-	got := roundTrip(t, &schema.Assignment{ID: 9, Tasks: []schema.Task{task}})
-	if want := "\x01\x09\x01\x03\x04\x01\x02\xa2ls\xc2"; string(got) != want {
-		t.Errorf("assignment: got %q, want %q", got, want)
-	}
-	result := task.Result(schema.Lost, "")
-	result.Host, result.Start = "n", time.UnixMicro(5)
-	got = roundTrip(t, &schema.Report{Attempts: []schema.Attempt{{Ref: schema.Ref{Assignment: 9}, Result: result}}})
-	want := "\x01\x01\x09\x00\x03\x04\x01\xc3\xa4lost\xff\xc3\xa1n\x05\x00\x00\x00\x00\x02\xa2ls\xa0\xc2\x00\x00\xc2\xc0\x00\x00\xa0\xc2"
-	if string(got) != want {
-		t.Errorf("report: got %q, want %q", got, want)
+// A store outlives the release that wrote it, so the bytes of a report may change
+// only with the version that leads them, and those of old versions stay readable.
+func TestReportsOfEveryVersionAreRead(t *testing.T) {
+	one := schema.Result{ID: 3, Line: 4, Attempt: 1, Status: schema.Lost, Exit: schema.NoExit, Host: "n", Start: time.UnixMicro(5), Cores: 2, Command: "ls"}
+	two := one
+	two.GPUs, two.StdoutSum = "2", schema.ChecksumOf(7)
+	const start, end = "\x01\x09\x00\x03\x04\x01\xc3\xa4lost\xff\xc3\xa1n\x05\x00\x00\x00\x00\x02\xa2ls\xa0\xc2\x00\x00", "\xc2\xc0\x00\x00\xa0\xc2"
+	for data, result := range map[string]schema.Result{
+		"\x01" + start + end: one,
+		"\x02" + start + "\xc3\xa12\xcf\x00\x00\x00\x01\x00\x00\x00\x07\x00" + end: two,
+	} {
+		var got schema.Report
+		if err := got.UnmarshalBinary([]byte(data)); err != nil {
+			t.Fatalf("version %d: %v", data[0], err)
+		}
+		want := schema.Report{Attempts: []schema.Attempt{{Ref: schema.Ref{Assignment: 9}, Result: result}}}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("version %d: -want +got:\n%s", data[0], diff)
+		}
 	}
 }
 
 func TestAListCannotClaimMoreItemsThanBytes(t *testing.T) {
 	for _, size := range []string{"\xce\x7f\xff\xff\xff", "\xff"} {
 		var a schema.Assignment
-		if err := a.UnmarshalBinary([]byte("\x01\x09" + size)); err == nil || a.Tasks != nil {
+		if err := a.UnmarshalBinary([]byte("\x02\x09" + size)); err == nil || a.Tasks != nil {
 			t.Errorf("size %q: %d tasks, error %v", size, len(a.Tasks), err)
 		}
 	}

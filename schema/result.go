@@ -55,12 +55,17 @@ type Result struct {
 	Retry  int   // retries used before this attempt
 	Replay int   // the replay that asked for this attempt; 0 for none
 	Memory int64 // bytes requested; 0 for none
+	// GPUs is the request as text, such as "0" or "2". It is empty in a row of
+	// format 1, which did not record it.
+	GPUs string
 
 	// The job's output file holds StdoutBytes and then StderrBytes at OutputAt.
 	OutputAt     int64
 	StdoutBytes  int64
 	StderrBytes  int64
 	DroppedBytes int64 // cut from the middle by the output limit
+
+	StdoutSum, StderrSum Checksum // as the worker computed them
 }
 
 // Ref names one task of one assignment.

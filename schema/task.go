@@ -4,7 +4,10 @@
 // Structs may gain fields in later releases, so name the fields in literals.
 package schema
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // Resources is what a task needs, or what a worker has.
 type Resources struct {
@@ -47,7 +50,7 @@ type Task struct {
 func (t *Task) Result(status Status, reason string) Result {
 	return Result{
 		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
-		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory,
+		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory, GPUs: strconv.Itoa(t.GPUs),
 		Status: status, Reason: reason, Exit: NoExit, Final: t.endsWith(status),
 	}
 }

@@ -107,23 +107,27 @@ func (s *session) parcelOf(t ticket, outcome *process.Outcome) parcel {
 	case outcome.Err != nil || size == 0:
 	case size <= maxInline:
 		p.output, outcome.Err = outcome.Output.AppendTo(nil)
+		p.result.SumOutput(0, p.output)
 	default:
-		p.result.OutputAt, outcome.Err = s.store(outcome.Output.Reader(), size)
+		p.result.OutputAt, outcome.Err = s.store(outcome.Output.Reader(), size, &p.result)
 	}
 	if outcome.Err != nil {
 		p.output, p.result.OutputAt, p.result.StdoutBytes, p.result.StderrBytes = nil, schema.Inline, 0, 0
+		p.result.StdoutSum, p.result.StderrSum = 0, 0
 	}
 	return p
 }
 
 // store sends large output to the collector a chunk at a time, and returns its place.
-func (s *session) store(output io.Reader, size int64) (int64, error) {
+// It sets the checksums of result.
+func (s *session) store(output io.Reader, size int64, result *schema.Result) (int64, error) {
 	start, buf := int64(schema.Inline), make([]byte, min(size, chunkSize))
 	for sent := int64(0); sent < size; {
 		chunk := schema.Chunk{At: start + sent, Size: size, Data: buf[:min(size-sent, chunkSize)]}
 		if _, err := io.ReadFull(output, chunk.Data); err != nil {
 			return 0, err
 		}
+		result.SumOutput(sent, chunk.Data)
 		at, err := s.storeChunk(chunk)
 		if err != nil {
 			return 0, err
