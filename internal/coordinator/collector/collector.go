@@ -38,12 +38,12 @@ type Collector struct {
 	// A report that names marker as gone comes from Flush.
 	marker  string
 	flushed chan struct{}
-	failed  chan error // of Store
+	failed  chan error   // of Store
+	saved   tasklog.Mark // of the rows in the snapshot; only Save uses it
 
 	mu    sync.Mutex
 	tally *tally.Tally
 	mark  tasklog.Mark // of the rows in tally
-	saved tasklog.Mark // of those in its snapshot
 }
 
 // Open repairs the task log, and says what it took out.
@@ -142,18 +142,24 @@ func (c *Collector) Store(chunk schema.Chunk) (int64, error) {
 	return chunk.At, err
 }
 
-// Save writes the tally's snapshot, which spares readers the log.
+// Save writes the tally's snapshot, which spares readers the log. One goroutine
+// at a time may call it. The log is held up only while the tally is encoded.
 func (c *Collector) Save() error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.mark == c.saved {
+	mark := c.mark
+	if mark == c.saved {
+		c.mu.Unlock()
 		return nil
 	}
-	if err := c.tally.Save(c.config.Files.Summary, c.mark); err != nil {
-		return err
+	snapshot, err := c.tally.Snapshot(mark)
+	c.mu.Unlock()
+	if err == nil {
+		err = snapshot.Save(c.config.Files.Summary)
 	}
-	c.saved = c.mark
-	return nil
+	if err == nil {
+		c.saved = mark
+	}
+	return err
 }
 
 // Close closes the log.

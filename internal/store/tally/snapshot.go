@@ -72,22 +72,32 @@ func fromSnapshot(path string, scope Scope, trusted func(tasklog.Mark) bool) (*T
 	return restore(s.Folded, scope), s.Mark
 }
 
-// Save replaces the snapshot at path. The tally must hold exactly the rows up
-// to mark. The file is not synced: losing it costs only time.
-func (t *Tally) Save(path string, mark tasklog.Mark) error {
+// Snapshot is an encoded tally. It shares no memory with the tally, so it can be
+// saved after the lock that guards the tally has been released.
+type Snapshot []byte
+
+// Snapshot encodes the tally, which must hold exactly the rows up to mark. It
+// does no I/O.
+func (t *Tally) Snapshot(mark tasklog.Mark) (Snapshot, error) {
 	f := &t.folded
 	if mark.Rows != f.Rows {
-		return fmt.Errorf("saving %s: the tally has %d rows and the log %d", path, f.Rows, mark.Rows)
+		return nil, fmt.Errorf("summing up the task log: the tally has %d rows and the log %d", f.Rows, mark.Rows)
 	}
 	for _, ids := range slices.Concat([]*roaring.Bitmap{f.Final, f.Failed, f.Open}, f.Attempts, f.Retries, f.Replays, f.Causes) {
 		ids.RunOptimize()
 	}
 	data, err := msgpack.Marshal(&snapshot{Mark: mark, Folded: *f})
 	if err != nil {
-		return fmt.Errorf("saving %s: %w", path, err)
+		return nil, fmt.Errorf("summing up the task log: %w", err)
 	}
+	return binary.BigEndian.AppendUint32(data, checksum(data)), nil
+}
+
+// Save replaces the file at path. Calls for one path must not overlap. The file
+// is not synced: losing it costs only time.
+func (s Snapshot) Save(path string) error {
 	draft := path + ".new"
-	if err := os.WriteFile(draft, binary.BigEndian.AppendUint32(data, checksum(data)), 0o666); err != nil {
+	if err := os.WriteFile(draft, s, 0o666); err != nil {
 		os.Remove(draft)
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"salvo/internal/store/tasklog"
 	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
@@ -41,11 +42,11 @@ func TestSnapshotIsTrustedOnlyWhileItHolds(t *testing.T) {
 				r := log.Put(logtest.Row(id+1, schema.Success), "out", "")
 				tally.Add(&r)
 			}
-			if tally.Save(files.Summary, log.Mark()) == nil {
+			if save(tally, files.Summary, log.Mark()) == nil {
 				t.Fatal("saved rows that are not committed")
 			}
 			log.Append()
-			must(tally.Save(files.Summary, log.Mark()))
+			must(save(tally, files.Summary, log.Mark()))
 			log.Append(logtest.Row(101, schema.Success))
 			data, err := os.ReadFile(test.file(files))
 			must(err)
@@ -62,7 +63,15 @@ func TestSnapshotIsTrustedOnlyWhileItHolds(t *testing.T) {
 				after.Counts().Done != test.resumed || damage.Kept != test.resumed {
 				t.Errorf("loaded %v, resumed %v, then loaded %v; %+v", loaded.Counts(), resumed.Counts(), after.Counts(), damage)
 			}
-			must(resumed.Save(files.Summary, w.Mark()))
+			must(save(resumed, files.Summary, w.Mark()))
 		})
 	}
+}
+
+func save(t *Tally, path string, mark tasklog.Mark) error {
+	snapshot, err := t.Snapshot(mark)
+	if err != nil {
+		return err
+	}
+	return snapshot.Save(path)
 }

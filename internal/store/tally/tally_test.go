@@ -122,7 +122,7 @@ func TestTallyAgreesWithTheLastRows(t *testing.T) {
 				tally.SetScope(m.scope)
 			case 2:
 				log.Append()
-				if err := tally.Save(files.Summary, log.Mark()); err != nil {
+				if err := save(tally, files.Summary, log.Mark()); err != nil {
 					rt.Fatal(err)
 				}
 			default:
