@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"salvo/internal/input/check"
 	"salvo/schema"
 )
 
@@ -109,18 +110,18 @@ func TestCheckJSON(t *testing.T) {
 }
 
 func TestCheckReportIsBounded(t *testing.T) {
-	const tasks = maxInvalidLines + 1
+	const tasks = check.MaxInvalidLines + 1
 	var text strings.Builder
 	for i := range tasks {
 		fmt.Fprintf(&text, "memory=%dK a\nname=b\n", i+1)
 	}
 	_, stdout, _ := runCheck(t, map[string]string{"f": text.String()}, "f", "--json")
-	var got checkReport
+	var got check.Report
 	if err := json.Unmarshal([]byte(stdout), &got); err != nil {
 		t.Fatal(err)
 	}
-	if got.Invalid != tasks || len(got.InvalidLines) != maxInvalidLines || len(got.Shapes) != maxShapes ||
-		got.OtherShapes != tasks-maxShapes || got.Largest.Resources != (schema.Resources{Cores: 1, Memory: tasks << 10}) {
+	if got.Invalid != tasks || len(got.InvalidLines) != check.MaxInvalidLines || len(got.Shapes) != check.MaxShapes ||
+		got.OtherShapes != tasks-check.MaxShapes || got.Largest.Resources != (schema.Resources{Cores: 1, Memory: tasks << 10}) {
 		t.Errorf("%d invalid, %d listed; %d shapes and %d tasks in others; largest %+v",
 			got.Invalid, len(got.InvalidLines), len(got.Shapes), got.OtherShapes, got.Largest)
 	}

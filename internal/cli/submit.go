@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"salvo/internal/cluster/submit"
+	"salvo/internal/input/check"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
@@ -104,7 +105,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if err != nil {
 		return err
 	}
-	report, err := checkInput(input, "", stdin, defaults, a.Stderr)
+	report, err := check.Input(input, "", stdin, defaults, invalidPrinter(a.Stderr, input))
 	if err != nil {
 		return err
 	}
@@ -233,7 +234,7 @@ func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File,
 	return errors.Join(seekErr, err, kept.Close())
 }
 
-func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report checkReport, asJSON bool) error {
+func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report check.Report, asJSON bool) error {
 	main := jobs[0]
 	a.sayf("submitted %s as %s job %s on %s", units.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {

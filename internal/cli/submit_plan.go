@@ -12,6 +12,7 @@ import (
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/cluster/site"
 	"salvo/internal/cluster/submit"
+	"salvo/internal/input/check"
 	"salvo/internal/units"
 	"salvo/internal/view/terminal"
 )
@@ -75,7 +76,7 @@ func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *sit
 
 // fitPlan sizes the request to the tasks where the user left it open, and
 // refuses one that could not run them or that the site would kill.
-func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, profile *site.Profile, tasks checkReport) error {
+func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, profile *site.Profile, tasks check.Report) error {
 	shape, largest := &plan.Shape, tasks.Largest
 	if shape.Cores == 0 {
 		shape.Cores = submit.WholeNode(ctx, a.Env, plan.Scheduler, shape.Nodes)
@@ -122,7 +123,7 @@ func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, pr
 }
 
 // misfit says why some task could never run in a batch job of that shape.
-func (f *submitFlags) misfit(shape submit.Shape, tasks checkReport) error {
+func (f *submitFlags) misfit(shape submit.Shape, tasks check.Report) error {
 	largest := tasks.Largest
 	switch longest := time.Duration(largest.MaxTime * float64(time.Second)); {
 	case tasks.Invalid > 0:
