@@ -70,7 +70,7 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 	defer s.mu.Unlock()
 	beat := schema.Heartbeat{
 		Node: s.config.node(), Lineage: s.config.Lineage, Obeyed: s.orders.Version,
-		Held: slices.Collect(maps.Keys(s.holdings)), Notes: slices.Clone(s.notes),
+		Held: slices.Collect(maps.Keys(s.assignments)), Notes: slices.Clone(s.notes),
 		Worker: schema.Worker{
 			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
 			Capacity: s.node.capacity, Busy: s.board.Busy(), Running: s.board.Running(), Ended: s.ended,
@@ -81,14 +81,14 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 	}
 	oldest := slices.SortedFunc(maps.Keys(s.runs), func(a, b *run) int { return a.since.Compare(b.since) })
 	for _, r := range oldest[:min(len(oldest), longestShown)] {
-		task := r.ticket.task()
+		task := r.heldTask.task()
 		beat.Worker.Longest = append(beat.Worker.Longest, schema.RunningTask{
 			ID: task.ID, Name: task.Name, Command: task.Command[:min(len(task.Command), commandShown)],
 			Seconds: time.Since(r.since).Seconds(),
 		})
 	}
 	if renew {
-		for _, h := range s.holdings {
+		for _, h := range s.assignments {
 			h.Renew()
 		}
 	}
@@ -125,9 +125,9 @@ func (s *session) cancel(refs []schema.Ref) {
 	for _, ref := range refs {
 		s.cancelled[ref] = true
 	}
-	s.handBack(s.board.Remove(func(t ticket) bool { return s.cancelled[t.ref()] })...)
+	s.handBack(s.board.Remove(func(t heldTask) bool { return s.cancelled[t.ref()] })...)
 	for r := range s.runs {
-		if s.cancelled[r.ticket.ref()] {
+		if s.cancelled[r.heldTask.ref()] {
 			r.stop()
 		}
 	}

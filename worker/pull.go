@@ -66,16 +66,16 @@ func (s *session) pull(now time.Time) {
 func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	if d.Again {
 		// Only the coordinator knows which of its tasks are done.
-		s.post(parcel{redelivered: d})
+		s.post(entry{redelivered: d})
 		return
 	}
 	// If this is lost, the next heartbeat says the same.
 	_ = broker.Claim.Tell(s.conn, schema.Claim{Worker: s.id, Assignment: d.ID})
 	s.doze(false)
-	h := &holding{Delivery: d, unconfirmed: len(d.Tasks)}
-	s.holdings[d.ID], src.size = h, max(len(d.Tasks), 1)
+	h := &assignment{Delivery: d, unconfirmed: len(d.Tasks)}
+	s.assignments[d.ID], src.size = h, max(len(d.Tasks), 1)
 	for index := range d.Tasks {
-		t := ticket{h, index}
+		t := heldTask{h, index}
 		switch task := t.task(); {
 		case s.mode != schema.Work || s.halted || s.cancelled[t.ref()]:
 			s.handBack(t)
@@ -113,8 +113,8 @@ func (s *session) standAside(class int, now time.Time) {
 	}
 }
 
-func (s *session) handBack(tickets ...ticket) {
-	for _, t := range tickets {
-		s.post(parcel{ticket: t, returned: true})
+func (s *session) handBack(tasks ...heldTask) {
+	for _, t := range tasks {
+		s.post(entry{heldTask: t, returned: true})
 	}
 }

@@ -15,8 +15,8 @@ const (
 	reportBytes = 256 << 10
 	// maxUnreported is the backlog, in bytes, at which no more tasks start.
 	maxUnreported = 16 << 20
-	// parcelBytes is about what a result takes beside its text.
-	parcelBytes = 128
+	// entryBytes is about what a result takes beside its text.
+	entryBytes = 128
 	// A busy worker gathers results for minLinger, or longer in a large fleet,
 	// which then sends about one report a lingerPerPeer.
 	minLinger     = 100 * time.Millisecond
@@ -24,58 +24,58 @@ const (
 	lingerPerPeer = 500 * time.Microsecond
 )
 
-// parcel is one thing to report: a result, a task given back, or a redelivery.
-type parcel struct {
-	ticket
+// entry is one thing to report: a result, a task given back, or a redelivery.
+type entry struct {
+	heldTask
 	result      schema.Result
 	output      []byte
 	returned    bool
 	redelivered *broker.Delivery
 }
 
-// letter is a report in the making, and what its confirmation settles.
-type letter struct {
+// draft is a report in the making, and what its confirmation settles.
+type draft struct {
 	schema.Report
-	holdings    []*holding // one for each task in it
+	assignments []*assignment // one for each task in it
 	redelivered []*broker.Delivery
 	bytes       int
 }
 
 // outbox holds what the result stream has not confirmed.
 type outbox struct {
-	letters []*letter // the last takes new parcels
-	spare   *letter
-	bytes   int
-	urgent  bool // the coordinator can act on it: do not linger
-	last    bool // nothing more will come
+	drafts []*draft // the last takes new entries
+	spare  *draft
+	bytes  int
+	urgent bool // the coordinator can act on it: do not linger
+	last   bool // nothing more will come
 }
 
 func (o *outbox) full() bool { return o.bytes > maxUnreported }
 
-func (s *session) post(p parcel) {
+func (s *session) post(p entry) {
 	o := &s.outbox
-	size := parcelBytes + len(p.output) + len(p.result.Output)
+	size := entryBytes + len(p.output) + len(p.result.Output)
 	if p.result.ID != 0 {
 		size += ledger.Weight(p.task())
 	}
-	if len(o.letters) == 0 || o.letters[len(o.letters)-1].bytes+size > reportBytes {
+	if len(o.drafts) == 0 || o.drafts[len(o.drafts)-1].bytes+size > reportBytes {
 		if o.spare == nil {
-			o.spare = &letter{}
+			o.spare = &draft{}
 		}
-		o.letters, o.spare = append(o.letters, o.spare), nil
+		o.drafts, o.spare = append(o.drafts, o.spare), nil
 		signal(s.flush)
 	}
-	l := o.letters[len(o.letters)-1]
+	l := o.drafts[len(o.drafts)-1]
 	l.bytes += size
 	o.bytes += size
 	switch {
 	case p.redelivered != nil:
 		l.Redelivered, l.redelivered = append(l.Redelivered, p.redelivered.ID), append(l.redelivered, p.redelivered)
 	case p.returned:
-		l.Returned, l.holdings = append(l.Returned, p.ref()), append(l.holdings, p.holding)
+		l.Returned, l.assignments = append(l.Returned, p.ref()), append(l.assignments, p.assignment)
 	default:
 		l.Attempts = append(l.Attempts, schema.Attempt{Ref: p.ref(), Result: p.result, Output: p.output})
-		l.holdings = append(l.holdings, p.holding)
+		l.assignments = append(l.assignments, p.assignment)
 	}
 	// The first results size the assignments, and a failure may bench this node.
 	if p.result.Status != schema.Success || s.ended < 64 {
@@ -89,7 +89,7 @@ func (s *session) keepReporting() {
 	linger := time.NewTimer(time.Hour)
 	defer linger.Stop()
 	for lingering, due := false, false; ; {
-		l, wait := s.nextLetter(due)
+		l, wait := s.nextDraft(due)
 		if l != nil {
 			lingering, due = false, false
 			if !s.send(l) {
@@ -111,29 +111,29 @@ func (s *session) keepReporting() {
 	}
 }
 
-// nextLetter returns the report to send now, or else how long one may wait.
-func (s *session) nextLetter(due bool) (*letter, time.Duration) {
+// nextDraft returns the report to send now, or else how long one may wait.
+func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	o := &s.outbox
 	switch {
 	case s.mode == schema.Expelled:
 		return nil, 0
-	case len(o.letters) == 0 && o.last:
-		return &letter{Report: schema.Report{Gone: s.id}}, 0
-	case len(o.letters) == 0:
+	case len(o.drafts) == 0 && o.last:
+		return &draft{Report: schema.Report{Gone: s.id}}, 0
+	case len(o.drafts) == 0:
 		return nil, 0
-	case !due && !o.urgent && len(o.letters) == 1 && s.board.Running() > 0:
+	case !due && !o.urgent && len(o.drafts) == 1 && s.board.Running() > 0:
 		return nil, min(max(minLinger, lingerPerPeer*time.Duration(s.orders.Peers)), maxLinger)
 	}
-	l := o.letters[0]
-	o.letters[0], o.letters = nil, o.letters[1:]
-	o.urgent = o.urgent && len(o.letters) > 0
+	l := o.drafts[0]
+	o.drafts[0], o.drafts = nil, o.drafts[1:]
+	o.urgent = o.urgent && len(o.drafts) > 0
 	return l, 0
 }
 
 // send reports whether to go on.
-func (s *session) send(l *letter) bool {
+func (s *session) send(l *draft) bool {
 	if err := s.conn.Report(s.alive, &l.Report); err != nil {
 		s.abort(errors.Join(errCutOff, fmt.Errorf("report results: %w", err)))
 		return false
@@ -146,16 +146,16 @@ func (s *session) send(l *letter) bool {
 		for _, d := range l.redelivered {
 			d.Ack()
 		}
-		for _, h := range l.holdings {
+		for _, h := range l.assignments {
 			if h.unconfirmed--; h.unconfirmed == 0 {
 				h.Ack()
-				delete(s.holdings, h.ID)
+				delete(s.assignments, h.ID)
 			}
 		}
 		s.outbox.bytes -= l.bytes
 		clear(l.Attempts)
-		clear(l.holdings)
-		*l = letter{Report: schema.Report{Attempts: l.Attempts[:0]}, holdings: l.holdings[:0]}
+		clear(l.assignments)
+		*l = draft{Report: schema.Report{Attempts: l.Attempts[:0]}, assignments: l.assignments[:0]}
 		s.outbox.spare = l
 	})
 	return true

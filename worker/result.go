@@ -37,15 +37,15 @@ func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.R
 }
 
 // overrule replaces the status that the task's exit gave it.
-func (p *parcel) overrule(status schema.Status, reason string) {
+func (p *entry) overrule(status schema.Status, reason string) {
 	p.result.Status, p.result.Reason, p.result.Final = status, reason, status != schema.Interrupted
 }
 
-// doubt is a result that is held back, in case a signal to stop is on its way.
+// delayedResult is a result that is held back, in case a signal to stop is on its way.
 // A scheduler signals every process of a job, in no order, so a task can die of
 // that signal, or catch it and exit, before its worker hears anything.
-type doubt struct {
-	parcel
+type delayedResult struct {
+	entry
 	until time.Time
 }
 
@@ -55,9 +55,9 @@ var stopSignals = []syscall.Signal{
 	syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU,
 }
 
-// doubtFor returns how long to hold a result back: the likelier that a signal
+// signalDelay returns how long to hold a result back: the likelier that a signal
 // ended the task, the longer. Brief tasks that exit are not delayed.
-func doubtFor(outcome *process.Outcome) time.Duration {
+func signalDelay(outcome *process.Outcome) time.Duration {
 	switch {
 	case outcome.Ended != process.Exited:
 		return 0
@@ -71,16 +71,16 @@ func doubtFor(outcome *process.Outcome) time.Duration {
 	return 0
 }
 
-// resolveDoubts posts the results whose time is up, or all if the worker stops.
-func (s *session) resolveDoubts(now time.Time) {
-	s.doubts = slices.DeleteFunc(s.doubts, func(d doubt) bool {
+// releaseDelayed posts the results whose time is up, or all if the worker stops.
+func (s *session) releaseDelayed(now time.Time) {
+	s.delayed = slices.DeleteFunc(s.delayed, func(d delayedResult) bool {
 		if s.mode < schema.Stop && now.Before(d.until) {
 			return false
 		}
 		if s.mode >= schema.Signalled {
 			d.overrule(schema.Interrupted, stoppedReason)
 		}
-		s.post(d.parcel)
+		s.post(d.entry)
 		return true
 	})
 }

@@ -25,7 +25,7 @@ type run struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
-	ticket   ticket
+	heldTask heldTask
 	grant    slots.Grant
 	since    time.Time
 	hideGPUs bool
@@ -34,7 +34,7 @@ type run struct {
 // advance starts what may start and pulls what is wanted. The first task goes
 // to free, if that is given, and advance reports whether there was one for it.
 func (s *session) advance(now time.Time, free *run) (reused bool) {
-	if s.mode >= schema.Drain && s.board.Running()+len(s.doubts) == 0 {
+	if s.mode >= schema.Drain && s.board.Running()+len(s.delayed) == 0 {
 		signal(s.idle)
 	}
 	if s.mode != schema.Work || s.halted || now.After(s.lease) || s.outbox.full() {
@@ -60,7 +60,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 			r.ctx, r.stop = context.WithCancel(context.Background())
 			s.runs[r] = struct{}{}
 		}
-		r.ticket, r.grant, r.since, r.hideGPUs = t, grant, now, s.hideGPUs
+		r.heldTask, r.grant, r.since, r.hideGPUs = t, grant, now, s.hideGPUs
 		if r == free {
 			reused = true
 		} else {
@@ -75,9 +75,9 @@ func (s *session) keepRunning(r *run) {
 	defer r.stop()
 	var env variables
 	for again := true; again; {
-		task := r.ticket.task()
+		task := r.heldTask.task()
 		outcome := s.node.run(r.ctx, task, r.grant, env.update(s.node, task, r.grant, r.hideGPUs))
-		p := s.parcelOf(r.ticket, &outcome)
+		p := s.entryOf(r.heldTask, &outcome)
 
 		s.mu.Lock()
 		now := time.Now()
@@ -97,11 +97,11 @@ func (s *session) keepRunning(r *run) {
 	}
 }
 
-// parcelOf makes the result of an attempt, and sees to its output. If that
+// entryOf makes the result of an attempt, and sees to its output. If that
 // cannot be kept it sets outcome.Err.
-func (s *session) parcelOf(t ticket, outcome *process.Outcome) parcel {
+func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
 	defer outcome.Output.Close()
-	p := parcel{ticket: t, result: resultOf(t.task(), outcome, s.node.Name)}
+	p := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
 	size := outcome.Output.Stdout + outcome.Output.Stderr
 	switch {
 	case outcome.Err != nil || size == 0:
@@ -155,15 +155,15 @@ func (s *session) storeChunk(chunk schema.Chunk) (int64, error) {
 }
 
 // conclude decides what to tell of an attempt that has ended.
-func (s *session) conclude(p *parcel, outcome *process.Outcome, now time.Time) {
+func (s *session) conclude(p *entry, outcome *process.Outcome, now time.Time) {
 	switch {
 	case errors.Is(outcome.Err, process.ErrCrowded):
 		s.board.Limit = s.board.Running() // each tick tries one more
 		s.noteCrowded()
 		if s.mode == schema.Work {
-			s.board.Push(p.ticket, p.task().Resources, now)
+			s.board.Push(p.heldTask, p.task().Resources, now)
 		} else {
-			s.handBack(p.ticket)
+			s.handBack(p.heldTask)
 		}
 		return
 	case outcome.Err != nil:
@@ -180,11 +180,11 @@ func (s *session) conclude(p *parcel, outcome *process.Outcome, now time.Time) {
 		// The order to halt will come too late for the tasks that wait here.
 		if s.failures--; s.failures == 0 {
 			s.halted = true
-			s.handBack(s.board.Remove(func(ticket) bool { return true })...)
+			s.handBack(s.board.Remove(func(heldTask) bool { return true })...)
 		}
 	}
-	if wait := doubtFor(outcome); wait > 0 && s.mode < schema.Stop && p.result.Status != schema.Interrupted {
-		s.doubts = append(s.doubts, doubt{*p, now.Add(wait)})
+	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && p.result.Status != schema.Interrupted {
+		s.delayed = append(s.delayed, delayedResult{*p, now.Add(wait)})
 		return
 	}
 	s.post(*p)

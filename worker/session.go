@@ -14,7 +14,7 @@ import (
 	"salvo/worker/process"
 )
 
-// tickEvery paces what is due by time alone: handing back, and releasing doubts.
+// tickEvery paces what is due by time alone: handing back, and releasing delayed.
 // It is dozeEvery once the worker has had no task for dozeAfter.
 const (
 	tickEvery = 100 * time.Millisecond
@@ -39,12 +39,12 @@ type session struct {
 	group   sync.WaitGroup
 
 	mu          sync.Mutex
-	board       *slots.Board[ticket]
+	board       *slots.Board[heldTask]
 	sources     []*source
-	holdings    map[uint64]*holding
+	assignments map[uint64]*assignment
 	runs        map[*run]struct{}
 	outbox      outbox
-	doubts      []doubt
+	delayed     []delayedResult
 	orders      schema.Orders
 	mode        schema.Mode
 	cancelled   map[schema.Ref]bool
@@ -65,26 +65,26 @@ type session struct {
 	fault       error // why this node can work no more
 }
 
-// holding is an assignment that this worker has not yet acknowledged.
-type holding struct {
+// assignment is an assignment that this worker has not yet acknowledged.
+type assignment struct {
 	*broker.Delivery
 	unconfirmed int // tasks of which the result stream knows nothing yet
 }
 
-// ticket is one task of a holding.
-type ticket struct {
-	holding *holding
-	index   int
+// heldTask is one task of a assignment.
+type heldTask struct {
+	assignment *assignment
+	index      int
 }
 
-func (t ticket) task() *schema.Task { return &t.holding.Tasks[t.index] }
-func (t ticket) ref() schema.Ref    { return schema.Ref{Assignment: t.holding.ID, Index: t.index} }
+func (t heldTask) task() *schema.Task { return &t.assignment.Tasks[t.index] }
+func (t heldTask) ref() schema.Ref    { return schema.Ref{Assignment: t.assignment.ID, Index: t.index} }
 
 func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *session {
 	s := &session{
 		config: config, conn: conn, node: n, id: rand.Text()[:10],
 		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1),
-		board: slots.NewBoard[ticket](n.capacity), holdings: map[uint64]*holding{}, runs: map[*run]struct{}{},
+		board: slots.NewBoard[heldTask](n.capacity), assignments: map[uint64]*assignment{}, runs: map[*run]struct{}{},
 		startAnyway: terms.StartAnyway, failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
@@ -168,7 +168,7 @@ func (s *session) serve(ctx context.Context) {
 }
 
 func (s *session) tick(now time.Time) {
-	s.resolveDoubts(now)
+	s.releaseDelayed(now)
 	if s.orders.Peers > 0 {
 		s.handBackOverdue(now)
 	}
@@ -202,13 +202,13 @@ func (s *session) enter(mode schema.Mode) {
 	}
 	s.mode = mode
 	if mode >= schema.Hold {
-		s.handBack(s.board.Remove(func(ticket) bool { return true })...)
+		s.handBack(s.board.Remove(func(heldTask) bool { return true })...)
 	}
 	if mode >= schema.Stop {
 		for r := range s.runs {
 			r.stop()
 		}
-		s.resolveDoubts(time.Now())
+		s.releaseDelayed(time.Now())
 	}
 	if mode >= schema.Kill {
 		s.node.executor.Kill()

@@ -13,7 +13,7 @@ import (
 // more workers, the last rows, the broker, the records, and last the lock.
 func (j *job) end() Summary {
 	j.feeding.end()
-	forsaken := j.roster.Count().Present > 0
+	stragglers := j.roster.Count().Present > 0
 	j.roster.GiveUp()
 	missing := j.roster.Missing(true)
 	if j.window.Census().Tasks > 0 {
@@ -23,7 +23,7 @@ func (j *job) end() Summary {
 	j.collecting.end()
 	j.losses.Wait()
 	j.closeBroker()
-	if forsaken || len(missing) > 0 || j.roster.Count().Expected > 0 {
+	if stragglers || len(missing) > 0 || j.roster.Count().Expected > 0 {
 		j.launcher.Close(0)
 	} else {
 		j.launcher.Close(leaveWithin) // a scheduler takes a moment to close its step

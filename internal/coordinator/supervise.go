@@ -99,7 +99,7 @@ type watch struct {
 	admitted  uint64
 	heap      heapPacer
 	// For how long the job has had no task, no worker, and no progress.
-	idle, unstaffed, stalled time.Duration
+	idle, workerless, stalled time.Duration
 }
 
 func (w *watch) period() time.Duration {
@@ -198,11 +198,11 @@ func (j *job) elastic() bool { return j.config.NoLocalWorker && len(j.config.All
 // watchFleet stops a job that has tasks and cannot expect to run them.
 func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.Count, w *watch) {
 	timeout, census := j.config.Broker.Timeout, j.window.Census()
-	if w.unstaffed += passed; count.Present+count.Expected > 0 || census.Tasks == 0 || state.Open || j.elastic() && count.Joined == 0 {
-		w.unstaffed = 0
+	if w.workerless += passed; count.Present+count.Expected > 0 || census.Tasks == 0 || state.Open || j.elastic() && count.Joined == 0 {
+		w.workerless = 0
 	}
 	// Where none ever joined, there is nobody to wait for.
-	if w.unstaffed > timeout || w.unstaffed > 0 && count.Joined == 0 {
+	if w.workerless > timeout || w.workerless > 0 && count.Joined == 0 {
 		j.stop(schema.Stop, strings.TrimSuffix("no workers: "+count.Fault, ": "))
 	}
 	waiting := census.Tasks - census.Delayed

@@ -30,11 +30,11 @@ type node struct {
 	delay   time.Duration // before the next launch
 	tries   int           // since a worker last joined
 	greeted bool          // a worker has asked for the terms, and may be in its setup
-	unfit   bool          // its worker gave up
+	gaveUp  bool          // its worker gave up
 	named   bool          // as missing, to the user
 }
 
-func (n *node) staffed() bool { return n.member != nil && n.member.present() }
+func (n *node) hasWorker() bool { return n.member != nil && n.member.present() }
 
 func (n *node) vacate(wait bool) {
 	n.launch, n.waited, n.delay, n.greeted = 0, 0, 0, false
@@ -46,11 +46,11 @@ func (n *node) vacate(wait bool) {
 // mayLaunch reports whether the node has a launch to come. One that never
 // joined has only its first.
 func (n *node) mayLaunch() bool {
-	return !n.staffed() && !n.unfit && n.launch == 0 && (n.tries == 0 || n.member != nil && n.tries < maxTries)
+	return !n.hasWorker() && !n.gaveUp && n.launch == 0 && (n.tries == 0 || n.member != nil && n.tries < maxTries)
 }
 
 func (n *node) expected(timeout time.Duration) bool {
-	return n.mayLaunch() || !n.staffed() && !n.unfit && n.launch != 0 && (n.greeted || n.waited < timeout)
+	return n.mayLaunch() || !n.hasWorker() && !n.gaveUp && n.launch != 0 && (n.greeted || n.waited < timeout)
 }
 
 // isComplete reports whether every node has had its say. A fleet with no nodes
@@ -67,7 +67,7 @@ func (r *Roster) isComplete() bool {
 // late returns the most that each node may have whose first launch is still alive.
 func (r *Roster) late() (sizes []schema.Resources) {
 	for _, n := range r.nodes {
-		if n.member == nil && n.launch != 0 && !n.unfit {
+		if n.member == nil && n.launch != 0 && !n.gaveUp {
 			size := schema.Resources{Cores: cmp.Or(n.Cores, math.MaxInt), Memory: cmp.Or(n.Memory, math.MaxInt64), GPUs: max(cmp.Or(n.GPUs, math.MaxInt), 0)}
 			if r.config.Terms.Slots != "" {
 				size.Cores = math.MaxInt
@@ -91,7 +91,7 @@ func (r *Roster) tickNodes(passed time.Duration) {
 func (r *Roster) nameMissing(nodes []*node, why string) {
 	var names []string
 	for _, n := range nodes {
-		if !n.named && !n.unfit {
+		if !n.named && !n.gaveUp {
 			n.named, names = true, append(names, n.Name)
 		}
 	}
@@ -133,7 +133,7 @@ func (r *Roster) launchEnded(launch int, names []string, words string) {
 	for _, name := range names {
 		switch n := r.nodes[name]; {
 		case n.launch != launch:
-		case !n.staffed():
+		case !n.hasWorker():
 			if n.vacate(true); n.member == nil && r.orders.Mode < schema.Drain {
 				missing = append(missing, n)
 			}
@@ -154,7 +154,7 @@ func (r *Roster) Missing(atEnd bool) (names []string) {
 	defer r.mu.Unlock()
 	var missing []*node
 	for _, listed := range r.config.Nodes {
-		if n := r.nodes[listed.Name]; n.member == nil && (n.named || n.unfit || atEnd && n.tries > 0 && !n.Local) {
+		if n := r.nodes[listed.Name]; n.member == nil && (n.named || n.gaveUp || atEnd && n.tries > 0 && !n.Local) {
 			missing, names = append(missing, n), append(names, n.Name)
 		}
 	}

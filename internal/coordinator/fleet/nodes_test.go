@@ -60,9 +60,9 @@ func TestANodeInItsSetupIsAwaitedUntilItGivesUp(t *testing.T) {
 	if c.pass(10*timeout, "a"); c.complete {
 		t.Error("the fleet is complete during a setup")
 	}
-	unfit := heartbeat("b")
-	unfit.Leaving, unfit.Fault = true, "--setup failed"
-	c.send(unfit)
+	gaveUp := heartbeat("b")
+	gaveUp.Leaving, gaveUp.Fault = true, "--setup failed"
+	c.send(gaveUp)
 	c.launchEnded(1, []string{"b"}, "exit status 2")
 	c.pass(timeout, "a")
 	c.launch(2)

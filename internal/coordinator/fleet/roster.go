@@ -108,7 +108,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 		r.fault = beat.Fault
 		r.sayf("the worker on %s has left: %s", beat.Worker.Host, beat.Fault)
 		if n := r.nodes[beat.Node]; n != nil {
-			n.unfit = true
+			n.gaveUp = true
 		}
 	}
 	m, changed := r.byID[beat.Worker.ID], false
@@ -206,7 +206,7 @@ func (r *Roster) Tick(passed time.Duration) {
 		}
 	}
 	r.tickNodes(passed)
-	if r.tickBench(passed) || changed || r.complete != r.isComplete() {
+	if r.tickBadHosts(passed) || changed || r.complete != r.isComplete() {
 		r.publish()
 	}
 	r.findIdlest()

@@ -31,8 +31,8 @@ type Board[T any] struct {
 	running  int
 	waiting  int
 	arrivals uint64
-	lanes    []*lane[T] // in order of their first task's arrival, once sorted
-	byClass  [Classes]*lane[T]
+	classes  []*classQueue[T] // in order of their first task's arrival, once sorted
+	byClass  [Classes]*classQueue[T]
 }
 
 type entry[T any] struct {
@@ -42,8 +42,8 @@ type entry[T any] struct {
 	since   time.Time
 }
 
-// lane is the queue of one class.
-type lane[T any] struct {
+// classQueue is the queue of one class.
+type classQueue[T any] struct {
 	class   int
 	queue   []entry[T]
 	blocked time.Time        // since when its first task lacks only cores
@@ -56,10 +56,10 @@ func NewBoard[T any](capacity schema.Resources) *Board[T] {
 	return &Board[T]{Limit: capacity.Cores, capacity: capacity, pool: newPool(capacity)}
 }
 
-func (b *Board[T]) lane(class int) *lane[T] {
+func (b *Board[T]) classQueue(class int) *classQueue[T] {
 	if b.byClass[class] == nil {
-		b.byClass[class] = &lane[T]{class: class, typical: Floor(class)}
-		b.lanes = append(b.lanes, b.byClass[class])
+		b.byClass[class] = &classQueue[T]{class: class, typical: Floor(class)}
+		b.classes = append(b.classes, b.byClass[class])
 	}
 	return b.byClass[class]
 }
@@ -69,7 +69,7 @@ func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) bool {
 	if !need.Fits(b.capacity) {
 		return false
 	}
-	l := b.lane(ClassOf(need))
+	l := b.classQueue(ClassOf(need))
 	b.arrivals++
 	b.waiting++
 	l.queue, l.typical = append(l.queue, entry[T]{item, need, b.arrivals, now}), need
@@ -95,16 +95,16 @@ func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
 	return first.item, grant, true
 }
 
-// next returns the lane whose first task may start, or else what is free beyond
+// next returns the classQueue whose first task may start, or else what is free beyond
 // all reservations. A task that cannot start reserves what it lacks, so that it
 // is not starved, and leaves the rest to later ones: one that waits for a GPU
 // holds up no task that needs none.
-func (b *Board[T]) next(now time.Time) (*lane[T], schema.Resources) {
-	if len(b.lanes) > 1 {
-		slices.SortFunc(b.lanes, func(x, y *lane[T]) int { return cmp.Compare(x.firstArrival(), y.firstArrival()) })
+func (b *Board[T]) next(now time.Time) (*classQueue[T], schema.Resources) {
+	if len(b.classes) > 1 {
+		slices.SortFunc(b.classes, func(x, y *classQueue[T]) int { return cmp.Compare(x.firstArrival(), y.firstArrival()) })
 	}
 	room := b.pool.free
-	for _, l := range b.lanes {
+	for _, l := range b.classes {
 		if len(l.queue) == 0 {
 			break
 		}
@@ -129,7 +129,7 @@ func (b *Board[T]) next(now time.Time) (*lane[T], schema.Resources) {
 	return nil, room
 }
 
-func (l *lane[T]) firstArrival() uint64 {
+func (l *classQueue[T]) firstArrival() uint64 {
 	if len(l.queue) == 0 {
 		return ^uint64(0)
 	}
@@ -147,7 +147,7 @@ func (b *Board[T]) End(grant Grant, elapsed time.Duration, now time.Time) {
 // now, and those that will soon. Where classes compete it is at least one
 // waiting task, because only a waiting task can reserve.
 func (b *Board[T]) Want(class int, compete bool, now time.Time) int {
-	l := b.lane(class)
+	l := b.classQueue(class)
 	if !l.typical.Fits(b.capacity) {
 		return 0
 	}
@@ -175,7 +175,7 @@ func (b *Board[T]) Remove(match func(T) bool) []T {
 
 func (b *Board[T]) take(match func(e entry[T], first bool) bool) []T {
 	var taken []T
-	for _, l := range b.lanes {
+	for _, l := range b.classes {
 		first := l.firstArrival()
 		l.queue = slices.DeleteFunc(l.queue, func(e entry[T]) bool {
 			matched := match(e, e.arrival == first)

@@ -13,9 +13,9 @@ import (
 // be held before there is proof. It is suspected after a streak of failures, and
 // the other hosts then decide: if they fail too, the tasks are at fault.
 const (
-	minStreak   = 8
-	probation   = time.Second
-	firstParole = 30 * time.Second // a benched host gets another chance; each wait is four times the last
+	minStreak      = 8
+	verdictAfter   = time.Second
+	firstBenchTime = 30 * time.Second // a benched host gets another chance; each wait is four times the last
 )
 
 type standing uint8
@@ -28,12 +28,12 @@ const (
 
 // host is the record of one machine, whatever workers it has had.
 type host struct {
-	paused   bool
-	standing standing
-	streak   int // failures since its last success
-	message  string
-	held     time.Duration // in its present standing
-	parole   time.Duration
+	paused    bool
+	standing  standing
+	streak    int // failures since its last success
+	message   string
+	held      time.Duration // in its present standing
+	benchTime time.Duration
 }
 
 func (h *host) release() { h.standing, h.streak, h.held = trusted, 0, 0 }
@@ -47,7 +47,7 @@ func (r *Roster) Observe(rows []ledger.Row) {
 	}
 	var h *host
 	var name string
-	var doubt bool
+	var unsettled bool
 	for _, row := range rows {
 		result := &row.Result
 		if result.Host != name {
@@ -56,18 +56,18 @@ func (r *Roster) Observe(rows []ledger.Row) {
 		switch {
 		case h == nil:
 		case result.Status == schema.Success:
-			h.streak, doubt = 0, doubt || h.standing != trusted
+			h.streak, unsettled = 0, unsettled || h.standing != trusted
 		case result.Status == schema.Failure:
-			h.streak, h.message, doubt = h.streak+1, tally.Message(result), true
+			h.streak, h.message, unsettled = h.streak+1, tally.Message(result), true
 		}
 	}
-	if doubt && r.judge() {
+	if unsettled && r.judge() {
 		r.publish()
 	}
 }
 
-// witnesses sums up the hosts that take tasks and are not failing.
-type witnesses struct {
+// otherHosts sums up the hosts that take tasks and are not failing.
+type otherHosts struct {
 	sound   int
 	failing int  // other hosts, with more than a failure in a row
 	working bool // a sound one has tasks, or has had
@@ -75,7 +75,7 @@ type witnesses struct {
 
 // judge moves hosts between standings, and reports whether any moved.
 func (r *Roster) judge() (moved bool) {
-	cores, w := map[*host]int{}, witnesses{}
+	cores, w := map[*host]int{}, otherHosts{}
 	for _, m := range r.members {
 		h := r.hosts[m.Host]
 		if !m.present() || h.paused || m.leaving {
@@ -100,13 +100,13 @@ func (r *Roster) judge() (moved bool) {
 			}
 		case !alone && h.streak > 0:
 			h.standing = trusted
-		case h.streak == 0, h.standing == benched && h.held > h.parole:
+		case h.streak == 0, h.standing == benched && h.held > h.benchTime:
 			h.release()
-		case h.standing == suspected && h.held > probation && w.working:
-			h.standing, h.held, h.parole = benched, 0, max(firstParole, 4*h.parole)
+		case h.standing == suspected && h.held > verdictAfter && w.working:
+			h.standing, h.held, h.benchTime = benched, 0, max(firstBenchTime, 4*h.benchTime)
 			r.sayf("WARNING: %s is benched: its last %d tasks all failed (%s) while other hosts' did not. It gets another chance in %s",
-				name, h.streak, h.message, units.RoughTime(h.parole))
-		case h.standing == suspected && h.held > 3*probation:
+				name, h.streak, h.message, units.RoughTime(h.benchTime))
+		case h.standing == suspected && h.held > 3*verdictAfter:
 			h.release() // nobody else has run anything
 		}
 		if before == benched && h.standing == trusted {
@@ -120,12 +120,12 @@ func (r *Roster) judge() (moved bool) {
 	return moved
 }
 
-func (r *Roster) tickBench(passed time.Duration) (moved bool) {
-	doubt := false
+func (r *Roster) tickBadHosts(passed time.Duration) (moved bool) {
+	unsettled := false
 	for _, h := range r.hosts {
 		if h.standing != trusted {
-			h.held, doubt = h.held+passed, true
+			h.held, unsettled = h.held+passed, true
 		}
 	}
-	return doubt && r.judge()
+	return unsettled && r.judge()
 }

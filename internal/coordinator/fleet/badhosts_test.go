@@ -25,7 +25,7 @@ func withBenched(t *testing.T) *cluster {
 	c.wantMode(schema.Hold, "bad") // before any time has passed
 	c.wantWorkers("a active, b active, bad active")
 	c.wantSaid()
-	c.pass(probation+tick, "a", "b", "bad")
+	c.pass(verdictAfter+tick, "a", "b", "bad")
 	c.wantSaid("WARNING: bad is benched: its last 8 tasks all failed")
 	c.wantWorkers("a active, b active, bad benched")
 	c.wantMode(schema.Work, "a", "b")
@@ -34,14 +34,14 @@ func withBenched(t *testing.T) *cluster {
 
 func TestAHostThatAloneFailsIsBenchedForLongerEachTime(t *testing.T) {
 	c := withBenched(t)
-	for _, parole := range []time.Duration{firstParole, 4 * firstParole} {
-		c.pass(parole, "a", "b", "bad")
+	for _, benchTime := range []time.Duration{firstBenchTime, 4 * firstBenchTime} {
+		c.pass(benchTime, "a", "b", "bad")
 		c.wantMode(schema.Hold, "bad")
 		c.Tick(tick)
 		c.wantSaid("bad is off the bench")
 		c.wantMode(schema.Work, "bad")
 		c.ends("bad", schema.Failure, minStreak)
-		c.pass(probation+tick, "a", "b", "bad")
+		c.pass(verdictAfter+tick, "a", "b", "bad")
 		c.wantSaid("bad is benched")
 	}
 }
@@ -55,7 +55,7 @@ func TestWhatTakesAHostOffTheBench(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := withBenched(t)
-			c.hosts["bad"].parole = time.Hour
+			c.hosts["bad"].benchTime = time.Hour
 			event(c)
 			c.wantMode(schema.Work, "bad")
 		})
@@ -85,7 +85,7 @@ func TestNoHostIsBenchedForWhatIsNotItsFault(t *testing.T) {
 			c.wantMode(schema.Work, hosts...)
 			for range 20 {
 				round(c)
-				c.pass(probation, hosts...)
+				c.pass(verdictAfter, hosts...)
 				c.wantMode(schema.Work, hosts...)
 			}
 			c.wantSaid()
@@ -99,7 +99,7 @@ func TestAHostIsNotBenchedOnTheWordOfIdleOnes(t *testing.T) {
 	c.send(idle)
 	c.wantMode(schema.Work, "a")
 	c.ends("a", schema.Failure, 100)
-	c.pass(4*probation, "a")
+	c.pass(4*verdictAfter, "a")
 	c.wantMode(schema.Work, "a")
 	c.wantSaid()
 }
