@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"salvo/internal/cluster/scheduler"
-	"salvo/internal/cluster/site"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/input/check"
 	"salvo/internal/units"
@@ -21,7 +20,7 @@ import (
 const maxRequest = 1_000_000
 
 // startPlan returns what the flags and the site's profile settle, before any task is read.
-func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *site.Profile, error) {
+func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *submit.Profile, error) {
 	for _, count := range []struct {
 		name         string
 		value, least int
@@ -37,7 +36,7 @@ func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *sit
 	if err != nil {
 		return nil, nil, err
 	}
-	profile, err := site.Find(f.site, a.Env, program)
+	profile, err := submit.FindProfile(f.site, a.Env, program)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -76,7 +75,7 @@ func (a *App) startPlan(ctx context.Context, f *submitFlags) (*submit.Plan, *sit
 
 // fitPlan sizes the request to the tasks where the user left it open, and
 // refuses one that could not run them or that the site would kill.
-func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, profile *site.Profile, tasks check.Report) error {
+func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, profile *submit.Profile, tasks check.Report) error {
 	shape, largest := &plan.Shape, tasks.Largest
 	if shape.Cores == 0 {
 		shape.Cores = submit.WholeNode(ctx, a.Env, plan.Scheduler, shape.Nodes)
@@ -95,7 +94,7 @@ func (a *App) fitPlan(ctx context.Context, f *submitFlags, plan *submit.Plan, pr
 	if err := f.misfit(*shape, tasks); err != nil && !f.allowInvalid {
 		return fmt.Errorf("%w; nothing was submitted (--allow-invalid submits anyway)", err)
 	}
-	request := site.Request{
+	request := submit.QueueRequest{
 		Queue: shape.Queue, Nodes: shape.Nodes, Cores: shape.Cores, Time: shape.Time, Jobs: 1 + plan.Workers,
 		Memory: cmp.Or(shape.Memory*int64(shape.Nodes), largest.Memory),
 	}

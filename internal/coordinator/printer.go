@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"salvo/internal/view/output"
+	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -24,13 +24,13 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 	p := &printer{wakes: make(chan struct{}, 1), done: make(chan struct{})}
 	ctx, p.cancel = context.WithCancel(ctx)
 	files := j.dir.Files()
-	config := output.Config{
+	config := terminal.FollowConfig{
 		Log: files.Log, Pack: files.Pack, From: j.collector.End(), Stdout: j.meter.Above(j.config.Stdout), Stderr: j.meter,
 		InOrder: j.config.InOrder, Skip: j.intake.Skips, Wake: p.wakes,
 	}
 	go func() {
 		defer close(p.done)
-		switch err := output.Follow(ctx, config); {
+		switch err := terminal.FollowOutput(ctx, config); {
 		case errors.Is(err, syscall.EPIPE):
 			j.stop(schema.Stop, "the reader of stdout has gone")
 		case err != nil && ctx.Err() == nil:

@@ -1,4 +1,4 @@
-package site
+package submit
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"salvo/internal/units"
 )
 
-// Request is a batch job as a site judges it. A zero Cores, Memory or Time is
+// QueueRequest is a batch job as a site judges it. A zero Cores, Memory or Time is
 // not known, and passes every limit.
-type Request struct {
+type QueueRequest struct {
 	Queue  string // "" for the first that users may submit to
 	Nodes  int
 	Cores  int   // on each node
@@ -54,7 +54,7 @@ func tighter[T ~int64](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // Route returns where a request lands, or why the site would refuse or kill
 // it and the smallest request that fits. It is nil if the profile has no queues.
-func (p *Profile) Route(r Request) (*Landing, error) {
+func (p *Profile) Route(r QueueRequest) (*Landing, error) {
 	if len(p.Queues) == 0 {
 		return nil, nil
 	}
@@ -114,7 +114,7 @@ func (p *Profile) destinations(via *Queue) []*Queue {
 }
 
 // land follows a request through via. The objection is "" if it arrives.
-func (p *Profile) land(via *Queue, r Request) (_ Landing, objection string) {
+func (p *Profile) land(via *Queue, r QueueRequest) (_ Landing, objection string) {
 	if why := cmp.Or(via.wrongShape(r), via.tooMuch(r)); why != "" {
 		return Landing{}, "queue " + via.Name + " " + why
 	}
@@ -132,7 +132,7 @@ func (p *Profile) land(via *Queue, r Request) (_ Landing, objection string) {
 	return Landing{}, cmp.Or(objection, fmt.Sprintf("queue %s has no route for %s", via.Name, r.shape()))
 }
 
-func (r Request) shape() string {
+func (r QueueRequest) shape() string {
 	if r.Cores == 0 {
 		return counted(r.Nodes, "node")
 	}
@@ -147,7 +147,7 @@ func counted[T int | uint32](n T, noun string) string {
 }
 
 // wrongShape says why the queue does not take that many nodes or cores, or is "".
-func (q *Queue) wrongShape(r Request) string {
+func (q *Queue) wrongShape(r QueueRequest) string {
 	for _, limit := range []struct {
 		asked       int
 		least, most uint32
@@ -169,7 +169,7 @@ func (q *Queue) wrongShape(r Request) string {
 }
 
 // tooMuch says which of the queue's other limits the request is past, or is "".
-func (q *Queue) tooMuch(r Request) string {
+func (q *Queue) tooMuch(r QueueRequest) string {
 	switch {
 	case q.MaxMemory.Bytes > 0 && r.Memory > q.MaxMemory.Bytes:
 		return fmt.Sprintf("allows %s of memory, not %s", units.FormatSize(q.MaxMemory.Bytes), units.FormatSize(r.Memory))

@@ -1,6 +1,4 @@
-// Package site reads a cluster's profile, and tells from it which queue a
-// request lands in and whether the site would let it live.
-package site
+package submit
 
 import (
 	"errors"
@@ -85,10 +83,10 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Find loads the profile at path, or else the first there is of $SALVO_SITE,
+// FindProfile loads the profile at path, or else the first there is of $SALVO_SITE,
 // the user's and the installation's. program is this executable. With none, or
 // for the path "none", it returns the zero Profile.
-func Find(path string, env scheduler.Environ, program string) (*Profile, error) {
+func FindProfile(path string, env scheduler.Environ, program string) (*Profile, error) {
 	if path == "" {
 		path = env.Get("SALVO_SITE")
 	}
@@ -96,7 +94,7 @@ func Find(path string, env scheduler.Environ, program string) (*Profile, error) 
 		return &Profile{}, nil
 	}
 	if path != "" {
-		return Load(path)
+		return LoadProfile(path)
 	}
 	user := env.Get("XDG_CONFIG_HOME")
 	if user == "" {
@@ -106,15 +104,15 @@ func Find(path string, env scheduler.Environ, program string) (*Profile, error) 
 		if !filepath.IsAbs(folder) {
 			continue
 		}
-		if p, err := Load(filepath.Join(folder, "salvo", "site.toml")); !errors.Is(err, fs.ErrNotExist) {
+		if p, err := LoadProfile(filepath.Join(folder, "salvo", "site.toml")); !errors.Is(err, fs.ErrNotExist) {
 			return p, err
 		}
 	}
 	return &Profile{}, nil
 }
 
-// Load reads and checks the profile at path.
-func Load(path string) (*Profile, error) {
+// LoadProfile reads and checks the profile at path.
+func LoadProfile(path string) (*Profile, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the site profile: %w", err)

@@ -1,4 +1,4 @@
-package output
+package terminal
 
 import (
 	"github.com/RoaringBitmap/roaring/v2"
@@ -24,7 +24,7 @@ type sorter struct {
 	lookUp  *roaring.Bitmap // those of waiting that have output but no entry in places
 }
 
-func newSorter(cfg Config, rows *tail, p *printer) *sorter {
+func newSorter(cfg FollowConfig, rows *tail, p *printer) *sorter {
 	s := &sorter{
 		rows: rows, printer: p, index: tasklog.NewIndex(cfg.Log, cfg.From), skip: cfg.Skip,
 		next: 1, waiting: roaring.New(), places: map[uint32]place{}, lookUp: roaring.New(),

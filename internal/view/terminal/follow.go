@@ -1,6 +1,4 @@
-// Package output passes on the output of a running job's tasks as they end. It
-// reads what the collector has committed, so a slow reader never holds the job up.
-package output
+package terminal
 
 import (
 	"bufio"
@@ -11,8 +9,8 @@ import (
 	"salvo/schema"
 )
 
-// Config says what to follow and where it goes.
-type Config struct {
+// FollowConfig says what to follow and where it goes.
+type FollowConfig struct {
 	Log, Pack      string
 	From           int64 // the row boundary at which this run's rows begin
 	Stdout, Stderr io.Writer
@@ -27,10 +25,11 @@ type Config struct {
 	Wake <-chan struct{}
 }
 
-// Follow writes the output of each final attempt, whole: its stdout, then its
-// stderr. Once Wake is closed it writes all that it still holds and returns.
+// FollowOutput writes the output of each final attempt, whole: its stdout, then
+// its stderr. It reads what the collector has committed, so a slow reader never
+// holds the job up. Once Wake is closed it writes all that it still holds and returns.
 // It returns early with the error of a write, or of ctx.
-func Follow(ctx context.Context, cfg Config) error {
+func FollowOutput(ctx context.Context, cfg FollowConfig) error {
 	p := &printer{ctx: ctx, pack: tasklog.NewPack(cfg.Pack), stdout: bufio.NewWriterSize(cfg.Stdout, 64<<10), stderr: cfg.Stderr}
 	defer p.pack.Close()
 	rows := &tail{path: cfg.Log, at: cfg.From}

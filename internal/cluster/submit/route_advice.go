@@ -1,4 +1,4 @@
-package site
+package submit
 
 import (
 	"cmp"
@@ -11,13 +11,13 @@ import (
 
 // option is a request that fits, and where it lands.
 type option struct {
-	Request
+	QueueRequest
 	landing Landing
 }
 
 // advise names the request with the fewest cores that the site takes and that
 // has at least the cores, memory and time of r; failing that, what comes closest.
-func (p *Profile) advise(via *Queue, r Request) string {
+func (p *Profile) advise(via *Queue, r QueueRequest) string {
 	if options := p.options(via, r); len(options) > 0 {
 		best := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.Nodes*a.Cores, b.Nodes*b.Cores) })
 		return fmt.Sprintf("the smallest request that fits is %s, in queue %s", best.flags(r), best.landing)
@@ -38,7 +38,7 @@ func (p *Profile) advise(via *Queue, r Request) string {
 }
 
 // options lists requests no smaller than r that fit, those closest to it first.
-func (p *Profile) options(via *Queue, r Request) []option {
+func (p *Profile) options(via *Queue, r QueueRequest) []option {
 	var options []option
 	for _, entry := range append([]*Queue{via}, p.openQueues()...) {
 		for _, to := range p.destinations(entry) {
@@ -57,7 +57,7 @@ func (p *Profile) options(via *Queue, r Request) []option {
 
 // nodeCounts returns the numbers of nodes worth trying for that many cores: the
 // request's own, then from the fewest that the queues allow.
-func nodeCounts(r Request, cores int, queues ...*Queue) []int {
+func nodeCounts(r QueueRequest, cores int, queues ...*Queue) []int {
 	fewest := 1
 	for _, q := range queues {
 		fewest = max(fewest, int(q.MinNodes))
@@ -72,7 +72,7 @@ func nodeCounts(r Request, cores int, queues ...*Queue) []int {
 }
 
 // flags returns what to type to turn the request was into o.
-func (o option) flags(was Request) string {
+func (o option) flags(was QueueRequest) string {
 	var flags []string
 	if o.Queue != was.Queue {
 		flags = append(flags, "--queue "+o.Queue)

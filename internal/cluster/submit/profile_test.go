@@ -1,4 +1,4 @@
-package site
+package submit
 
 import (
 	"os"
@@ -40,14 +40,14 @@ func TestBadProfiles(t *testing.T) {
 		"[defaults]\nqueue='b'\n[[queue]]\nname='a'":    `default queue "b"`,
 		strings.Repeat("#", maxProfileSize+1):           "is over 1M",
 	} {
-		if _, err := Load(write(t, t.TempDir()+"/site.toml", text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := LoadProfile(write(t, t.TempDir()+"/site.toml", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %s", text, err, want)
 		}
 	}
 }
 
 func TestProfileSavedOnWindows(t *testing.T) {
-	p, err := Load(write(t, t.TempDir()+"/site.toml", "\ufeffscheduler = \"SGE\"\r\n[defaults]\r\ntime = 90\r\n"))
+	p, err := LoadProfile(write(t, t.TempDir()+"/site.toml", "\ufeffscheduler = \"SGE\"\r\n[defaults]\r\ntime = 90\r\n"))
 	if err != nil || p.Scheduler != scheduler.GridEngine || p.Defaults.Time.Duration != 90*time.Second {
 		t.Errorf("got %+v, %v", p, err)
 	}
@@ -58,14 +58,14 @@ func TestFindPrefersTheMoreParticularProfile(t *testing.T) {
 	env := scheduler.Environ{"HOME=" + root + "/home"}
 	check := func(flag, want string) {
 		t.Helper()
-		if p, err := Find(flag, env, root+"/prefix/bin/salvo"); err != nil || p.Path != want {
+		if p, err := FindProfile(flag, env, root+"/prefix/bin/salvo"); err != nil || p.Path != want {
 			t.Errorf("got %+v, %v; want %s", p, err, want)
 		}
 	}
 	check("", write(t, root+"/prefix/etc/salvo/site.toml", ""))
 	check("", write(t, root+"/home/.config/salvo/site.toml", ""))
 	env = append(env, "SALVO_SITE="+root+"/named.toml")
-	if _, err := Find("", env, ""); err == nil {
+	if _, err := FindProfile("", env, ""); err == nil {
 		t.Error("a named profile that is missing gave no error")
 	}
 	check("", write(t, root+"/named.toml", ""))

@@ -1,4 +1,4 @@
-package output
+package terminal
 
 import (
 	"bytes"
@@ -25,10 +25,10 @@ type job struct {
 	err  error
 }
 
-func follow(t *testing.T, log *logtest.Log, cfg Config) *job {
+func follow(t *testing.T, log *logtest.Log, cfg FollowConfig) *job {
 	j := &job{Log: log, t: t, wake: make(chan struct{}, 1)}
 	cfg.Log, cfg.Pack, cfg.From, cfg.Stdout, cfg.Stderr, cfg.Wake = log.Path, log.Pack, log.Mark().Offset, &j.out, &j.out, j.wake
-	go func() { j.err = Follow(t.Context(), cfg) }()
+	go func() { j.err = FollowOutput(t.Context(), cfg) }()
 	synctest.Wait()
 	return j
 }
@@ -56,7 +56,7 @@ func TestFinalAttemptsArePassedOnAsTheyEnd(t *testing.T) {
 		log := logtest.New(t)
 		log.Put(logtest.Row(1, schema.Success), "an earlier run", "")
 		log.Append()
-		j := follow(t, log, Config{})
+		j := follow(t, log, FollowConfig{})
 		retried := logtest.Row(2, schema.Failure)
 		retried.Final = false
 		j.Put(retried, "a first try", "")
@@ -74,7 +74,7 @@ func TestFinalAttemptsArePassedOnAsTheyEnd(t *testing.T) {
 func TestInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		skipped := map[uint64]bool{1: true}
-		j := follow(t, logtest.New(t), Config{InOrder: true, Skip: func(id uint64) bool { return skipped[id] }})
+		j := follow(t, logtest.New(t), FollowConfig{InOrder: true, Skip: func(id uint64) bool { return skipped[id] }})
 		j.end(4, 3, 6)
 		j.expect("")
 		j.end(2)
@@ -92,7 +92,7 @@ func TestInOrder(t *testing.T) {
 func TestATaskThatIsSkippedForHavingJustEndedKeepsItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := logtest.New(t)
-		j := follow(t, log, Config{InOrder: true, Skip: func(uint64) bool {
+		j := follow(t, log, FollowConfig{InOrder: true, Skip: func(uint64) bool {
 			log.Put(logtest.Row(1, schema.Success), "1 ", "")
 			return log.Commit() == nil
 		}})
@@ -104,7 +104,7 @@ func TestATaskThatIsSkippedForHavingJustEndedKeepsItsTurn(t *testing.T) {
 func TestInOrderBehindStragglers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const tasks, second = 2 * maxRemembered, maxRemembered + 1000
-		j := follow(t, logtest.New(t), Config{InOrder: true})
+		j := follow(t, logtest.New(t), FollowConfig{InOrder: true})
 		var ids []uint64
 		for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(tasks) {
 			if id := uint64(i + 1); id != 1 && id != second {
@@ -138,13 +138,13 @@ func TestFollowEndsWithItsReaderOrItsContext(t *testing.T) {
 	defer pipe.Close()
 	reader.Close()
 	for _, inOrder := range []bool{false, true} {
-		cfg := Config{Log: log.Path, Pack: log.Pack, Stdout: pipe, InOrder: inOrder}
-		if err := Follow(t.Context(), cfg); !errors.Is(err, syscall.EPIPE) {
+		cfg := FollowConfig{Log: log.Path, Pack: log.Pack, Stdout: pipe, InOrder: inOrder}
+		if err := FollowOutput(t.Context(), cfg); !errors.Is(err, syscall.EPIPE) {
 			t.Errorf("a closed pipe gave %v", err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if err := Follow(ctx, cfg); !errors.Is(err, context.Canceled) {
+		if err := FollowOutput(ctx, cfg); !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled context gave %v", err)
 		}
 	}

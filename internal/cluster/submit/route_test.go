@@ -1,4 +1,4 @@
-package site
+package submit
 
 import (
 	"regexp"
@@ -12,7 +12,7 @@ import (
 
 func shipped(t *testing.T, name string) *Profile {
 	t.Helper()
-	p, err := Load("../../../scripts/sites/" + name + ".toml")
+	p, err := LoadProfile("../../../scripts/sites/" + name + ".toml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func size(t *testing.T, text string) int64 {
 }
 
 // expect checks that r lands in the queue called want, or is refused if that is "".
-func expect(t *testing.T, p *Profile, r Request, want string) {
+func expect(t *testing.T, p *Profile, r QueueRequest, want string) {
 	t.Helper()
 	got := ""
 	landing, err := p.Route(r)
@@ -62,27 +62,27 @@ func TestEverySystemQueueOnBothSidesOfItsLimits(t *testing.T) {
 	} {
 		memory, limit := size(t, row.memory), row.hours*time.Hour
 		for _, cores := range []int{row.fewest, row.most} {
-			expect(t, p, Request{Nodes: row.nodes, Cores: cores, Memory: memory, Time: limit}, row.queue)
-			expect(t, p, Request{Nodes: row.nodes, Cores: cores, Memory: memory + 1}, "")
-			expect(t, p, Request{Nodes: row.nodes, Cores: cores, Time: limit + time.Second}, "")
+			expect(t, p, QueueRequest{Nodes: row.nodes, Cores: cores, Memory: memory, Time: limit}, row.queue)
+			expect(t, p, QueueRequest{Nodes: row.nodes, Cores: cores, Memory: memory + 1}, "")
+			expect(t, p, QueueRequest{Nodes: row.nodes, Cores: cores, Time: limit + time.Second}, "")
 		}
 		if row.fewest > 1 {
-			expect(t, p, Request{Nodes: row.nodes, Cores: row.fewest - 1}, row.below)
+			expect(t, p, QueueRequest{Nodes: row.nodes, Cores: row.fewest - 1}, row.below)
 		}
-		expect(t, p, Request{Nodes: row.nodes, Cores: row.most + 1}, row.above)
+		expect(t, p, QueueRequest{Nodes: row.nodes, Cores: row.most + 1}, row.above)
 	}
 	for shape, queue := range map[[2]int]string{
 		{2, 1}: "np2", {4, 1}: "np4",
 		{5, 1}: "np8", {6, 1}: "", {5, 2}: "np16", {6, 2}: "", {5, 4}: "np32", {6, 4}: "", {5, 8}: "np64", {6, 8}: "parallel",
 		{8, 4}: "", {11, 3}: "parallel", {1, 65}: "",
 	} {
-		expect(t, p, Request{Nodes: shape[0], Cores: shape[1]}, queue)
+		expect(t, p, QueueRequest{Nodes: shape[0], Cores: shape[1]}, queue)
 	}
 }
 
 func TestEveryUserQueueOnBothSidesOfItsLimits(t *testing.T) {
 	p := shipped(t, "pbs-routing")
-	for r, want := range map[Request]string{
+	for r, want := range map[QueueRequest]string{
 		{Queue: "batch", Nodes: 1, Cores: 1, Jobs: 10}:                            "np1",
 		{Queue: "batch", Nodes: 1, Cores: 1, Jobs: 11}:                            "",
 		{Queue: "short", Nodes: 1, Cores: 1, Jobs: 40}:                            "np1",
@@ -107,7 +107,7 @@ func TestEveryUserQueueOnBothSidesOfItsLimits(t *testing.T) {
 func TestHTCondorSite(t *testing.T) {
 	p := shipped(t, "htcondor")
 	const week = 7 * 24 * time.Hour
-	for r, want := range map[Request]string{
+	for r, want := range map[QueueRequest]string{
 		{Nodes: 1, Cores: 1, Time: 3 * time.Hour, Memory: size(t, "2047M")}: "larger-quota",
 		{Nodes: 1, Cores: 1, Time: 3 * time.Hour, Memory: size(t, "2G")}:    "standard-quota",
 		{Nodes: 1, Cores: 1, Time: 3*time.Hour + time.Second}:               "standard-quota",
@@ -121,7 +121,7 @@ func TestHTCondorSite(t *testing.T) {
 
 func TestRefusalNamesTheSmallestThatFits(t *testing.T) {
 	p := shipped(t, "pbs-routing")
-	for r, want := range map[Request]string{
+	for r, want := range map[QueueRequest]string{
 		{Nodes: 1, Cores: 4, Memory: size(t, "10G")}: "1 node of 4 cores would land in queue np4, which allows 7.5G of memory, not 10G; " +
 			"the smallest request that fits is --cores-per-node 5, in queue np8",
 		{Nodes: 1, Cores: 2, Time: 200 * time.Hour}:                "--cores-per-node 17, in queue np32",
@@ -145,7 +145,7 @@ func TestAdviceIsTheSmallestByExhaustiveSearch(t *testing.T) {
 	advised := regexp.MustCompile(`fits is --cores-per-node (\d+),`)
 	for _, cores := range []int{1, 2, 3, 8, 9, 32} {
 		for gibibytes := int64(1); gibibytes <= 127; gibibytes += 7 {
-			r := Request{Nodes: 1, Cores: cores, Memory: gibibytes << 30}
+			r := QueueRequest{Nodes: 1, Cores: cores, Memory: gibibytes << 30}
 			_, refusal := p.Route(r)
 			if refusal == nil {
 				continue
