@@ -19,6 +19,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
 	"salvo/internal/view/terminal"
 )
 
@@ -211,7 +212,7 @@ func (a *App) nitroWorkers(ctx context.Context, f *nitroFlags) error {
 	if err != nil {
 		return err
 	}
-	args := []string{"worker", f.jobDir, "--wait=" + workerWait}
+	args := []string{"worker", f.jobDir, "--wait=" + submit.WorkerWait}
 	if f.linger != "0" && f.linger != "-1" {
 		args = append(args, "--idle-exit="+f.linger)
 	}

@@ -18,15 +18,10 @@ import (
 	"salvo/internal/cluster/submit"
 	"salvo/internal/input/check"
 	"salvo/internal/input/sweep"
-	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
-	"salvo/schema"
 )
-
-// workerWait is how long a worker job waits for its job to start.
-const workerWait = "30m"
 
 type submitFlags struct {
 	run   runFlags
@@ -92,7 +87,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if err = cmp.Or(err, f.run.settle(f.set)); err != nil {
 		return err
 	}
-	plan, profile, err := a.startPlan(ctx, f)
+	planner, err := a.newPlanner(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -112,7 +107,8 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	for _, warning := range report.Warnings {
 		a.sayf("%s", warning)
 	}
-	if err := a.fitPlan(ctx, f, plan, profile, report); err != nil {
+	plan, err := planner.Fit(ctx, report)
+	if err != nil {
 		return err
 	}
 	if plan.Dir, err = filepath.Abs(f.run.jobDir(input, cmp.Or(f.run.jobID, time.Now().Format("20060102150405")))); err != nil {
@@ -129,7 +125,12 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if f.run.dryRun {
 		return writeScripts(a.Stdout, files)
 	}
-	if err := a.prepareDir(ctx, plan, stdin, f.run.fresh); err != nil {
+	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, func(format string, args ...any) {
+		a.sayf("%s", terminal.Printable(fmt.Sprintf(format, args...)))
+	})
+	if errors.Is(err, submit.ErrQueued) {
+		return fmt.Errorf("%w: wait for it, or remove it with %s", err, terminal.Command("cancel", plan.Dir))
+	} else if err != nil {
 		return err
 	}
 	jobs, err := plan.Submit(ctx, a.Env)
@@ -151,17 +152,7 @@ func (a *App) keepStdin(f *submitFlags, input sweep.Input, unnamed bool) (*os.Fi
 	case terminal:
 		return nil, errors.New("nothing to submit: name a task file, give a template its values, or pipe them in")
 	}
-	file, err := os.CreateTemp("", "salvo-submit-")
-	if err != nil {
-		return nil, err
-	}
-	_, err = io.Copy(file, a.Stdin)
-	_, seekErr := file.Seek(0, io.SeekStart)
-	if err = errors.Join(os.Remove(file.Name()), err, seekErr); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("keep stdin: %w", err)
-	}
-	return file, nil
+	return submit.KeepStdin(a.Stdin)
 }
 
 // setCommands gives the plan the arguments of run and worker.
@@ -173,7 +164,7 @@ func (f *submitFlags) setCommands(plan *submit.Plan, args []string, dashAt int) 
 		args = slices.Insert(slices.Clone(args), dashAt, "--")
 	}
 	plan.RunArgs = append(plan.RunArgs, args...)
-	plan.WorkerArgs = append([]string{"worker", plan.Dir, "--wait=" + workerWait, "--idle-exit=" + f.idleExit.String()},
+	plan.WorkerArgs = append([]string{"worker", plan.Dir, "--wait=" + submit.WorkerWait, "--idle-exit=" + f.idleExit.String()},
 		f.typed.args(func(name string) bool { return name == "slots" })...)
 }
 
@@ -187,51 +178,6 @@ func writeScripts(w io.Writer, files []submit.File) error {
 		}
 	}
 	return nil
-}
-
-// prepareDir makes the job directory ready for a batch job, unless it has one.
-func (a *App) prepareDir(ctx context.Context, plan *submit.Plan, stdin *os.File, fresh bool) error {
-	dir, err := jobdir.Create(plan.Dir)
-	if err != nil {
-		return err
-	}
-	queued, err := submit.Queued(ctx, dir.Path, a.Env)
-	if err != nil {
-		a.sayf("%v", err) // they may be another cluster's; the lock still keeps two runs apart
-	}
-	for _, job := range queued {
-		if job.Role == submit.Main && job.State != submit.Ending {
-			return fmt.Errorf("the job is already %s as batch job %s: wait for it, or remove it with %s",
-				job.State, job.ID, terminal.Command("cancel", dir.Path))
-		}
-	}
-	lock, err := dir.Lock(ctx, "submit")
-	if err != nil {
-		return err
-	}
-	defer lock.Release()
-	if fresh {
-		if aside, err := dir.MoveAside(); err != nil {
-			return err
-		} else if aside != "" {
-			a.sayf("moved the old job to %s", terminal.Printable(aside))
-		}
-	}
-	if last, err := dir.Run(); err == nil {
-		if plan.Follows = last.Started; last.State == schema.Finished {
-			a.sayf("the job has finished before, so only new tasks will run; --fresh starts over")
-		}
-	}
-	if plan.Stdin == "" {
-		return nil
-	}
-	kept, err := os.Create(plan.Stdin)
-	if err != nil {
-		return err
-	}
-	_, seekErr := stdin.Seek(0, io.SeekStart)
-	_, err = io.Copy(kept, stdin)
-	return errors.Join(seekErr, err, kept.Close())
 }
 
 func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report check.Report, asJSON bool) error {

@@ -24,6 +24,9 @@ const (
 	Workers Role = "workers" // an array of workers that join it
 )
 
+// WorkerWait is how long a worker job waits for its job to start, as a TIME.
+const WorkerWait = "30m"
+
 // Shape is what one batch job asks for. A zero leaves the choice to the site,
 // except that zero Cores on Slurm asks for whole nodes.
 type Shape struct {

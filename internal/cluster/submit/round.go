@@ -3,9 +3,15 @@ package submit
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
+	"strings"
+	"syscall"
 
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
 )
 
 // RoundCommand is the subcommand with which a script runs a job that has
@@ -71,4 +77,63 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 		_, err = Cancel(ctx, r.Dir, r.Env)
 	}
 	return status, err
+}
+
+// RunRound runs the job in path inside its main batch job, and then closes the
+// round. run runs the job, and says whether it stopped with tasks left. The
+// status is what the batch job is to exit with.
+func RunRound(ctx context.Context, path string, env []string, say func(format string, args ...any), run func() (status int, stopped bool)) (int, error) {
+	if scheduler.Follows(env) {
+		status, _ := run()
+		return status, nil
+	}
+	dir, err := jobdir.Create(path)
+	if err != nil {
+		return 0, err
+	}
+	before, err := tasksEnded(dir)
+	if err != nil {
+		return 0, err
+	}
+	warned := make(chan os.Signal, 1)
+	signal.Notify(warned, syscall.SIGUSR2)
+	status, stopped := run()
+	if dir.Live() { // another run has the job, and these batch jobs may be that one's
+		return status, nil
+	}
+	round := Round{Dir: dir.Path, Env: env, Warned: len(warned) > 0, Say: say}
+	if stopped {
+		stop, err := dir.Run()
+		if err != nil {
+			return 0, err
+		}
+		after, err := tasksEnded(dir)
+		if err != nil {
+			return 0, err
+		}
+		round.Stopped, round.OutOfTime = true, strings.Contains(stop.Reason, "walltime")
+		round.Progress = after != before
+	}
+	requeue, err := round.Close(ctx)
+	if err != nil {
+		say("%v", err)
+	}
+	if requeue != 0 {
+		status = requeue
+	}
+	return status, nil
+}
+
+// tasksEnded returns how many tasks have a final row, also those since removed from the input.
+func tasksEnded(dir *jobdir.Dir) (uint64, error) {
+	settings, err := dir.Settings()
+	if err != nil {
+		return 0, err
+	}
+	settings.Removed = nil
+	counted, err := tally.Load(dir.Files(), settings.Scope())
+	if err != nil {
+		return 0, err
+	}
+	return counted.Counts().Done, nil
 }

@@ -1,0 +1,76 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"salvo/internal/store/jobdir"
+	"salvo/schema"
+)
+
+// ErrQueued means that the scheduler still has a main batch job of the job. The
+// error that wraps it goes on with that batch job's state and id.
+var ErrQueued = errors.New("the job is already")
+
+// KeepStdin copies a stream into a nameless file, so that it can be checked now
+// and stored for the batch job afterwards.
+func KeepStdin(stdin io.Reader) (*os.File, error) {
+	file, err := os.CreateTemp("", "salvo-submit-")
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(file, stdin)
+	_, seekErr := file.Seek(0, io.SeekStart)
+	if err = errors.Join(os.Remove(file.Name()), err, seekErr); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("keep stdin: %w", err)
+	}
+	return file, nil
+}
+
+// PrepareDir makes the job directory ready for a batch job, unless it has one.
+func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fresh bool, say func(format string, args ...any)) error {
+	dir, err := jobdir.Create(p.Dir)
+	if err != nil {
+		return err
+	}
+	queued, err := Queued(ctx, dir.Path, env)
+	if err != nil {
+		say("%v", err) // they may be another cluster's; the lock still keeps two runs apart
+	}
+	for _, job := range queued {
+		if job.Role == Main && job.State != Ending {
+			return fmt.Errorf("%w %s as batch job %s", ErrQueued, job.State, job.ID)
+		}
+	}
+	lock, err := dir.Lock(ctx, "submit")
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	if fresh {
+		if aside, err := dir.MoveAside(); err != nil {
+			return err
+		} else if aside != "" {
+			say("moved the old job to %s", aside)
+		}
+	}
+	if last, err := dir.Run(); err == nil {
+		if p.Follows = last.Started; last.State == schema.Finished {
+			say("the job has finished before, so only new tasks will run; --fresh starts over")
+		}
+	}
+	if p.Stdin == "" {
+		return nil
+	}
+	kept, err := os.Create(p.Stdin)
+	if err != nil {
+		return err
+	}
+	_, seekErr := stdin.Seek(0, io.SeekStart)
+	_, err = io.Copy(kept, stdin)
+	return errors.Join(seekErr, err, kept.Close())
+}
