@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"salvo/internal/client"
+	"salvo/internal/cluster/inventory"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
@@ -21,31 +20,6 @@ import (
 	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
-
-// nodeReport is what one node gives to tasks, and how much of that is free.
-type nodeReport struct {
-	Name          string `json:"name"`
-	State         string `json:"state"`
-	CPUModel      string `json:"cpu_model"`
-	Cores         int    `json:"cores"`
-	FreeCores     int    `json:"free_cores"`
-	Memory        int64  `json:"memory"`
-	MemoryPerCore int64  `json:"memory_per_core"`
-	GPUs          int    `json:"gpus"`
-	FreeGPUs      int    `json:"free_gpus"`
-}
-
-type freeGroup struct {
-	Nodes     int `json:"nodes"`
-	FreeCores int `json:"free_cores"`
-}
-
-type nodesReport struct {
-	Scheduler string       `json:"scheduler"`
-	JobID     string       `json:"job_id"`
-	Nodes     []nodeReport `json:"nodes"`
-	Groups    []freeGroup  `json:"groups"`
-}
 
 func (a *App) nodesCommand() *cobra.Command {
 	options := scheduler.Options{Env: a.Env}
@@ -61,24 +35,24 @@ is 4 nodes with none free and 14 with 10.`,
   salvo nodes tasks.txt --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var report nodesReport
+			var report inventory.Report
 			switch {
 			case probe:
-				return a.printProbe(probeName)
+				return inventory.WriteProbe(a.Stdout, a.Env, probeName)
 			case len(args) == 1 && options.Name+options.Hosts != "":
 				return errors.New("--scheduler and --hosts choose the nodes of an allocation, not of a job")
 			case len(args) == 1:
 				report, err = a.nodesOfJob(cmd.Context(), args[0])
 			default:
-				report, err = a.nodesOfAllocation(cmd.Context(), options)
+				report, err = inventory.OfAllocation(cmd.Context(), options, a.sayUnreached)
 			}
 			if err != nil {
 				return err
 			}
-			if report.group(); asJSON {
+			if asJSON {
 				return export.WriteJSON(a.Stdout, report)
 			}
-			return report.write(a.Stdout)
+			return writeNodes(a.Stdout, report)
 		},
 	}
 	flags := cmd.Flags()
@@ -91,64 +65,29 @@ is 4 nodes with none free and 14 with 10.`,
 	return cmd
 }
 
-func (a *App) nodesOfJob(ctx context.Context, path string) (nodesReport, error) {
+func (a *App) nodesOfJob(ctx context.Context, path string) (inventory.Report, error) {
 	dir, err := jobdir.Open(path)
 	if err != nil {
-		return nodesReport{}, err
+		return inventory.Report{}, err
 	}
 	run, err := client.Run(ctx, dir)
 	if err != nil {
-		return nodesReport{}, err
+		return inventory.Report{}, err
 	}
-	live := run.State == schema.Running || run.State == schema.Paused
-	if !live {
+	if run.State != schema.Running && run.State != schema.Paused {
 		a.sayf("the job is %s; these were its workers", run.State)
 	}
-	report := nodesReport{Scheduler: run.Scheduler, JobID: run.JobID, Nodes: []nodeReport{}}
-	departed := func(w schema.Worker) bool { return w.State == schema.WorkerLeft || w.State == schema.WorkerLost }
-	listed := map[string]bool{}
-	for _, w := range run.Workers {
-		listed[w.Host] = listed[w.Host] || !departed(w)
-	}
-	for _, w := range slices.Backward(run.Workers) {
-		if departed(w) && listed[w.Host] { // another has taken its place
-			continue
-		}
-		listed[w.Host] = true
-		node := newNodeReport(w.Host, string(w.State), w.CPUModel, w.Capacity)
-		if live && w.State == schema.WorkerActive {
-			node.FreeCores, node.FreeGPUs = w.Capacity.Cores-w.Busy.Cores, w.Capacity.GPUs-w.Busy.GPUs
-		}
-		report.Nodes = append(report.Nodes, node)
-	}
-	for _, name := range run.Missing {
-		report.Nodes = append(report.Nodes, nodeReport{Name: name, State: "missing"})
-	}
-	slices.SortStableFunc(report.Nodes, func(a, b nodeReport) int { // n2 before n10
-		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
-	return report, nil
+	return inventory.OfJob(run), nil
 }
 
-func newNodeReport(name, state, model string, has schema.Resources) nodeReport {
-	return nodeReport{
-		Name: name, State: state, CPUModel: model, Cores: has.Cores, GPUs: has.GPUs,
-		Memory: has.Memory, MemoryPerCore: has.Memory / int64(max(has.Cores, 1)),
+func (a *App) sayUnreached(err error, stderr string) {
+	for line := range strings.Lines(stderr) {
+		fmt.Fprintln(a.Stderr, terminal.Printable(strings.TrimSpace(line)))
 	}
+	a.sayf("%v", err)
 }
 
-func (r *nodesReport) group() {
-	counts := map[int]int{}
-	for _, node := range r.Nodes {
-		counts[node.FreeCores]++
-	}
-	r.Groups = []freeGroup{}
-	for _, free := range slices.Sorted(maps.Keys(counts)) {
-		r.Groups = append(r.Groups, freeGroup{Nodes: counts[free], FreeCores: free})
-	}
-}
-
-func (r *nodesReport) write(w io.Writer) error {
+func writeNodes(w io.Writer, r inventory.Report) error {
 	size := func(bytes int64) string {
 		if bytes == 0 {
 			return "-"

@@ -1,18 +1,16 @@
-package cli
+package inventory
 
 import (
 	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"io"
 	"os"
 	"time"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/node/host"
-	"salvo/internal/view/export"
-	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -26,24 +24,26 @@ type probe struct {
 	Has      schema.Resources `json:"has"`
 }
 
-func (a *App) probeHost(name string) probe {
-	here := host.Inspect(a.Env)
+func probeHost(env []string, name string) probe {
+	here := host.Inspect(env)
 	return probe{name, here.CPUModel, schema.Resources{Cores: here.Cores, Memory: here.Memory, GPUs: len(here.GPUs)}}
 }
 
-func (a *App) printProbe(name string) error {
-	return export.WriteJSON(a.Stdout, a.probeHost(cmp.Or(name, scheduler.NodeName(a.Env))))
+// WriteProbe describes this node to the OfAllocation that launched this process.
+func WriteProbe(w io.Writer, env []string, name string) error {
+	return json.NewEncoder(w).Encode(probeHost(env, cmp.Or(name, scheduler.NodeName(env))))
 }
 
-// nodesOfAllocation gives each node's grant, and asks the node for the rest.
-func (a *App) nodesOfAllocation(ctx context.Context, options scheduler.Options) (nodesReport, error) {
+// OfAllocation gives each node's grant, and asks the node for the rest. If some
+// node cannot be asked, unreached gets the error and what the launchers printed.
+func OfAllocation(ctx context.Context, options scheduler.Options, unreached func(err error, stderr string)) (Report, error) {
 	allocation, err := scheduler.Detect(ctx, options)
 	if err != nil {
-		return nodesReport{}, err
+		return Report{}, err
 	}
 	program, err := os.Executable()
 	if err != nil {
-		return nodesReport{}, err
+		return Report{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
@@ -56,26 +56,24 @@ func (a *App) nodesOfAllocation(ctx context.Context, options scheduler.Options) 
 			probes[p.Name] = p
 		}
 	}
-	report := nodesReport{Scheduler: allocation.Scheduler, JobID: allocation.JobID}
+	report := Report{Scheduler: allocation.Scheduler, JobID: allocation.JobID}
 	for _, node := range allocation.Nodes {
 		p, answered := probes[node.Name]
 		state := "ready"
 		if node.Local {
-			p = a.probeHost(node.Name)
+			p = probeHost(options.Env, node.Name)
 		} else if !answered {
 			state = "unknown"
 		}
-		row := newNodeReport(node.Name, state, p.CPUModel, schema.Resources{
+		row := newNode(node.Name, state, p.CPUModel, schema.Resources{
 			Cores: cmp.Or(node.Cores, p.Has.Cores), Memory: cmp.Or(node.Memory, p.Has.Memory), GPUs: max(cmp.Or(node.GPUs, p.Has.GPUs), 0),
 		})
 		row.FreeCores, row.FreeGPUs = row.Cores, row.GPUs
 		report.Nodes = append(report.Nodes, row)
 	}
 	if launchErr != nil {
-		for line := range bytes.Lines(complaints.Bytes()) {
-			fmt.Fprintln(a.Stderr, terminal.Printable(string(bytes.TrimSpace(line))))
-		}
-		a.sayf("%v", launchErr)
+		unreached(launchErr, complaints.String())
 	}
+	report.group()
 	return report, nil
 }
