@@ -11,6 +11,7 @@ const (
 	Paused   State = "paused"
 	Stopped  State = "stopped"
 	Finished State = "finished"
+	Queued   State = "queued" // it has no coordinator, and a batch job is yet to start one
 )
 
 // StopCause is why a job stopped, for code to act on. It is empty for the many

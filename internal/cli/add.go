@@ -13,7 +13,6 @@ import (
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/store/tally"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -110,21 +109,16 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input swee
 	if !wait {
 		return nil
 	}
-	return a.await(ctx, dir, from, ids, tally.Scope{})
+	return a.await(ctx, client.Awaited{Dir: dir, From: from, IDs: ids})
 }
 
 // await waits for tasks of a live job, and exits as run would on them alone.
-func (a *App) await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, scope tally.Scope) error {
-	total, failed := ids.GetCardinality(), uint64(0)
-	err := client.Await(ctx, dir, from, ids, scope, func(r *schema.Result) error {
-		if r.Status != schema.Success {
-			failed++
-		}
-		return nil
-	})
+func (a *App) await(ctx context.Context, tasks client.Awaited) error {
+	total := tasks.IDs.GetCardinality()
+	failed, err := tasks.Wait(ctx)
 	switch {
 	case errors.Is(err, client.ErrStopped):
-		a.sayf("the job is not running: %s of these left", units.Counted(ids.GetCardinality(), "task"))
+		a.sayf("the job is not running: %s of these left", units.Counted(tasks.IDs.GetCardinality(), "task"))
 		return exitCode(exitStopped)
 	case err == nil && failed > 0:
 		a.sayf("%s did not succeed, out of %d", units.Counted(failed, "task"), total)

@@ -12,7 +12,6 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/store/tally"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/schema"
@@ -91,14 +90,11 @@ func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
 }
 
 func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, request schema.Request) error {
-	from, err := client.LogEnd(dir)
+	replayed, err := client.Replay(ctx, dir, request)
 	if err != nil {
 		return err
 	}
-	answer, err := client.Steer(ctx, dir, request)
-	if err != nil {
-		return err
-	}
+	answer := replayed.Answer
 	f.start.set.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && flag.Name != "json" {
 			a.sayf("--%s has no effect: the job is running with its own settings", flag.Name)
@@ -117,13 +113,11 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 	if !f.wait || answer.Tasks == 0 {
 		return nil
 	}
-	settings, err := dir.Settings()
+	tasks, err := replayed.Awaited()
 	if err != nil {
 		return err
-	} else if len(settings.Replays) < answer.Replay {
-		return errors.New("cannot wait: this host does not see the job's latest settings")
 	}
-	return a.await(ctx, dir, from, settings.Replays[answer.Replay-1].IDs.Clone(), tally.Scope{Replays: settings.Scope().Replays[:answer.Replay]})
+	return a.await(ctx, tasks)
 }
 
 func (a *App) sayInvalid(answer schema.Answer) {

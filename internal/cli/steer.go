@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,21 +130,17 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 	})
 }
 
-// cancelJob asks the coordinator first: a scheduler might end it with no warning.
+// cancelJob stops a whole job, and returns what to tell the user.
 func (a *App) cancelJob(ctx context.Context, dir *jobdir.Dir, request schema.Request, report *steerReport) (string, error) {
-	_, unheard := client.Steer(ctx, dir, request)
-	if unheard == nil && request.Drain {
-		return "the job stops when its running tasks have ended", nil
-	}
-	if unheard == nil {
-		client.AwaitEnd(ctx, dir)
-	}
-	var err error
-	if report.BatchJobs, err = submit.Cancel(ctx, dir.Path, a.Env); len(report.BatchJobs) == 0 {
-		return "cancelled", cmp.Or(unheard, err)
+	done, err := client.Cancel(ctx, dir, request.Drain, a.Env)
+	switch report.BatchJobs = done.BatchJobs; {
+	case done.Draining:
+		return "the job stops when its running tasks have ended", err
+	case len(done.BatchJobs) == 0:
+		return "cancelled", err
 	}
 	var ids []string
-	for _, job := range report.BatchJobs {
+	for _, job := range done.BatchJobs {
 		ids = append(ids, job.ID)
 	}
 	return "cancelled, and removed batch job " + strings.Join(ids, ", "), err

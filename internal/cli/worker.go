@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"salvo/broker"
+	"salvo/internal/client"
 	"salvo/internal/cluster/scheduler"
 	"salvo/schema"
 	"salvo/worker"
@@ -30,9 +32,6 @@ type workerFlags struct {
 	launched       string // the start of the job that launched this worker
 	lineage        string // set by the keeper, for its child
 }
-
-// anyStart as workerFlags.launched is for a node that the scheduler itself started.
-const anyStart = "any"
 
 func (a *App) workerCommand() *cobra.Command {
 	f := workerFlags{wait: timeValue(2 * time.Second)}
@@ -78,7 +77,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 
 // follow joins the job that the first node of this batch job runs.
 func (a *App) follow(dir string) error {
-	return exitCode(a.Main([]string{"worker", "--launched=" + anyStart, "--wait=" + followerWait, "--", dir}))
+	return exitCode(a.Main([]string{"worker", "--launched=" + client.AnyStart, "--wait=" + followerWait, "--", dir}))
 }
 
 // keepWorker runs the same command again, as a child that is started anew if it dies.
@@ -122,7 +121,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	var err error
 	if config.Access, err = f.findJob(ctx, args); ctx.Err() != nil {
 		return nil
-	} else if errors.Is(err, errJobOver) {
+	} else if errors.Is(err, client.ErrJobOver) {
 		a.sayf("%v", err)
 		return nil
 	} else if err != nil {
@@ -153,4 +152,11 @@ func (a *App) ownGrant(ctx context.Context) (grant schema.Resources, deadline ti
 		a.sayf("%v", err)
 	}
 	return grant, deadline
+}
+
+func (f *workerFlags) findJob(ctx context.Context, args []string) (broker.Access, error) {
+	if f.access != "" {
+		return broker.ReadAccess(f.access)
+	}
+	return client.Search{Path: args[0], Launched: f.launched, Wait: time.Duration(f.wait), WaitGiven: f.waitGiven}.Find(ctx)
 }

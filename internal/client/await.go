@@ -70,3 +70,22 @@ func LogEnd(dir *jobdir.Dir) (int64, error) {
 	}
 	return 0, err
 }
+
+// Awaited is a set of tasks that were given to a job, and where their rows will be.
+type Awaited struct {
+	Dir   *jobdir.Dir
+	From  int64           // LogEnd from before the job got the tasks
+	IDs   *roaring.Bitmap // Wait leaves in it those that have not ended
+	Scope tally.Scope     // which tells a replay's rows from earlier ones
+}
+
+// Wait returns, once the tasks have ended, how many did not succeed.
+func (w Awaited) Wait(ctx context.Context) (failed uint64, err error) {
+	err = Await(ctx, w.Dir, w.From, w.IDs, w.Scope, func(r *schema.Result) error {
+		if r.Status != schema.Success {
+			failed++
+		}
+		return nil
+	})
+	return failed, err
+}

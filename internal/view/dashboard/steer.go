@@ -12,7 +12,6 @@ import (
 
 	"salvo/internal/client"
 	"salvo/internal/units"
-	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -70,7 +69,7 @@ func (s *Server) replayHere(ctx context.Context, request schema.Request) error {
 	if err != nil {
 		return err
 	}
-	if run.State == terminal.Queued {
+	if run.State == schema.Queued {
 		return badRequest{errQueued}
 	}
 	return s.replayer.start(ctx, replayFlags(request))

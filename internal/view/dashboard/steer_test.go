@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
@@ -66,7 +65,7 @@ func TestRefusedOrdersRunNothing(t *testing.T) {
 
 func TestAQueuedJobIsCancelledButNotReplayedHere(t *testing.T) {
 	f := newFixture(t)
-	f.Run = func(context.Context) (schema.Run, error) { return schema.Run{State: terminal.Queued}, nil }
+	f.Run = func(context.Context) (schema.Run, error) { return schema.Run{State: schema.Queued}, nil }
 	program, notes := standIn(t, `: > "$notes"`)
 	s := f.serve(t, program)
 	got := s.post(`{"verb":"replay","here":true}`)

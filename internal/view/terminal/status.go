@@ -11,10 +11,6 @@ import (
 	"salvo/schema"
 )
 
-// Queued is the state of a job that waits in a batch queue and has no
-// coordinator.
-const Queued schema.State = "queued"
-
 const longestShown = 5
 
 // Status is all that is known of a job at one moment. Its size does not grow

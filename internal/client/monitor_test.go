@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"errors"
@@ -12,9 +12,9 @@ import (
 	"salvo/schema"
 )
 
-// submittedJob returns the status source of a job whose main batch job is 12
+// submittedJob returns a monitor of a job whose main batch job is 12
 // and whose worker jobs are 13. Its squeue runs script, and notes each call.
-func submittedJob(t *testing.T, script string) (source *statusSource, calls func() int) {
+func submittedJob(t *testing.T, script string) (monitor *Monitor, calls func() int) {
 	bin := t.TempDir()
 	dir, err := jobdir.Create(t.TempDir())
 	if err != nil {
@@ -29,7 +29,7 @@ func submittedJob(t *testing.T, script string) (source *statusSource, calls func
 	); err != nil {
 		t.Fatal(err)
 	}
-	return &statusSource{dir: dir, env: []string{"PATH=" + bin}}, func() int {
+	return &Monitor{Dir: dir, Env: []string{"PATH=" + bin}}, func() int {
 		notes, _ := os.ReadFile(filepath.Join(bin, "squeue.calls"))
 		return len(notes)
 	}
@@ -55,13 +55,13 @@ func TestStatusOfASubmittedJob(t *testing.T) {
 		{"echo 12 R None", ended(schema.Finished, "", "mine"), "finished: "},
 		{"true", ended(schema.Running, "", "12"), "stopped: killed"},
 	} {
-		source, _ := submittedJob(t, test.squeue)
+		monitor, _ := submittedJob(t, test.squeue)
 		if test.last != nil {
-			if err := source.dir.SaveRun(*test.last); err != nil {
+			if err := monitor.Dir.SaveRun(*test.last); err != nil {
 				t.Fatal(err)
 			}
 		}
-		status, err := source.load(t.Context())
+		status, err := monitor.Run(t.Context())
 		if got := string(status.State) + ": " + status.Reason; err != nil || !strings.HasPrefix(got, test.want) {
 			t.Errorf("%q after %+v gave %q (%v), want %q", test.squeue, test.last, got, err, test.want)
 		}
@@ -69,14 +69,14 @@ func TestStatusOfASubmittedJob(t *testing.T) {
 }
 
 func TestAWatchAsksTheSchedulerAgainOnlyOnceTheJobHasRun(t *testing.T) {
-	source, calls := submittedJob(t, "echo 12 PD Priority")
+	monitor, calls := submittedJob(t, "echo 12 PD Priority")
 	for load, want := range []int{1, 1, 1, 2, 2} {
 		if load == 3 {
-			if err := source.dir.SaveRun(schema.Run{State: schema.Finished, Started: time.Now()}); err != nil {
+			if err := monitor.Dir.SaveRun(schema.Run{State: schema.Finished, Started: time.Now()}); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if _, err := source.load(t.Context()); err != nil || calls() != want {
+		if _, err := monitor.Run(t.Context()); err != nil || calls() != want {
 			t.Fatalf("load %d: %d calls (%v), want %d", load, calls(), err, want)
 		}
 	}

@@ -4,7 +4,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -96,64 +95,4 @@ func Run(ctx context.Context, dir *jobdir.Dir) (schema.Run, error) {
 		}
 	}
 	return dir.Run()
-}
-
-// Steer makes a request of the live job. It gives ErrNotLive, with nothing
-// done, if the job has ended or ends first.
-func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema.Answer, error) {
-	for {
-		conn, err := Dial(ctx, dir)
-		if err != nil {
-			return schema.Answer{}, err
-		}
-		answer, err := broker.Steer.Ask(ctx, conn, request)
-		conn.Close()
-		switch {
-		case errors.Is(err, broker.ErrGone), err == nil && answer.Ending:
-		case err != nil:
-			return answer, fmt.Errorf("%s: %w", request.Verb, err)
-		default:
-			return answer, nil
-		}
-		if err := Pause(ctx); err != nil {
-			return schema.Answer{}, err
-		}
-	}
-}
-
-// Close lets an open job end once its tasks are done. One that is not running
-// is no longer open when it is resumed.
-func Close(ctx context.Context, dir *jobdir.Dir) error {
-	for {
-		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
-			return err
-		}
-		lock, err := dir.Lock(ctx, "")
-		if _, busy := errors.AsType[*jobdir.BusyError](err); busy && dir.Live() {
-			continue
-		} else if err != nil {
-			return err
-		}
-		defer lock.Release()
-		if !dir.Started() {
-			return errors.New("the job has not started yet: close it once it has")
-		}
-		settings, err := dir.Settings()
-		if err != nil {
-			return err
-		}
-		settings.Close()
-		return dir.SaveSettings(settings)
-	}
-}
-
-// AwaitEnd waits, for a while, until the start that holds the job has ended.
-func AwaitEnd(ctx context.Context, dir *jobdir.Dir) {
-	ctx, cancel := context.WithTimeout(ctx, endWithin)
-	defer cancel()
-	for holder := dir.Holder(); holder != "" && dir.Holder() == holder; {
-		if Pause(ctx) != nil {
-			return
-		}
-	}
 }

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"salvo/broker"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/schema"
+)
+
+const lookForJobEvery = 100 * time.Millisecond
+
+// ErrJobOver is no failure: the worker just came too late.
+var ErrJobOver = errors.New("the job has already ended")
+
+// AnyStart as Search.Launched is for a node that the scheduler itself started.
+const AnyStart = "any"
+
+// Search is how a worker looks for its job.
+type Search struct {
+	Path      string        // of the job, as jobdir.Open takes it
+	Launched  string        // the start of the job that launched the worker, or ""
+	Wait      time.Duration // for the job to start
+	WaitGiven bool          // the user chose Wait, as for a worker job
+}
+
+// Find waits for the job to be live, and returns the way into it.
+func (s Search) Find(ctx context.Context) (broker.Access, error) {
+	for giveUp := time.Now().Add(s.Wait); ; {
+		access, starting, err := s.look()
+		if err == nil || errors.Is(err, ErrJobOver) || errors.Is(err, os.ErrPermission) || !starting && time.Now().After(giveUp) {
+			return access, err
+		}
+		select {
+		case <-ctx.Done():
+			return access, ctx.Err()
+		case <-time.After(lookForJobEvery):
+		}
+	}
+}
+
+func (s Search) look() (access broker.Access, starting bool, err error) {
+	dir, err := jobdir.Open(s.Path)
+	if err != nil {
+		return access, false, err
+	}
+	_, _ = os.ReadDir(dir.Path) // NFS then forgets what it knew of the names in it
+	access, err = broker.ReadAccess(dir.AccessPath())
+	switch {
+	case s.Launched == "" || s.Launched == AnyStart:
+	case err == nil && access.Start == s.Launched:
+		return access, false, nil
+	default: // a later start has workers of its own
+		return access, false, fmt.Errorf("this host does not see the start of %s that launched it", s.Path)
+	}
+	if dir.Live() {
+		return access, true, err
+	}
+	// One that was told to wait is a worker job, which may have left the queue late.
+	if run, _ := dir.Run(); run.State == schema.Finished && s.WaitGiven && !submit.Awaits(dir.Path, run) {
+		return access, false, ErrJobOver
+	}
+	return access, false, fmt.Errorf("%s is not running", s.Path)
+}

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+const (
+	queueAnswerWithin = 10 * time.Second
+	// askQueueEvery spares a scheduler that the whole site shares.
+	askQueueEvery = 30 * time.Second
+)
+
+// Monitor tells the state of one job again and again, from its coordinator, its
+// files and the scheduler's queue. It is not safe for concurrent use.
+type Monitor struct {
+	Dir *jobdir.Dir
+	Env []string // for the scheduler's commands
+
+	// The scheduler's last answer, and when the job had last been started then.
+	asked, started time.Time
+	batchJobs      []submit.BatchJob
+	queueErr       error
+}
+
+// Run is like the function Run, but also knows a job that waits in a queue.
+func (m *Monitor) Run(ctx context.Context) (schema.Run, error) {
+	run, err := Run(ctx, m.Dir)
+	if run.State == schema.Stopped || run.State == schema.Finished {
+		m.consultQueue(ctx, &run)
+	} else if silence := time.Since(run.Updated); err == nil && silence > time.Minute {
+		run.Reason = "its coordinator has been silent for " + units.RoughTime(silence) + ", and may be suspended"
+	}
+	return run, err
+}
+
+// Load returns Run and the counts of the task log. The log is read last, so
+// that a job which reads as ended has all its rows.
+func (m *Monitor) Load(ctx context.Context) (schema.Run, *tally.Tally, error) {
+	run, err := m.Run(ctx)
+	if err != nil {
+		return run, nil, err
+	}
+	settings, err := m.Dir.Settings()
+	if err != nil {
+		return run, nil, err
+	}
+	rows, err := tally.Load(m.Dir.Files(), settings.Scope())
+	return run, rows, err
+}
+
+// consultQueue makes a job without a coordinator Queued, if a batch job is yet
+// to start one.
+func (m *Monitor) consultQueue(ctx context.Context, run *schema.Run) {
+	if time.Since(m.asked) >= askQueueEvery || !m.started.Equal(run.Started) {
+		ctx, cancel := context.WithTimeout(ctx, queueAnswerWithin)
+		defer cancel()
+		m.batchJobs, m.queueErr = submit.Queued(ctx, m.Dir.Path, m.Env)
+		m.asked, m.started = time.Now(), run.Started
+	}
+	if m.queueErr != nil && run.State == schema.Stopped {
+		run.Reason += fmt.Sprintf("; it may be queued, but salvo could not %v", m.queueErr)
+	}
+	i := slices.IndexFunc(m.batchJobs, func(job submit.BatchJob) bool {
+		// One that runs has had its turn if the last start was its own.
+		starting := job.State == submit.Running && job.ID != run.JobID && run.State == schema.Stopped
+		return job.Role == submit.Main && (starting || job.State == submit.Waiting || job.State == submit.Held)
+	})
+	if i < 0 {
+		return
+	}
+	job := m.batchJobs[i]
+	doing := map[submit.State]string{submit.Waiting: "waits in the queue", submit.Held: "is held", submit.Running: "is starting"}
+	run.State, run.Reason = schema.Queued, fmt.Sprintf("batch job %s %s", job.ID, doing[job.State])
+	run.JobID, run.Scheduler, run.Host, run.PID = job.ID, job.Scheduler, job.SubmitHost, 0
+}

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"salvo/broker"
+	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
+	"salvo/schema"
+)
+
+// Steer makes a request of the live job. It gives ErrNotLive, with nothing
+// done, if the job has ended or ends first.
+func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema.Answer, error) {
+	for {
+		conn, err := Dial(ctx, dir)
+		if err != nil {
+			return schema.Answer{}, err
+		}
+		answer, err := broker.Steer.Ask(ctx, conn, request)
+		conn.Close()
+		switch {
+		case errors.Is(err, broker.ErrGone), err == nil && answer.Ending:
+		case err != nil:
+			return answer, fmt.Errorf("%s: %w", request.Verb, err)
+		default:
+			return answer, nil
+		}
+		if err := Pause(ctx); err != nil {
+			return schema.Answer{}, err
+		}
+	}
+}
+
+// Close lets an open job end once its tasks are done. One that is not running
+// is no longer open when it is resumed.
+func Close(ctx context.Context, dir *jobdir.Dir) error {
+	for {
+		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
+			return err
+		}
+		lock, err := dir.Lock(ctx, "")
+		if _, busy := errors.AsType[*jobdir.BusyError](err); busy && dir.Live() {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer lock.Release()
+		if !dir.Started() {
+			return errors.New("the job has not started yet: close it once it has")
+		}
+		settings, err := dir.Settings()
+		if err != nil {
+			return err
+		}
+		settings.Close()
+		return dir.SaveSettings(settings)
+	}
+}
+
+// AwaitEnd waits, for a while, until the start that holds the job has ended.
+func AwaitEnd(ctx context.Context, dir *jobdir.Dir) {
+	ctx, cancel := context.WithTimeout(ctx, endWithin)
+	defer cancel()
+	for holder := dir.Holder(); holder != "" && dir.Holder() == holder; {
+		if Pause(ctx) != nil {
+			return
+		}
+	}
+}
+
+// Cancelled tells what Cancel did.
+type Cancelled struct {
+	Draining  bool              // the job stops once its running tasks have ended
+	BatchJobs []submit.BatchJob // removed from the scheduler's queue
+}
+
+// Cancel stops a whole job and removes its batch jobs. With drain, a live job
+// lets its running tasks end, and keeps its batch jobs. The coordinator is asked
+// first, because a scheduler might end it with no warning.
+func Cancel(ctx context.Context, dir *jobdir.Dir, drain bool, env []string) (Cancelled, error) {
+	_, unheard := Steer(ctx, dir, schema.Request{Verb: schema.VerbCancel, Drain: drain})
+	if unheard == nil && drain {
+		return Cancelled{Draining: true}, nil
+	}
+	if unheard == nil {
+		AwaitEnd(ctx, dir)
+	}
+	removed, err := submit.Cancel(ctx, dir.Path, env)
+	if len(removed) == 0 {
+		err = cmp.Or(unheard, err)
+	}
+	return Cancelled{BatchJobs: removed}, err
+}
