@@ -1,15 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -18,12 +13,10 @@ import (
 	"salvo/internal/coordinator"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
+	"salvo/internal/view/notify"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
-
-// notifyWithin bounds the --notify command, which holds up the batch job's end.
-const notifyWithin = time.Minute
 
 // jobConfig returns what the flags and the allocation say of a start.
 func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, error) {
@@ -35,7 +28,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 	if err != nil {
 		return coordinator.Config{}, err
 	}
-	urls, env := natsLogin(f.nats, a.Env)
+	urls, env := broker.LoginFromEnv(commaList([]string{f.nats}), a.Env)
 	config := coordinator.Config{
 		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
@@ -100,22 +93,10 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
 	}
 	if f.notify != "" && !outcome.Idle {
-		a.notify(ctx, f.notify, status, code, again)
+		command := notify.Command{Text: f.notify, Env: a.Env, Output: a.Stderr}
+		if err := command.Run(ctx, status, code, again); err != nil {
+			a.sayf("--notify: %v", err)
+		}
 	}
 	return exitCode(code)
-}
-
-func (a *App) notify(ctx context.Context, command string, status terminal.Status, code int, again string) {
-	var summary bytes.Buffer
-	_ = terminal.WriteSummary(&summary, status, terminal.Style{}, again) // a buffer takes all
-	ctx, cancel := context.WithTimeout(ctx, notifyWithin)
-	defer cancel()
-	dir, _ := filepath.Abs(status.Dir)
-	cmd := exec.CommandContext(ctx, "bash", "-c", command)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &summary, a.Stderr, a.Stderr, time.Second
-	cmd.Env = append(slices.Clip(a.Env),
-		"SALVO_JOB_ID="+status.JobID, "SALVO_JOB_DIR="+dir, "SALVO_STATE="+string(status.State), "SALVO_EXIT="+strconv.Itoa(code))
-	if err := cmd.Run(); err != nil {
-		a.sayf("--notify: %v", err)
-	}
 }

@@ -9,11 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
@@ -71,12 +71,12 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	}
 	if f.dir == "" && !input.Repeatable("") {
 		if f.jobID == "" {
-			config.Dir = claimDir(config.Dir, config.Allocation.JobID != "")
+			config.Dir = jobdir.Claim(config.Dir, config.Allocation.JobID != "")
 		}
 		a.sayf("the job directory is %s", config.Dir)
 	}
 	var again string
-	if input.Repeatable("") && !f.fresh && f.first == 0 && f.nats == withoutLogins(f.nats) && a.args[0] == "run" {
+	if input.Repeatable("") && !f.fresh && f.first == 0 && f.nats == broker.WithoutLogins(f.nats) && a.args[0] == "run" {
 		again = "salvo " + scheduler.ShellWords(a.args...)
 	}
 	return a.coordinate(ctx, f, config, again)
@@ -85,22 +85,6 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 func isPiped(stdin *os.File) bool {
 	info, err := stdin.Stat()
 	return err == nil && info.Mode()&fs.ModeCharDevice == 0
-}
-
-// claimDir returns a job directory for a stream, which is path unless another
-// stream has that: two may start in one second, or in one batch job. A batch job
-// that was requeued has the same id, and takes up the directory where it stopped.
-func claimDir(path string, inBatchJob bool) string {
-	stem := strings.TrimSuffix(path, jobdir.Suffix)
-	for n := 2; errors.Is(os.Mkdir(path, 0o777), fs.ErrExist); n++ {
-		if dir, err := jobdir.Open(path); err == nil && inBatchJob && !dir.Live() {
-			if run, err := dir.Run(); err == nil && run.State == schema.Stopped && dir.Started() {
-				break
-			}
-		}
-		path = fmt.Sprintf("%s-%d%s", stem, n, jobdir.Suffix)
-	}
-	return path
 }
 
 // dryRun prints the commands of an input, and its invalid lines as messages.

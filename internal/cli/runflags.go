@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"salvo/broker"
+	"salvo/internal/coordinator"
 	"salvo/internal/input/sweep"
-	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 )
 
@@ -151,7 +151,7 @@ func storedFlags(flags *pflag.FlagSet) map[string][]string {
 		}
 	})
 	if urls := stored["nats"]; urls != nil { // others may read the settings
-		urls[0] = withoutLogins(urls[0])
+		urls[0] = broker.WithoutLogins(urls[0])
 	}
 	maps.DeleteFunc(stored, func(name string, _ []string) bool {
 		return slices.Contains(inputFlags, name) || slices.Contains(onceFlags, name)
@@ -174,27 +174,6 @@ func repeatFlags(flags *pflag.FlagSet, stored map[string][]string, except []stri
 	return nil
 }
 
-// jobDir returns the job directory for an input.
-func (f *runFlags) jobDir(input sweep.Input, jobID string) string {
-	id := strings.Map(func(r rune) rune {
-		if r <= ' ' || strings.ContainsRune(`/\[]`, r) {
-			return '_'
-		}
-		return r
-	}, jobID)
-	switch stream := !input.Repeatable(""); {
-	case f.dir != "":
-		return f.dir
-	case input.Sweep != nil && stream:
-		return input.Sweep.Name() + "-" + id + jobdir.Suffix
-	case input.Sweep != nil:
-		return input.Sweep.Name() + jobdir.Suffix
-	case stream:
-		return "job-" + id + jobdir.Suffix
-	}
-	return input.File + jobdir.Suffix
-}
-
 // shareValue is a flag that takes a number or a percentage.
 type shareValue units.Share
 
@@ -211,4 +190,9 @@ func (v *shareValue) Set(text string) error {
 		*v = shareValue(share)
 	}
 	return err
+}
+
+// jobDir returns the job directory for an input.
+func (f *runFlags) jobDir(input sweep.Input, jobID string) string {
+	return cmp.Or(f.dir, coordinator.DefaultDir(input, jobID))
 }
