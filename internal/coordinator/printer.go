@@ -6,11 +6,15 @@ import (
 	"os"
 	"syscall"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"salvo/internal/store/tally"
+
 	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
-// printer passes on the output of tasks. A nil printer does nothing.
+// printer carries out --print and -k on a goroutine of its own. A nil printer does nothing.
 type printer struct {
 	wakes  chan struct{}
 	cancel context.CancelFunc
@@ -28,6 +32,11 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 		Log: files.Log, Pack: files.Pack, From: j.collector.End(), Stdout: j.meter.Above(j.config.Stdout), Stderr: j.meter,
 		InOrder: j.config.InOrder, Skip: j.intake.Skips, Wake: p.wakes,
 	}
+	j.collector.Tally(func(t *tally.Tally) {
+		if t.Rows() > 0 {
+			config.Ended = j.endedTasks
+		}
+	})
 	go func() {
 		defer close(p.done)
 		switch err := terminal.FollowOutput(ctx, config); {
@@ -39,6 +48,15 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 		}
 	}()
 	return p
+}
+
+// endedTasks returns the tasks whose stored output is part of the job's result.
+// It leaves out those that an edit removed, or that a replay is to run again.
+func (j *job) endedTasks() (ids *roaring.Bitmap, known bool) {
+	removed, known := j.intake.Removed()
+	j.collector.Tally(func(t *tally.Tally) { ids = t.DoneIDs() })
+	ids.AndNot(removed)
+	return ids, known
 }
 
 func (p *printer) wake() {

@@ -39,6 +39,7 @@ type inputState struct {
 	size    uint64 // in tasks, if sized
 	sized   bool
 	told    bool // the user knows how it has changed
+	allSeen bool // it still has every task that earlier starts read
 }
 
 func (in *Intake) startInput(ids *roaring.Bitmap) {
@@ -191,4 +192,15 @@ func (in *Intake) saveUnlessSealed() error {
 		return errSealed
 	}
 	return in.save()
+}
+
+// Removed returns the tasks that edits have taken out of the input. Until known
+// is set, the input is still being matched, and they are those of the last start.
+func (in *Intake) Removed() (ids *roaring.Bitmap, known bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.input.allSeen {
+		return roaring.New(), true
+	}
+	return in.settings.Removed.Clone(), in.input.ended || in.input.told || in.input.known.ids.IsEmpty()
 }

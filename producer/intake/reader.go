@@ -102,7 +102,7 @@ func (r *reading) record(ids []uint32, lines []schema.Line) ([]batch, error) {
 	if err := r.journalNew(ids, lines); err != nil {
 		return nil, err
 	}
-	in.input.lines = r.matcher.lines
+	in.input.lines, in.input.allSeen = r.matcher.lines, r.matcher.left == 0
 	if r.noteStages(ids, lines); len(ids) == 0 {
 		return nil, nil
 	}

@@ -4,16 +4,27 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
+
+// askEndedEvery is the wait between two calls of FollowConfig.Ended.
+const askEndedEvery = 20 * time.Millisecond
 
 // FollowConfig says what to follow and where it goes.
 type FollowConfig struct {
 	Log, Pack      string
 	From           int64 // the row boundary at which this run's rows begin
 	Stdout, Stderr io.Writer
+
+	// Ended returns a new set of the tasks that have ended, in this run or before.
+	// Those whose last row lies before From are printed too. Nothing is printed
+	// until the set is known, or Wake is closed. Nil prints only this run's.
+	Ended func() (ids *roaring.Bitmap, known bool)
 
 	// InOrder holds each task's output until that of all lower ids is passed on.
 	InOrder bool
@@ -36,8 +47,17 @@ func FollowOutput(ctx context.Context, cfg FollowConfig) error {
 	catchUp := func(bool) error {
 		return rows.read(func(r *schema.Result) error { return p.print(placeOf(r)) })
 	}
-	if cfg.InOrder {
-		catchUp = newSorter(cfg, rows, p).catchUp
+	earlier, err := endedEarlier(ctx, cfg)
+	switch {
+	case err != nil:
+		return err
+	case cfg.InOrder:
+		catchUp = newSorter(cfg, rows, p, earlier).catchUp
+	case !earlier.IsEmpty():
+		err := lastPlaces(ctx, tasklog.NewIndex(cfg.Log, 0), earlier, func(_ uint64, out outputPlace) error { return p.print(out) })
+		if err != nil {
+			return err
+		}
 	}
 	for open := true; ; {
 		if err := catchUp(!open); err != nil {
@@ -52,6 +72,28 @@ func FollowOutput(ctx context.Context, cfg FollowConfig) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// endedEarlier waits for cfg.Ended, and returns those of its tasks that have no
+// final row in this run.
+func endedEarlier(ctx context.Context, cfg FollowConfig) (*roaring.Bitmap, error) {
+	if cfg.Ended == nil {
+		return roaring.New(), nil
+	}
+	ids, known := cfg.Ended()
+	for open := true; open && !known; ids, known = cfg.Ended() {
+		select {
+		case _, open = <-cfg.Wake:
+		case <-time.After(askEndedEvery):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	thisRun := &tail{path: cfg.Log, at: cfg.From}
+	return ids, thisRun.read(func(r *schema.Result) error {
+		ids.Remove(uint32(r.ID))
+		return nil
+	})
 }
 
 // tail reads the final rows that a log gains.
@@ -70,10 +112,10 @@ func (t *tail) read(fn func(*schema.Result) error) (err error) {
 	return err
 }
 
-// place is where one attempt's output lies in the pack.
-type place struct{ stdout, stderr tasklog.Section }
+// outputPlace is where one attempt's output lies in the pack.
+type outputPlace struct{ stdout, stderr tasklog.Section }
 
-func placeOf(r *schema.Result) place { return place{tasklog.Stdout(r), tasklog.Stderr(r)} }
+func placeOf(r *schema.Result) outputPlace { return outputPlace{tasklog.Stdout(r), tasklog.Stderr(r)} }
 
 type printer struct {
 	ctx    context.Context
@@ -82,7 +124,7 @@ type printer struct {
 	stderr io.Writer
 }
 
-func (p *printer) print(out place) error {
+func (p *printer) print(out outputPlace) error {
 	if err := p.ctx.Err(); err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package terminal
 
 import (
+	"context"
+
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/tasklog"
@@ -20,14 +22,15 @@ type sorter struct {
 
 	next    uint64          // all lower ids have ended or are skipped
 	waiting *roaring.Bitmap // tasks that have ended and are not printed yet
-	places  map[uint32]place
-	lookUp  *roaring.Bitmap // those of waiting that have output but no entry in places
+	places  map[uint32]outputPlace
+	lookUp  *roaring.Bitmap // those of waiting that may have output, but have no entry in places
 }
 
-func newSorter(cfg FollowConfig, rows *tail, p *printer) *sorter {
+// newSorter returns a sorter that starts with the earlier tasks waiting.
+func newSorter(cfg FollowConfig, rows *tail, p *printer, earlier *roaring.Bitmap) *sorter {
 	s := &sorter{
-		rows: rows, printer: p, index: tasklog.NewIndex(cfg.Log, cfg.From), skip: cfg.Skip,
-		next: 1, waiting: roaring.New(), places: map[uint32]place{}, lookUp: roaring.New(),
+		rows: rows, printer: p, index: tasklog.NewIndex(cfg.Log, 0), skip: cfg.Skip,
+		next: 1, waiting: earlier, places: map[uint32]outputPlace{}, lookUp: earlier.Clone(),
 	}
 	if s.skip == nil {
 		s.skip = func(uint64) bool { return false }
@@ -96,7 +99,7 @@ func (s *sorter) release(end uint64) error {
 		}
 		return nil
 	}
-	if err := s.lookUpBelow(end, func(id uint64, out place) error {
+	if err := s.lookUpBelow(end, func(id uint64, out outputPlace) error {
 		if err := printBelow(id); err != nil {
 			return err
 		}
@@ -113,15 +116,20 @@ func (s *sorter) release(end uint64) error {
 }
 
 // lookUpBelow finds the last final row of each task of lookUp below end.
-func (s *sorter) lookUpBelow(end uint64, fn func(id uint64, out place) error) error {
+func (s *sorter) lookUpBelow(end uint64, fn func(id uint64, out outputPlace) error) error {
 	if s.lookUp.IsEmpty() || uint64(s.lookUp.Minimum()) >= end {
 		return nil
 	}
 	ids := s.lookUp.Clone()
 	ids.RemoveRange(end, roaring.MaxRange)
+	return lastPlaces(s.printer.ctx, s.index, ids, fn)
+}
+
+// lastPlaces calls fn with the output of each task's last final row, in id order.
+func lastPlaces(ctx context.Context, index *tasklog.Index, ids *roaring.Bitmap, fn func(id uint64, out outputPlace) error) error {
 	var id uint64
-	var out place
-	err := s.index.Walk(s.printer.ctx, ids, tasklog.AllRows, func(r *schema.Result) (err error) {
+	var out outputPlace
+	err := index.Walk(ctx, ids, tasklog.AllRows, func(r *schema.Result) (err error) {
 		if !r.Final {
 			return nil
 		}

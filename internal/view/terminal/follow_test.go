@@ -8,9 +8,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
@@ -87,6 +90,32 @@ func TestInOrder(t *testing.T) {
 		close(j.wake)
 		j.expect("9 10 ")
 	})
+}
+
+func TestEarlierOutputIsPrintedOnceItIsKnownToCount(t *testing.T) {
+	for inOrder, want := range map[bool]string{false: "one five 4 2 ", true: "one 2 4 five "} {
+		synctest.Test(t, func(t *testing.T) {
+			log := logtest.New(t)
+			log.Put(logtest.Row(5, schema.Success), "five ", "")
+			log.Put(logtest.Row(1, schema.Failure), "before a replay ", "")
+			log.Put(logtest.Row(1, schema.Success), "one ", "")
+			log.Put(logtest.Row(2, schema.Failure), "replayed in this run ", "")
+			log.Put(logtest.Row(3, schema.Success), "removed ", "")
+			log.Append()
+			var known atomic.Bool
+			j := follow(t, log, FollowConfig{
+				InOrder: inOrder, Skip: func(id uint64) bool { return id == 3 },
+				Ended: func() (*roaring.Bitmap, bool) { return roaring.BitmapOf(1, 2, 4, 5), known.Load() },
+			})
+			j.end(4, 2)
+			j.expect("")
+			known.Store(true)
+			j.end()
+			j.expect(want)
+			close(j.wake)
+			j.expect("")
+		})
+	}
 }
 
 func TestATaskThatIsSkippedForHavingJustEndedKeepsItsTurn(t *testing.T) {
