@@ -150,15 +150,15 @@ func (r *round) truncateStore() (hit bool) {
 }
 
 // tearLog does what a power cut or a bad disk can: it cuts the log's end off, or
-// zeroes a stretch of it.
+// zeroes a stretch of it. It never empties the log, which a start would refuse.
 func (r *round) tearLog() bool {
 	r.powerCut()
 	text, before := must(os.ReadFile(taskLog)), readRows()
 	body := text[strings.IndexByte(string(text), '\n')+1:]
-	if len(body) == 0 {
+	if len(body) < 2 {
 		return false
 	}
-	size := 1 + r.dice.IntN(min(len(body), 8192))
+	size := 1 + r.dice.IntN(min(len(body)-1, 8192))
 	if r.dice.IntN(2) == 0 {
 		text = text[:len(text)-size]
 	} else {
@@ -176,10 +176,10 @@ func (r *round) tearLog() bool {
 func (r *round) truncateOutput() bool {
 	r.powerCut()
 	size := sizeOf(outputPack)
-	if size == 0 {
+	if size < 2 { // a start would refuse an emptied pack
 		return false
 	}
-	size -= 1 + r.dice.Int64N(min(size, 50_000))
+	size -= 1 + r.dice.Int64N(min(size-1, 50_000))
 	try(os.Truncate(outputPack, size))
 	r.noteTorn(readRows(), func(row row) bool { return int64(row.outputEnd()) > size })
 	return true

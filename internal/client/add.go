@@ -150,6 +150,9 @@ func (a *Adder) catchUp() error {
 		return a.journal.CutTail(0)
 	}
 	a.closeJournal()
+	if err := a.Dir.CheckFiles(); err != nil {
+		return err
+	}
 	rows, err := tally.Load(a.Dir.Files(), settings.Scope())
 	if err != nil {
 		return err

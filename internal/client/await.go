@@ -1,12 +1,8 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -23,17 +19,17 @@ const lookEvery = 200 * time.Millisecond
 // ErrStopped means that a job is not running, and some tasks have not ended.
 var ErrStopped = errors.New("the job is not running, and tasks are left")
 
-// Await calls ended with the first row after the row boundary from that settles
+// Await calls ended with the first row after the mark from that settles
 // each task in ids. It takes each such task out of ids, and returns when none is
 // left.
-func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap, scope tally.Scope, ended func(*schema.Result) error) error {
+func Await(ctx context.Context, dir *jobdir.Dir, from tasklog.Mark, ids *roaring.Bitmap, scope tally.Scope, ended func(*schema.Result) error) error {
 	for wait := time.Duration(0); ; wait = min(2*wait+time.Millisecond, lookEvery) {
 		if err := sleep(ctx, wait); err != nil {
 			return err
 		}
 		live := dir.Live() // first: a job writes its last rows before it lets go
 		var err error
-		from, err = tasklog.Scan(dir.Files().Log, from, func(r *schema.Result) error {
+		from, err = tasklog.ScanAfter(dir.Files().Log, from, func(r *schema.Result) error {
 			if !scope.Settles(r) || !ids.CheckedRemove(uint32(r.ID)) {
 				return nil
 			}
@@ -41,6 +37,8 @@ func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap
 			return ended(r)
 		})
 		switch {
+		case errors.Is(err, tasklog.ErrRewritten): // by a start, so the rows have moved
+			from = tasklog.Mark{}
 		case err != nil, ids.IsEmpty():
 			return err
 		case !live:
@@ -49,32 +47,13 @@ func Await(ctx context.Context, dir *jobdir.Dir, from int64, ids *roaring.Bitmap
 	}
 }
 
-// LogEnd returns a row boundary at the present end of the task log.
-func LogEnd(dir *jobdir.Dir) (int64, error) {
-	file, err := os.Open(dir.Files().Log)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	} else if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	end, err := file.Seek(0, io.SeekEnd)
-	for block := make([]byte, 64<<10); end > 0 && err == nil; {
-		start := max(end-int64(len(block)), 0)
-		var n int
-		n, err = file.ReadAt(block[:end-start], start)
-		if i := bytes.LastIndexByte(block[:n], '\n'); i >= 0 {
-			return start + int64(i) + 1, nil
-		}
-		end = start
-	}
-	return 0, err
-}
+// LogEnd marks the present end of the task log.
+func LogEnd(dir *jobdir.Dir) (tasklog.Mark, error) { return tasklog.End(dir.Files().Log) }
 
 // Awaited is a set of tasks that were given to a job, and where their rows will be.
 type Awaited struct {
 	Dir   *jobdir.Dir
-	From  int64           // LogEnd from before the job got the tasks
+	From  tasklog.Mark    // LogEnd from before the job got the tasks
 	IDs   *roaring.Bitmap // Wait leaves in it those that have not ended
 	Scope tally.Scope     // which tells a replay's rows from earlier ones
 }

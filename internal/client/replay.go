@@ -6,6 +6,7 @@ import (
 
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
@@ -13,7 +14,7 @@ import (
 type Replayed struct {
 	schema.Answer
 	dir  *jobdir.Dir
-	from int64
+	from tasklog.Mark
 }
 
 // Replay asks the live job to run tasks again. It gives ErrNotLive as Steer does.

@@ -126,6 +126,9 @@ func (j *job) openDir(ctx context.Context) (err error) {
 			j.sayf("the old job is now in %s", filepath.Join(filepath.Dir(filepath.Clean(config.Dir)), filepath.Base(aside)))
 		}
 	}
+	if err := j.dir.CheckFiles(); err != nil {
+		return err
+	}
 	j.before, _ = j.dir.Run() // only for people, and written anew
 	j.settings, err = j.dir.Settings()
 	return err

@@ -58,6 +58,9 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 			say("moved the old job to %s", aside)
 		}
 	}
+	if err := dir.CheckFiles(); err != nil {
+		return err
+	}
 	if last, err := dir.Run(); err == nil {
 		if p.Follows = last.Started; last.State == schema.Finished {
 			say("the job has finished before, so only new tasks will run; --fresh starts over")

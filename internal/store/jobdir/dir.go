@@ -1,5 +1,3 @@
-// Package jobdir owns the files of a job directory: their names, the format
-// version, the settings, the journal of accepted tasks and the lock.
 package jobdir
 
 import (
@@ -13,23 +11,19 @@ import (
 	"github.com/google/renameio/v2"
 
 	"salvo/internal/store/tally"
+	"salvo/internal/store/tasklog"
 )
 
 // Suffix turns the name of a task file into that of its job directory.
 const Suffix = ".salvo"
-
-// formatVersion is raised, with a migration, when a release changes a file in
-// a way that the one before could not read.
-const (
-	formatVersion = 1
-	formatLine    = "salvo job format %d\n"
-)
 
 const (
 	formatFile      = "format"
 	settingsFile    = "settings"
 	journalFile     = "tasks.journal"
 	taskLogFile     = "task.log"
+	removedFile     = taskLogFile + tasklog.RemovedSuffix
+	acceptLossFile  = "accept-loss"
 	outputFile      = "output.pack"
 	summaryFile     = "summary"
 	runFile         = "run.json"
@@ -41,11 +35,11 @@ const (
 	lockFile        = "lock"
 )
 
-// contents lists what one job leaves in its directory. Results come before the
-// journal, so that moving only a prefix leaves a job that still opens.
+// contents lists what one job leaves in its directory. The journal is last, so
+// that a MoveAside that was cut short can be done again.
 var contents = []string{
-	checkpointDir, runFile, summaryFile, taskLogFile, outputFile, jobLogFile, diagnosticsFile,
-	accessFile, settingsFile, journalFile,
+	checkpointDir, runFile, summaryFile, taskLogFile, removedFile, outputFile, jobLogFile, diagnosticsFile,
+	accessFile, acceptLossFile, settingsFile, journalFile,
 }
 
 // ErrNoJob means that a path is no job directory and has none beside it.
@@ -69,8 +63,13 @@ func Open(path string) (*Dir, error) {
 			continue
 		}
 		d := &Dir{Path: candidate}
-		if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := d.format(); err == nil {
+			return d, d.checkSettings()
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			return d, err
+		}
+		if err := d.checkFormatLost(); err != nil {
+			return nil, err
 		}
 	}
 	if info, err := os.Stat(abs); err == nil && info.Mode().IsRegular() {
@@ -105,8 +104,11 @@ func Create(path string) (*Dir, error) {
 		}
 	}
 	// Looked at second: a run that starts beside this one writes it first.
-	if err := d.checkFormat(); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := d.format(); !errors.Is(err, fs.ErrNotExist) {
 		return d, err
+	}
+	if err := d.checkFormatLost(); err != nil {
+		return nil, err
 	}
 	if taken != "" {
 		return nil, fmt.Errorf("%s is no job directory, yet holds %q: choose another with --job-dir", path, taken)
@@ -117,30 +119,11 @@ func Create(path string) (*Dir, error) {
 	return d, nil
 }
 
-func (d *Dir) writeFormat() error {
-	return d.replace(formatFile, fmt.Appendf(nil, formatLine, formatVersion))
-}
-
-func (d *Dir) checkFormat() error {
-	text, err := os.ReadFile(d.file(formatFile))
-	if err != nil {
-		return err
-	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), formatLine, &version); err != nil || version < 1 {
-		return fmt.Errorf("%s is no job directory: its file %q names no format", d.Path, formatFile)
-	}
-	if version > formatVersion {
-		return fmt.Errorf("%s has format %d, and this salvo reads up to %d: use a newer salvo", d.Path, version, formatVersion)
-	}
-	return nil
-}
-
 // MoveAside moves the job's files to a new directory beside this one and
 // returns its path, or "" if there were none. Other files stay where they are.
 // The caller holds the lock.
 func (d *Dir) MoveAside() (string, error) {
-	if _, err := os.Stat(d.file(journalFile)); errors.Is(err, fs.ErrNotExist) {
+	if d.lacks(journalFile) && d.lacks(settingsFile) && d.CheckFiles() == nil {
 		return "", nil
 	}
 	base := d.Path + "." + time.Now().Format("20060102-150405")
@@ -157,6 +140,11 @@ func (d *Dir) MoveAside() (string, error) {
 		return "", err
 	}
 	for _, name := range contents {
+		if compressed := tally.Compressed(d.file(name)); compressed != "" {
+			if err := os.Rename(compressed, aside.file(filepath.Base(compressed))); err != nil {
+				return "", err
+			}
+		}
 		if err := os.Rename(d.file(name), aside.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
@@ -166,7 +154,10 @@ func (d *Dir) MoveAside() (string, error) {
 
 // Files names the task log and the files that go with it.
 func (d *Dir) Files() tally.Files {
-	return tally.Files{Log: d.file(taskLogFile), Pack: d.file(outputFile), Summary: d.file(summaryFile)}
+	return tally.Files{
+		Log: d.file(taskLogFile), Pack: d.file(outputFile), Summary: d.file(summaryFile),
+		Settings: d.file(settingsFile), AcceptLoss: d.file(acceptLossFile),
+	}
 }
 
 // AccessPath names the file that lets its reader into the live job.

@@ -76,11 +76,11 @@ func TestOpenTakesTheDirectoryOrTheFileBesideIt(t *testing.T) {
 
 func TestAnUnknownFormatIsRefusedAndLeftAlone(t *testing.T) {
 	d := newDir(t)
-	if text, _ := os.ReadFile(d.file(formatFile)); string(text) != "salvo job format 1\n" {
+	if text, _ := os.ReadFile(d.file(formatFile)); string(text) != "salvo job format 2\n" {
 		t.Errorf("a new directory has the format %q", text)
 	}
 	for text, want := range map[string]string{
-		"salvo job format 2\n": "use a newer salvo", "salvo job format 0\n": "names no format", "": "names no format", "A4\n": "names no format",
+		"salvo job format 3\n": "use a newer salvo", "salvo job format 0\n": "names no format", "": "names no format", "A4\n": "names no format",
 	} {
 		must(t, os.WriteFile(d.file(formatFile), []byte(text), 0o600))
 		_, err := Open(d.Path)

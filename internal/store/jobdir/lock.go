@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -45,15 +45,17 @@ type Lock struct {
 	stop  context.CancelFunc
 	done  chan struct{}
 
-	mu   sync.Mutex
+	// These are set before the heartbeat starts, and only read from then on.
 	self owner
 	file *os.File
-	lost error
+
+	renewed atomic.Pointer[time.Time] // when the last heartbeat began
+	lost    atomic.Bool
 }
 
 // Lock takes the directory for the coordinator of jobID or, with an empty
 // jobID, for a moment's work. It waits for a brief holder, and fails with a
-// BusyError for a coordinator.
+// BusyError for a coordinator. It migrates a directory of an older format.
 func (d *Dir) Lock(ctx context.Context, jobID string) (*Lock, error) {
 	l := &Lock{dir: d, flock: flock.New(d.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)), self: newOwner(jobID), done: make(chan struct{})}
 	if err := l.acquire(ctx); err != nil {
@@ -66,6 +68,10 @@ func (d *Dir) Lock(ctx context.Context, jobID string) (*Lock, error) {
 			_ = l.beat() // Check reports a lost lock
 		}
 	}()
+	if err := d.migrate(); err != nil {
+		l.Release()
+		return nil, err
+	}
 	return l, nil
 }
 
@@ -131,10 +137,13 @@ func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
 }
 
 // write renews the owner file in place: that needs no room on a full disk, and
-// NFS shows it to the next open, as it may not a rename.
+// NFS shows it to the next open, as it may not a rename. Calls may overlap,
+// since each is one write of the same size.
 func (l *Lock) write() error {
-	l.self.Beat = time.Now()
-	data, err := json.Marshal(l.self)
+	self := l.self
+	self.Beat = time.Now()
+	l.renewed.Store(&self.Beat)
+	data, err := json.Marshal(self)
 	if err != nil {
 		return err
 	}
@@ -144,16 +153,14 @@ func (l *Lock) write() error {
 	return nil
 }
 
+// beat renews the owner file, unless that is no longer this holder's.
 func (l *Lock) beat() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lost != nil {
-		return l.lost
-	}
 	holder, err := l.dir.readOwner()
 	if errors.Is(err, fs.ErrNotExist) || holder.Token != "" && holder.Token != l.self.Token {
-		l.lost = fmt.Errorf("%s was removed, or another run took it over", l.dir.Path)
-		return l.lost
+		l.lost.Store(true)
+	}
+	if l.lost.Load() {
+		return fmt.Errorf("%s was removed, or another run took it over", l.dir.Path)
 	}
 	if l.write() == nil {
 		_ = l.file.Sync() // on a network file system, other nodes see it only then
@@ -164,11 +171,8 @@ func (l *Lock) beat() error {
 // Check fails once the lock has gone to another, as it can while this process
 // is suspended. Call it before writing.
 func (l *Lock) Check() error {
-	l.mu.Lock()
-	fresh, lost := time.Since(l.self.Beat) < watchAtLeast-beatEvery, l.lost
-	l.mu.Unlock()
-	if fresh || lost != nil {
-		return lost
+	if !l.lost.Load() && time.Since(*l.renewed.Load()) < watchAtLeast-beatEvery {
+		return nil
 	}
 	return l.beat()
 }

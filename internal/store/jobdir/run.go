@@ -14,16 +14,9 @@ import (
 // killed, or never started, reads as stopped.
 func (d *Dir) Run() (schema.Run, error) {
 	live := d.Live() // first: a coordinator that ends writes the file before it lets go
-	data, err := os.ReadFile(d.file(runFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		data, err = []byte(`{"state": "stopped", "reason": "not started", "counting": true, "workers": []}`), nil
-	}
-	var run schema.Run
+	run, err := d.savedRun()
 	if err != nil {
 		return run, err
-	}
-	if err := json.Unmarshal(data, &run); err != nil {
-		return run, fmt.Errorf("read %s: %w", d.file(runFile), err)
 	}
 	if !live && (run.State == schema.Running || run.State == schema.Paused) {
 		run.State, run.Reason, run.Cause, run.Rate = schema.Stopped, "killed", schema.Killed, 0
@@ -34,6 +27,24 @@ func (d *Dir) Run() (schema.Run, error) {
 			w.Busy, w.Running, w.Longest = schema.Resources{}, 0, nil
 			run.Workers[i] = w
 		}
+	}
+	return run, nil
+}
+
+// savedRun reads the record as it was saved, in the terms of the present format.
+func (d *Dir) savedRun() (run schema.Run, err error) {
+	version, _ := d.format() // first: a migration changes it last
+	data, err := os.ReadFile(d.file(runFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return schema.Run{State: schema.Stopped, Reason: "not started", Counting: true, Workers: []schema.Worker{}}, nil
+	} else if err != nil {
+		return run, err
+	}
+	if err := json.Unmarshal(data, &run); err != nil {
+		return run, fmt.Errorf("read %s: %w", d.file(runFile), err)
+	}
+	if version == 1 {
+		run.Cause = format1Cause(run.Reason)
 	}
 	return run, nil
 }

@@ -146,6 +146,8 @@ func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring
 	})
 	if errors.Is(err, errEnough) {
 		return nil
+	} else if err == nil && matches == 0 {
+		return l.files.CheckLog()
 	}
 	return err
 }

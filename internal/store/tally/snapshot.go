@@ -2,6 +2,7 @@ package tally
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -20,8 +21,10 @@ const snapshotVersion = 1
 
 // Files names the files of one job.
 type Files struct {
-	Log, Pack string
-	Summary   string // the snapshot
+	Log, Pack  string
+	Summary    string // the snapshot
+	Settings   string // exists once the job has started
+	AcceptLoss string // made by a user, to let one start go on without the log or the pack
 }
 
 // snapshot is a tally with the part of the log that it covers. In its file a
@@ -34,42 +37,67 @@ type snapshot struct {
 // Load returns the tally of a log, live or not, and changes no file. It reads
 // only the rows after the snapshot, unless that is missing or stale.
 func Load(files Files, scope Scope) (*Tally, error) {
-	t, mark := fromSnapshot(files.Summary, scope, func(m tasklog.Mark) bool { return m.Plausible(files.Log) })
-	_, err := tasklog.Scan(files.Log, mark.Offset, func(r *schema.Result) error {
+	s := readSnapshot(files.Summary)
+	t := s.tally(scope)
+	add := func(r *schema.Result) error {
 		t.Add(r)
 		return nil
-	})
+	}
+	_, err := tasklog.ScanAfter(files.Log, s.Mark, add)
+	if errors.Is(err, tasklog.ErrRewritten) {
+		t = New(scope)
+		_, err = tasklog.Scan(files.Log, 0, add)
+	}
+	if err == nil && t.Rows() == 0 {
+		err = files.CheckLog()
+	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the task log: %w", err)
+		return nil, err
 	}
 	return t, nil
 }
 
 // Recover repairs a log, and returns its tally and a writer at its end. Only
-// the holder of the job's lock may call it. It trusts the snapshot only after
-// checking every byte that it covers.
+// the holder of the job's lock may call it, after CheckLog and CheckPack. It
+// trusts the snapshot only after checking every byte that it covers.
 func Recover(files Files, scope Scope) (*Tally, *tasklog.Writer, tasklog.Damage, error) {
-	t, mark := fromSnapshot(files.Summary, scope, func(m tasklog.Mark) bool { return m.Intact(files.Log, files.Pack) })
-	if mark.Offset == 0 {
+	s := readSnapshot(files.Summary)
+	rowsBefore := s.Mark.Rows
+	if !s.Mark.Intact(files.Log, files.Pack) {
+		s = snapshot{}
+	}
+	if s.Mark.Offset == 0 {
 		os.Remove(files.Summary) // Load's quick check might still accept it
 	}
-	w, damage, err := tasklog.Recover(files.Log, files.Pack, mark, t.Add)
+	t := s.tally(scope)
+	w, damage, err := tasklog.Recover(files.Log, files.Pack, s.Mark, t.Add)
 	if err != nil {
 		return nil, nil, damage, err
 	}
+	if !damage.Found() && rowsBefore > damage.Kept {
+		damage.Vanished = rowsBefore - damage.Kept
+	}
+	os.Remove(files.AcceptLoss) // it is for this loss, not for a later one
 	return t, w, damage, nil
 }
 
-// fromSnapshot returns the saved tally if its mark is trusted, else an empty one.
-func fromSnapshot(path string, scope Scope, trusted func(tasklog.Mark) bool) (*Tally, tasklog.Mark) {
+// readSnapshot returns the zero snapshot, that of no log, for a file that is
+// missing or damaged.
+func readSnapshot(path string) (s snapshot) {
 	data, err := os.ReadFile(path)
 	end := len(data) - crc32.Size
-	var s snapshot
 	if err != nil || end < 0 || binary.BigEndian.Uint32(data[end:]) != checksum(data[:end]) ||
-		msgpack.Unmarshal(data[:end], &s) != nil || !trusted(s.Mark) {
-		return New(scope), tasklog.Mark{}
+		msgpack.Unmarshal(data[:end], &s) != nil {
+		return snapshot{}
 	}
-	return restore(s.Folded, scope), s.Mark
+	return s
+}
+
+func (s *snapshot) tally(scope Scope) *Tally {
+	if s.Mark.Offset == 0 {
+		return New(scope)
+	}
+	return restore(s.Folded, scope)
 }
 
 // Snapshot is an encoded tally. It shares no memory with the tally, so it can be

@@ -17,7 +17,7 @@ var statuses = schema.Statuses()
 // damage must not pass for the record of an attempt.
 type decoder struct {
 	layout
-	standard bool // the log has just our columns, in our order
+	arranged []byte // the line with its cells in our order, unless the log has them so
 
 	// Each method takes one cell, with its tab, from line[at:].
 	line  string
@@ -31,15 +31,12 @@ type decoder struct {
 	labelList  []string
 }
 
-func newDecoder(l layout) *decoder {
-	return &decoder{layout: l, standard: l.width == len(columns) && l.appendable()}
-}
-
 // decode fills r from a line, and reports whether that was a whole row.
 func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	line = bytes.TrimSuffix(line, []byte{'\r'})
 	if !d.standard {
-		line = d.rearrange(line)
+		d.arranged = d.appendArranged(d.arranged[:0], line)
+		line = d.arranged
 	}
 	d.line, d.at, d.sound = string(line), 0, true
 	r.ID = uint64(d.number())
@@ -71,6 +68,13 @@ func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	r.StdoutBytes = d.number()
 	r.StderrBytes = d.number()
 	r.DroppedBytes = d.number()
+	r.StdoutSum, r.StderrSum, r.GPUs = d.checksum(), d.checksum(), ""
+	if !d.unrecorded() {
+		r.GPUs = d.text()
+	}
+	for range d.unknown {
+		d.cell()
+	}
 	return d.sound && d.at == len(d.line)+1 && (r.Final || final == "no") &&
 		r.ID >= 1 && r.ID <= math.MaxUint32 && r.OutputAt+r.StdoutBytes >= 0 && OutputEnd(r) >= 0
 }
@@ -97,6 +101,25 @@ func (d *decoder) empty() bool {
 		return true
 	}
 	return false
+}
+
+// unrecorded takes the next cell if it is empty, or if the row has ended before
+// it, as one of an older format does.
+func (d *decoder) unrecorded() bool {
+	if d.at >= len(d.line) {
+		d.at = max(d.at, len(d.line)+1)
+		return true
+	}
+	return d.empty()
+}
+
+func (d *decoder) checksum() schema.Checksum {
+	if d.unrecorded() {
+		return 0
+	}
+	crc := d.number()
+	d.sound = d.sound && crc <= math.MaxUint32
+	return schema.ChecksumOf(uint32(crc))
 }
 
 // cell takes a cell as it stands, refusing what a writer would have escaped.

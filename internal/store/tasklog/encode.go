@@ -94,7 +94,18 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	buf = append(appendNumber(buf, r.OutputAt), '\t')
 	buf = append(appendNumber(buf, r.StdoutBytes), '\t')
 	buf = append(appendNumber(buf, r.StderrBytes), '\t')
-	return appendNumber(buf, r.DroppedBytes)
+	buf = append(appendNumber(buf, r.DroppedBytes), '\t')
+	buf = append(AppendChecksum(buf, r.StdoutSum), '\t')
+	buf = append(AppendChecksum(buf, r.StderrSum), '\t')
+	return appendCell(buf, r.GPUs)
+}
+
+// AppendChecksum appends a checksum in decimal, or nothing if there is none.
+func AppendChecksum(buf []byte, sum schema.Checksum) []byte {
+	if sum == 0 {
+		return buf
+	}
+	return appendNumber(buf, int64(sum.CRC()))
 }
 
 // appendLabels joins labels with commas, escaping those inside a label.

@@ -51,7 +51,7 @@ func NewIndex(path string, from int64) *Index { return &Index{path: path, from: 
 func (x *Index) update(log *logFile) (m *blockMap, bands int, end int64, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.now == nil || !os.SameFile(x.now.file, log.info) || !x.now.last.Plausible(x.path) {
+	if x.now == nil || !os.SameFile(x.now.file, log.info) || !x.now.last.endsIn(log) {
 		x.now = &blockMap{file: log.info, end: max(x.from, log.start)}
 	}
 	m = x.now

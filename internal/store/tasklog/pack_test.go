@@ -6,11 +6,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"salvo/internal/store/tasklog"
+	"salvo/internal/store/tasklog/logtest"
+	"salvo/schema"
 )
 
 func TestPackGivesAnySectionOrSaysThatItIsMissing(t *testing.T) {
@@ -37,4 +40,28 @@ func TestPackGivesAnySectionOrSaysThatItIsMissing(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPackNeverGivesADamagedStreamWhole(t *testing.T) {
+	for _, size := range []int{1, 100, 600_000} {
+		for _, at := range []int{0, size - 1} {
+			log := logtest.New(t)
+			r := log.Put(logtest.Row(7, schema.Success), strings.Repeat("o", size), "sound")
+			log.Append()
+			edit(t, log.Pack, func(data []byte) []byte { data[at] ^= 1; return data })
+			pack := tasklog.NewPack(log.Pack)
+			var out bytes.Buffer
+			err := pack.Copy(&out, tasklog.Stdout(&r))
+			must(t, pack.Close())
+			if !errors.Is(err, tasklog.ErrOutputDamaged) || !strings.Contains(err.Error(), "task 7") || out.Len() >= size {
+				t.Errorf("byte %d of %d: got %d bytes and %v", at, size, out.Len(), err)
+			}
+			if got := stream(t, log.Pack, tasklog.Stderr(&r)); got != "sound" {
+				t.Errorf("the other stream is %q", got)
+			}
+			if r.StdoutSum = 0; len(stream(t, log.Pack, tasklog.Stdout(&r))) != size {
+				t.Error("a row without a checksum was checked")
+			}
+		}
+	}
 }

@@ -2,67 +2,27 @@ package tasklog
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"salvo/schema"
 )
 
-// Damage says what Recover took out of a log.
-type Damage struct {
-	Kept     uint64 // whole rows
-	Torn     bool   // the last row was unfinished
-	Header   bool   // the header had to be written again
-	Lines    uint64 // lines that were not whole rows; a zeroed block joins many rows into one
-	Bytes    int64  // in those lines and the torn row
-	NoOutput uint64 // rows whose output was cut from the pack
-}
-
-// Found reports whether anything was wrong.
-func (d Damage) Found() bool { return d.Torn || d.Header || d.Lines > 0 || d.NoOutput > 0 }
-
-// String describes the repair for the user. It is empty if there was none.
-func (d Damage) String() string {
-	if !d.Found() {
-		return ""
-	}
-	parts := []string{"kept " + counted(d.Kept, "whole row")}
-	if d.Header {
-		parts = append(parts, "restored the header")
-	}
-	if d.Lines > 0 {
-		parts = append(parts, fmt.Sprintf("dropped %s of %s", counted(d.Lines, "damaged line"), counted(uint64(d.Bytes), "byte")))
-	}
-	if d.Torn {
-		parts = append(parts, "cut off an unfinished last row")
-	}
-	if d.NoOutput > 0 {
-		parts = append(parts, "dropped "+counted(d.NoOutput, "row")+" whose output is missing")
-	}
-	return "repaired the task log: " + strings.Join(parts, ", ") + "; tasks left without a final row run again"
-}
-
-func counted(n uint64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+// RemovedSuffix turns the name of a log into that of the file to which each
+// repair appends the lines that it takes out.
+const RemovedSuffix = ".removed"
 
 // Recover makes a log fit for appending and opens it, making it and its pack
-// if they are new. Only the holder of the job's lock may call it. It trusts the
-// log up to from, which must be Intact or zero, and calls keep with each later
-// row that stays.
+// if they are new. It takes out damage, and adds the columns that the log lacks.
+// Only the holder of the job's lock may call it. It trusts the log up to from,
+// which must be Intact or zero, and calls keep with each later row that stays.
 //
 // A line that holds any damage goes as a whole, even if its end looks like a
 // row: the damage may have taken the first digits of that row's id.
 func Recover(logPath, packPath string, from Mark, keep func(*schema.Result)) (*Writer, Damage, error) {
-	packSize, err := create(packPath)
-	if err != nil {
-		return nil, Damage{}, err
-	}
 	if _, err := create(logPath); err != nil {
 		return nil, Damage{}, err
 	}
@@ -71,15 +31,16 @@ func Recover(logPath, packPath string, from Mark, keep func(*schema.Result)) (*W
 		return nil, Damage{}, err
 	}
 	defer log.Close()
-	if !log.appendable() {
-		return nil, Damage{}, fmt.Errorf("cannot append to %s: its columns were reordered; put them back, or start again with --fresh", logPath)
+	packSize, err := create(packPath)
+	if err != nil {
+		return nil, Damage{}, err
 	}
 	r := repair{log: log, mark: from, packSize: packSize}
-	defer r.discardCopy()
+	defer r.cleanUp()
 	if err := r.run(keep); err != nil {
-		return nil, Damage{}, fmt.Errorf("repairing %s: %w", logPath, err)
+		return nil, Damage{}, fmt.Errorf("rewriting %s: %w", logPath, err)
 	}
-	w, err := openWriter(logPath, packPath, r.mark, log.layout)
+	w, err := openWriter(logPath, packPath, r.mark, len(log.unknown))
 	return w, r.damage, err
 }
 
@@ -93,31 +54,33 @@ func create(path string) (int64, error) {
 	return file.Seek(0, io.SeekEnd)
 }
 
-// repair is one pass over a log. Damage at the end is simply cut off. Only a
-// whole row after damage makes it copy the log, and the copy then replaces the
-// log in one step, so a crash during the repair loses nothing.
+// repair is one pass over a log. Damage at the end is left for the Writer to cut
+// off. A whole row after damage, or a header that rows cannot be appended under,
+// makes it copy the log. The copy replaces the log in one step, once it and the
+// removed lines are on disk, so a crash during the repair loses nothing.
 type repair struct {
 	log      *logFile
 	packSize int64
-	mark     Mark // of the repaired log so far
+	mark     Mark  // of the repaired log so far
+	passed   int64 // all of the old log before this offset has been kept or removed
 	damage   Damage
-	copy     *os.File
-	copyBuf  *bufio.Writer
+
+	arrange bool   // each row is copied in the order of the new header
+	pending []byte // arranged rows that mark and copy lack so far
+	copy    *sideFile
+	removed *sideFile
 }
 
 func (r *repair) run(keep func(*schema.Result)) error {
 	size := r.log.info.Size()
+	r.passed = max(r.mark.Offset, r.log.start)
 	r.damage.Header = size > 0 && r.log.start == 0
-	if r.mark.Offset == 0 && r.log.start > 0 {
-		header := make([]byte, r.log.start)
-		if _, err := r.log.ReadAt(header, 0); err != nil {
-			return err
-		}
-		r.mark.extend(header)
+	r.damage.Bytes = size - r.passed // each row that is read takes its share off
+	if err := r.keepStart(); err != nil {
+		return err
 	}
-	r.damage.Bytes = size - r.mark.Offset // each row that is read takes its share off
 	var row schema.Result
-	end, err := r.log.lines(r.mark.Offset, size, func(line []byte, at int64) error {
+	end, err := r.log.lines(r.passed, size, func(line []byte, at int64) error {
 		switch {
 		case !r.log.decode(line, &row):
 			r.damage.Lines++
@@ -129,7 +92,7 @@ func (r *repair) run(keep func(*schema.Result)) error {
 			r.mark.OutputEnd = max(r.mark.OutputEnd, OutputEnd(&row))
 			r.damage.Bytes -= int64(len(line) + 1)
 			keep(&row)
-			return r.keepLine(line[:len(line)+1], at)
+			return r.keepRow(line, at)
 		}
 		return nil
 	})
@@ -137,60 +100,137 @@ func (r *repair) run(keep func(*schema.Result)) error {
 		return err
 	}
 	r.damage.Kept, r.damage.Torn = r.mark.Rows, end < size
-	return r.replaceLog()
+	if err := r.removeUpTo(size); err != nil {
+		return err
+	}
+	return r.finish()
 }
 
-// keepLine adds a line, with its newline, to the repaired log.
-func (r *repair) keepLine(line []byte, at int64) error {
-	if r.copy == nil && (at != r.mark.Offset || r.damage.Header) {
-		if err := r.startCopy(); err != nil {
+// keepStart takes over the header and the trusted rows.
+func (r *repair) keepStart() (err error) {
+	if r.arrange = r.log.info.Size() > 0 && !r.log.appendable(); r.arrange {
+		if r.copy, err = r.openSide(copySuffix, os.O_TRUNC); err != nil {
+			return err
+		}
+		r.mark, r.pending = Mark{Rows: r.mark.Rows, OutputEnd: r.mark.OutputEnd}, r.log.appendableHeader()
+		_, err = r.log.lines(r.log.start, r.passed, func(line []byte, _ int64) error { return r.copyArranged(line) })
+	} else if r.mark.Offset == 0 && r.log.start > 0 {
+		header := make([]byte, r.log.start)
+		_, err = r.log.ReadAt(header, 0)
+		r.mark.extend(header)
+	}
+	return err
+}
+
+// keepRow adds the line at an offset of the old log to the repaired one.
+func (r *repair) keepRow(line []byte, at int64) (err error) {
+	if r.copy == nil && at > r.passed {
+		if r.copy, err = r.openSide(copySuffix, os.O_TRUNC); err != nil {
+			return err
+		}
+		if _, err := io.Copy(r.copy, io.NewSectionReader(r.log, 0, r.passed)); err != nil {
 			return err
 		}
 	}
-	r.mark.extend(line)
-	if r.copy == nil {
-		return nil
+	if err := r.removeUpTo(at); err != nil {
+		return err
 	}
-	_, err := r.copyBuf.Write(line)
+	if r.passed += int64(len(line) + 1); r.arrange {
+		return r.copyArranged(line)
+	}
+	return r.write(line[:len(line)+1])
+}
+
+func (r *repair) copyArranged(line []byte) error {
+	if len(r.pending) >= readSize {
+		if err := r.write(r.pending); err != nil {
+			return err
+		}
+		r.pending = r.pending[:0]
+	}
+	r.pending = append(r.log.appendArranged(r.pending, bytes.TrimSuffix(line, []byte{'\r'})), '\n')
+	return nil
+}
+
+func (r *repair) write(lines []byte) (err error) {
+	if r.mark.extend(lines); r.copy != nil {
+		_, err = r.copy.Write(lines)
+	}
 	return err
 }
 
-func (r *repair) copyPath() string { return r.log.Name() + ".new" }
-
-func (r *repair) startCopy() (err error) {
-	if r.copy, err = os.OpenFile(r.copyPath(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, r.log.info.Mode().Perm()); err != nil {
-		return err
+// removeUpTo saves what lies between the last row that was kept and an offset.
+func (r *repair) removeUpTo(end int64) (err error) {
+	if end == r.passed {
+		return nil
 	}
-	r.copyBuf = bufio.NewWriterSize(r.copy, readSize)
-	if r.damage.Header {
-		r.mark.extend([]byte(Header))
-		_, err = r.copyBuf.WriteString(Header)
-		return err
+	if r.removed == nil {
+		if r.removed, err = r.openSide(RemovedSuffix, os.O_APPEND); err != nil {
+			return err
+		}
+		r.damage.RemovedTo = r.removed.file.Name()
 	}
-	_, err = io.Copy(r.copyBuf, io.NewSectionReader(r.log, 0, r.mark.Offset))
+	_, err = io.Copy(r.removed, io.NewSectionReader(r.log, r.passed, end-r.passed))
+	r.passed = end
 	return err
 }
 
-func (r *repair) replaceLog() error {
+// finish puts the removed lines on disk, and then the copy in place of the log.
+func (r *repair) finish() error {
+	if r.removed != nil {
+		if r.damage.Torn {
+			_ = r.removed.WriteByte('\n') // sync reports an error
+		}
+		if err := cmp.Or(r.removed.sync(), SyncDir(r.log.Name())); err != nil {
+			return err
+		}
+	}
 	if r.copy == nil {
 		return nil
 	}
-	if err := r.copyBuf.Flush(); err != nil {
+	if r.arrange {
+		if err := r.write(r.pending); err != nil {
+			return err
+		}
+	}
+	if err := r.copy.sync(); err != nil {
 		return err
 	}
-	if err := r.copy.Sync(); err != nil {
+	if err := os.Rename(r.copy.file.Name(), r.log.Name()); err != nil {
 		return err
 	}
-	if err := os.Rename(r.copyPath(), r.log.Name()); err != nil {
-		return err
-	}
-	return syncDir(r.log.Name())
+	return SyncDir(r.log.Name())
 }
 
-// discardCopy removes what a failed repair left, be it this or an earlier one.
-func (r *repair) discardCopy() {
-	if r.copy != nil {
-		r.copy.Close()
+// cleanUp removes the copy that a failed repair left, be it this or an earlier one.
+func (r *repair) cleanUp() {
+	for _, side := range []*sideFile{r.copy, r.removed} {
+		if side != nil {
+			side.file.Close()
+		}
 	}
-	os.Remove(r.copyPath())
+	os.Remove(r.log.Name() + copySuffix)
+}
+
+const copySuffix = ".new"
+
+// sideFile is a file that a repair writes beside the log, with the log's mode.
+type sideFile struct {
+	*bufio.Writer
+	file *os.File
+}
+
+func (r *repair) openSide(suffix string, flag int) (*sideFile, error) {
+	file, err := os.OpenFile(r.log.Name()+suffix, os.O_WRONLY|os.O_CREATE|flag, r.log.info.Mode().Perm())
+	if err != nil {
+		return nil, err
+	}
+	return &sideFile{bufio.NewWriterSize(file, readSize), file}, nil
+}
+
+func (f *sideFile) sync() error {
+	if err := f.Flush(); err != nil {
+		return err
+	}
+	return f.file.Sync()
 }

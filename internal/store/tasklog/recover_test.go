@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,9 +29,16 @@ func filledLog(t *testing.T, rows uint64) *logtest.Log {
 // repair recovers a log, and checks that the result is sound and takes a new row.
 func repair(t testing.TB, log *logtest.Log) (kept []schema.Result, damage tasklog.Damage) {
 	t.Helper()
+	before := read(t, log.Path)
 	w, damage, err := tasklog.Recover(log.Path, log.Pack, tasklog.Mark{}, func(r *schema.Result) { kept = append(kept, *r) })
 	must(t, err)
 	defer w.Close()
+	if damage.RemovedTo != "" {
+		wantAllKept(t, before, append(read(t, log.Path), read(t, damage.RemovedTo)...))
+		must(t, os.Remove(damage.RemovedTo))
+	} else if damage.Torn || damage.Lines+damage.NoOutput > 0 {
+		t.Fatalf("nothing was kept of %+v", damage)
+	}
 	added := logtest.Row(1, schema.Success)
 	w.Add(&added, nil)
 	must(t, w.Commit())
@@ -46,6 +54,16 @@ func repair(t testing.TB, log *logtest.Log) (kept []schema.Result, damage tasklo
 		t.Fatalf("after %+v there is %+v, the mark %+v and the files %v", damage, left, w.Mark(), files)
 	}
 	return kept, damage
+}
+
+// wantAllKept demands that each line is still somewhere, perhaps with more cells.
+func wantAllKept(t testing.TB, before, after []byte) {
+	t.Helper()
+	for line := range bytes.Lines(before) {
+		if !bytes.Contains(after, bytes.TrimSuffix(line, []byte("\n"))) {
+			t.Fatalf("%.200q is gone", line)
+		}
+	}
 }
 
 func TestRecoverKeepsEveryUntouchedRowAndNoOther(t *testing.T) {
@@ -91,7 +109,7 @@ func TestDamageSaysWhatWasDropped(t *testing.T) {
 		{log: func(b []byte) []byte { return b[len(tasklog.Header):] }, want: "kept 10 whole rows, restored the header"},
 		{log: func(b []byte) []byte { // longer than any row may be
 			return bytes.Replace(b, []byte("\n103\t"), append(make([]byte, 40<<20), "\n103\t"...), 1)
-		}, want: "kept 9 whole rows, dropped 1 damaged line of 41943157 bytes"},
+		}, want: "kept 9 whole rows, dropped 1 damaged line of 41,943,170 bytes"},
 		{pack: func(b []byte) []byte { return b[:75] }, want: "kept 7 whole rows, dropped 3 rows whose output is missing"},
 	} {
 		log := filledLog(t, 10)
@@ -100,7 +118,7 @@ func TestDamageSaysWhatWasDropped(t *testing.T) {
 		} else {
 			edit(t, log.Pack, test.pack)
 		}
-		if _, damage := repair(t, log); damage.String() != start+test.want+end {
+		if _, damage := repair(t, log); strings.TrimSuffix(damage.String(), "; what was taken out is in "+log.Path+".removed") != start+test.want+end {
 			t.Errorf("got %q, want %q", damage, test.want)
 		}
 	}

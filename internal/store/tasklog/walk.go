@@ -2,8 +2,6 @@ package tasklog
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -17,26 +15,22 @@ const (
 	windowText = 32 << 20
 )
 
-// Rows says which of a task's rows a Walk visits.
-type Rows int
+// Which says which of a task's rows a Walk visits.
+type Which int
 
 // The choices of rows.
 const (
-	LastRow Rows = iota
-	AllRows      // in the order of the log
+	LastRow Which = iota
+	AllRows       // in the order of the log
 )
 
 // Walk calls fn with the rows of the tasks in ids (nil for all), in id order. It
 // sees the log as it was when the call began, and reuses the Result as Scan does.
-func (x *Index) Walk(ctx context.Context, ids *roaring.Bitmap, rows Rows, fn func(*schema.Result) error) error {
-	log, err := openLog(x.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer log.Close()
+func (x *Index) Walk(ctx context.Context, ids *roaring.Bitmap, rows Which, fn func(*schema.Result) error) error {
+	return withLog(x.path, func(log *logFile) error { return x.walk(ctx, log, ids, rows, fn) })
+}
+
+func (x *Index) walk(ctx context.Context, log *logFile, ids *roaring.Bitmap, rows Which, fn func(*schema.Result) error) error {
 	m, bands, end, err := x.update(log)
 	if err != nil {
 		return err
@@ -107,7 +101,7 @@ func (w *window) load(firstBand, endBand int, extents []extent, end int64, ids *
 	return nil
 }
 
-func (w *window) visit(rows Rows, fn func(*schema.Result) error) error {
+func (w *window) visit(rows Which, fn func(*schema.Result) error) error {
 	for _, link := range w.newest {
 		w.chain = w.chain[:0]
 		for ; link != 0; link = w.entries[link-1].previous {

@@ -21,7 +21,7 @@ type attempt struct {
 	number int
 }
 
-func walk(t *testing.T, x *tasklog.Index, ids *roaring.Bitmap, rows tasklog.Rows) (got []attempt) {
+func walk(t *testing.T, x *tasklog.Index, ids *roaring.Bitmap, rows tasklog.Which) (got []attempt) {
 	t.Helper()
 	must(t, x.Walk(t.Context(), ids, rows, func(r *schema.Result) error {
 		got = append(got, attempt{r.ID, r.Attempt})

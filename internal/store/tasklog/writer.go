@@ -21,7 +21,7 @@ import (
 type Writer struct {
 	log, pack *os.File
 	packEnd   atomic.Int64 // the first byte that is not reserved
-	lineEnd   string       // with an empty cell for each column that a later version added
+	lineEnd   string       // with an empty cell for each column that this version does not know
 	clock     Clock
 
 	// What Add has buffered.
@@ -48,7 +48,7 @@ func OpenWriter(logPath, packPath string) (*Writer, error) {
 }
 
 // openWriter appends after mark, and cuts off whatever follows it.
-func openWriter(logPath, packPath string, mark Mark, l layout) (*Writer, error) {
+func openWriter(logPath, packPath string, mark Mark, unknownColumns int) (*Writer, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func openWriter(logPath, packPath string, mark Mark, l layout) (*Writer, error) 
 		log.Close()
 		return nil, err
 	}
-	w := &Writer{log: log, pack: pack, mark: mark, lineEnd: strings.Repeat("\t", l.width-len(columns)) + "\n"}
+	w := &Writer{log: log, pack: pack, mark: mark, lineEnd: strings.Repeat("\t", unknownColumns) + "\n"}
 	info, err := pack.Stat()
 	if err == nil {
 		w.packEnd.Store(info.Size())
@@ -66,7 +66,7 @@ func openWriter(logPath, packPath string, mark Mark, l layout) (*Writer, error) 
 	}
 	if err == nil && mark.Offset == 0 {
 		w.rows = append(w.rows, Header...)
-		err = errors.Join(w.Commit(), syncDir(logPath))
+		err = errors.Join(w.Commit(), SyncDir(logPath))
 	}
 	if err != nil {
 		w.Close()
@@ -202,8 +202,8 @@ func syncData(file *os.File) error {
 	}
 }
 
-// syncDir makes the name of a new file last, where the file system can.
-func syncDir(path string) error {
+// SyncDir puts the name of the file at path on disk, where the file system can.
+func SyncDir(path string) error {
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

@@ -138,37 +138,3 @@ func TestScanFollowsALiveLog(t *testing.T) {
 		t.Errorf("read %v up to %d of %d", ids, at, len(whole))
 	}
 }
-
-func TestReadersGoByTheHeader(t *testing.T) {
-	want := []schema.Result{logtest.Row(1, schema.Success), logtest.Row(2, schema.Timeout)}
-	eachLine := func(change func(string) string) func([]byte) []byte {
-		return func(data []byte) (changed []byte) {
-			for line := range strings.Lines(string(data)) {
-				changed = append(changed, change(strings.TrimSuffix(line, "\n"))+"\n"...)
-			}
-			return changed
-		}
-	}
-	for name, change := range map[string]func(string) string{
-		"a later version's column": func(line string) string { return line + "\tgpus" },
-		"CRLF":                     func(line string) string { return line + "\r" },
-	} {
-		log := logtest.New(t)
-		log.Append(want[0])
-		edit(t, log.Path, eachLine(change))
-		logtest.At(t, log.Path, log.Pack).Append(want[1])
-		if diff := cmp.Diff(want, log.Rows()); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
-	}
-
-	log := logtest.New(t)
-	log.Append(want...)
-	edit(t, log.Path, eachLine(func(line string) string { return "note\t" + line }))
-	if diff := cmp.Diff(want, log.Rows()); diff != "" {
-		t.Error(diff)
-	}
-	if _, err := tasklog.OpenWriter(log.Path, log.Pack); err == nil || !strings.Contains(err.Error(), "reordered") {
-		t.Errorf("appending to moved columns gave %v", err)
-	}
-}

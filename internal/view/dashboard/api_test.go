@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -34,10 +35,8 @@ func TestStatusFollowsTheJobDirectory(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect("once a replay has reopened one", 1, 0)
-	for _, file := range []string{f.Path, f.Pack} {
-		if err := os.Remove(file); err != nil {
-			t.Fatal(err)
-		}
+	if _, err := f.Dir.MoveAside(); err != nil {
+		t.Fatal(err)
 	}
 	expect("without a log", 0, 0)
 	logtest.At(t, f.Path, f.Pack).Append(logtest.Failure(1, "no\n"))
@@ -155,6 +154,14 @@ func TestOutputIsBoundedInThePageAndWholeInADownload(t *testing.T) {
 	got := s.send(s.request("GET", "/api/tasks/1/stdout", ""))
 	if got.code != http.StatusOK || got.body != long || !strings.HasPrefix(got.header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("download: %d, %d bytes, %v", got.code, len(got.body), got.header)
+	}
+
+	pack, err := os.ReadFile(f.Pack)
+	if pack[len(pack)/2]++; errors.Join(err, os.WriteFile(f.Pack, pack, 0o666)) != nil { // in the part that is not shown
+		t.Fatal("could not damage the pack")
+	}
+	if d := get[detail](s, "/api/tasks/1"); !strings.Contains(d.Stdout.Error, "damaged") || d.Stdout.Head != "" || d.Stderr.Head != "note" {
+		t.Errorf("with the output damaged: %+v", d)
 	}
 
 	if err := os.Truncate(f.Pack, 100); err != nil {

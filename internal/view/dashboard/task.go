@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"io"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -109,6 +110,10 @@ func newDetail(r *schema.Result, pack *tasklog.Pack, room room) detail {
 // newExcerpt favours the end of a stream, where errors are.
 func newExcerpt(pack *tasklog.Pack, whole tasklog.Section, size int64) excerpt {
 	e := excerpt{Bytes: whole.Size}
+	if err := pack.Copy(io.Discard, whole); err != nil { // a part cannot be checked by itself
+		e.Error = err.Error()
+		return e
+	}
 	read := func(at, size int64) string {
 		var text strings.Builder
 		if err := pack.Copy(&text, tasklog.Section{At: whole.At + at, Size: size}); err != nil {

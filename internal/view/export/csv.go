@@ -45,7 +45,9 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	}
 	buf = appendCells(buf, strings.Join(r.Labels, ","), r.Reason, r.Command, r.Output, final)
 	buf = appendInts(buf, int64(r.Retry), int64(r.Replay), r.Memory, r.OutputAt, r.StdoutBytes, r.StderrBytes, r.DroppedBytes)
-	buf = append(buf, '\n')
+	buf = tasklog.AppendChecksum(append(buf, ','), r.StdoutSum)
+	buf = tasklog.AppendChecksum(append(buf, ','), r.StderrSum)
+	buf = append(appendCells(buf, r.GPUs), '\n')
 	c.buf = buf
 	_, err := c.w.Write(buf)
 	return err

@@ -22,7 +22,7 @@ type JSONRows struct {
 	clock tasklog.Clock
 }
 
-// Write writes one row. An exit or a start that it lacks is null.
+// Write writes one row. An exit, a start or a checksum that it lacks is null.
 func (j *JSONRows) Write(r *schema.Result) error {
 	buf := appendInt(j.buf[:0], `{"id":`, int64(r.ID))
 	buf = appendInt(buf, `,"line":`, r.Line)
@@ -62,10 +62,20 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = appendInt(buf, `,"stdout_bytes":`, r.StdoutBytes)
 	buf = appendInt(buf, `,"stderr_bytes":`, r.StderrBytes)
 	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
+	buf = appendChecksum(buf, `,"stdout_crc32":`, r.StdoutSum)
+	buf = appendChecksum(buf, `,"stderr_crc32":`, r.StderrSum)
+	buf = appendString(buf, `,"gpus":`, r.GPUs)
 	buf = append(buf, "}\n"...)
 	j.buf = buf
 	_, err := j.W.Write(buf)
 	return err
+}
+
+func appendChecksum(buf []byte, key string, sum schema.Checksum) []byte {
+	if buf = append(buf, key...); sum == 0 {
+		return append(buf, "null"...)
+	}
+	return tasklog.AppendChecksum(buf, sum)
 }
 
 func appendInt(buf []byte, key string, n int64) []byte {

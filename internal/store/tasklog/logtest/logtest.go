@@ -89,6 +89,8 @@ func (l *Log) Put(r schema.Result, stdout, stderr string) schema.Result {
 	all := stdout + stderr
 	r.OutputAt, r.StdoutBytes, r.StderrBytes = schema.Inline, int64(len(stdout)), int64(len(stderr))
 	r.Output = all[max(0, len(all)-256):]
+	r.StdoutSum, r.StderrSum = 0, 0
+	r.SumOutput(0, []byte(all))
 	l.Add(&r, []byte(all))
 	return r
 }
