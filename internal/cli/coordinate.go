@@ -74,7 +74,7 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 		return err
 	}
 	status, code := outcome.Status, exitSuccess
-	if status.State != schema.Finished {
+	if status.State != schema.Finished || outcome.Unprinted {
 		code = exitStopped
 	} else if status.Failed > 0 {
 		code = exitFailed

@@ -55,6 +55,8 @@ type Summary struct {
 	// Idle is set if the job had finished before, and nothing was to run.
 	Idle   bool
 	Replay schema.Answer // to Config.Replay
+	// Unprinted is set if --print failed, as it can after the last task has ended.
+	Unprinted bool
 }
 
 // Run starts a job, or carries on with it, until it finishes or stops. An error

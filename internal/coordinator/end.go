@@ -49,7 +49,7 @@ func (j *job) end() Summary {
 		j.sayf("%v", err)
 	}
 	j.release()
-	j.printer.end(j.config.Signals)
+	outcome.Unprinted = j.printer.end(j.config.Signals)
 	j.meter.Close()
 	return outcome
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -19,6 +20,7 @@ type printer struct {
 	wakes  chan struct{}
 	cancel context.CancelFunc
 	done   chan struct{}
+	failed atomic.Bool
 }
 
 func (j *job) startPrinter(ctx context.Context) *printer {
@@ -43,7 +45,8 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 		case errors.Is(err, syscall.EPIPE):
 			j.stop(schema.Stop, "the reader of stdout has gone")
 		case err != nil && ctx.Err() == nil:
-			j.sayf("--print: %v; salvo output has it all", err)
+			p.failed.Store(true)
+			j.sayf("--print: %v; salvo output prints what is stored", err)
 			j.stop(schema.Stop, "output could not be printed")
 		}
 	}()
@@ -69,10 +72,10 @@ func (p *printer) wake() {
 	}
 }
 
-// end waits for a slow reader, or for a signal.
-func (p *printer) end(signals <-chan os.Signal) {
+// end waits for a slow reader, or for a signal. It reports whether printing failed.
+func (p *printer) end(signals <-chan os.Signal) (failed bool) {
 	if p == nil {
-		return
+		return false
 	}
 	defer p.cancel()
 	close(p.wakes)
@@ -80,4 +83,5 @@ func (p *printer) end(signals <-chan os.Signal) {
 	case <-p.done:
 	case <-signals:
 	}
+	return p.failed.Load()
 }
