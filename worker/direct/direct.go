@@ -1,26 +1,23 @@
-// Package direct decides whether a command line can be started without bash and
-// be certain to behave as under `bash -c`, and prepares such a start.
-//
-// It takes one external command with quotes, plain variables, assignments and
-// redirections, which may follow `cd DIR &&`. Whatever it doubts, and whatever
-// fails, it leaves to bash.
 package direct
 
 import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"salvo/worker/spawn"
 )
 
-// Command is a line with nothing left to expand.
+// Command is a line with nothing left to expand. If its start fails, bash can run
+// the line as though nothing had happened: the files made or emptied by then are
+// ones that bash makes or empties too.
 type Command struct {
-	Path       string // of the program, as bash would pass it to exec
+	Paths      []string // where the program may be, as bash would pass it to exec
+	Search     bool     // Paths come from PATH
 	Args       []string
 	Env        []string // KEY=value that the line and bash add
 	Dir        string   // absolute
 	ChangesDir bool
-	Redirects  []Redirect
+	Redirects  []spawn.Redirect
 }
 
 // Scope is the environment that lines are read in. It is immutable.
@@ -49,7 +46,7 @@ func NewScope(env []string) *Scope {
 
 // Plan returns the command that line amounts to in the absolute folder dir,
 // with the KEY=value entries of env added to the scope. It reports false if the
-// line needs bash. It changes nothing on disk.
+// line needs bash.
 func (s *Scope) Plan(line, dir string, env []string) (Command, bool) {
 	for _, entry := range env {
 		if name, value, _ := strings.Cut(entry, "="); !s.maySet(name, value) {
@@ -62,10 +59,9 @@ func (s *Scope) Plan(line, dir string, env []string) (Command, bool) {
 	} else if !p.parse() {
 		return Command{}, false
 	}
-	if len(p.Args) == 0 || !p.findProgram(p.Args[0]) {
+	if len(p.Args) == 0 || !p.listPaths(p.Args[0]) {
 		return Command{}, false
 	}
-	p.Env = append(p.Env, "_="+p.Path)
 	return p.Command, true
 }
 
@@ -104,38 +100,26 @@ func lastValue(env []string, name string) (string, bool) {
 	return "", false
 }
 
-// findProgram searches anew for every line, since a task may install a program.
-// A folder that it takes for one fails at exec, and so goes to bash.
-func (p *planner) findProgram(name string) bool {
+// listPaths lists where bash would look for a program, up to the first place that
+// only bash can judge.
+func (p *planner) listPaths(name string) bool {
 	if name == "" || name[0] == '%' || shellWords[name] || p.scope.functions[name] {
 		return false
 	}
 	if strings.Contains(name, "/") {
-		p.Path = name
+		p.Paths = []string{name}
 		return !isMagic(within(p.Dir, name))
 	}
 	search, _ := p.variable("PATH")
 	for dir := range strings.SplitSeq(search, ":") {
-		if !filepath.IsAbs(dir) {
-			return false
+		path := within(dir, name)
+		if !filepath.IsAbs(dir) || isMagic(path) {
+			break
 		}
-		if p.Path = within(dir, name); unix.Access(p.Path, unix.X_OK) == nil {
-			return !isMagic(p.Path)
-		}
+		p.Paths = append(p.Paths, path)
 	}
-	return false
-}
-
-// Search finds a program in a PATH as execvp does from the folder dir.
-func Search(name, path, dir string) (string, bool) {
-	for entry := range strings.SplitSeq(path, ":") {
-		var stat unix.Stat_t
-		file := within(within(dir, entry), name)
-		if unix.Stat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && unix.Access(file, unix.X_OK) == nil {
-			return file, true
-		}
-	}
-	return "", false
+	p.Search = true
+	return len(p.Paths) > 0
 }
 
 // within joins without cleaning, which would misread ".." after a link.

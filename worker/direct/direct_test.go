@@ -45,7 +45,7 @@ func FuzzPlan(f *testing.F) {
 	f.Add(`ls "${}" $[ ${A[0]} &>`)
 	scope := NewScope([]string{"PATH=/usr/bin:/bin", "B=b"})
 	f.Fuzz(func(t *testing.T, line string) {
-		if c, ok := scope.Plan(line, "/tmp", nil); ok && (c.Path == "" || len(c.Args) == 0 || !strings.HasPrefix(c.Dir, "/")) {
+		if c, ok := scope.Plan(line, "/tmp", nil); ok && (len(c.Paths) == 0 || len(c.Args) == 0 || !strings.HasPrefix(c.Dir, "/")) {
 			t.Errorf("%q gives %+v", line, c)
 		}
 	})

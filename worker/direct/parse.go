@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -107,11 +106,8 @@ func (p *planner) changeDir(stmt *syntax.Stmt) bool {
 	from := p.Dir
 	p.Dir, p.ChangesDir = filepath.Clean(within(from, target)), true
 	p.Env = append(p.Env, "OLDPWD="+from)
-	// Bash would have started in the old folder, so that has to exist too.
-	return !isMagic(p.Dir+"/") && (strings.HasPrefix(p.Dir, from+"/") || isFolder(from))
+	return !isMagic(p.Dir + "/")
 }
-
-func isFolder(path string) bool { return unix.Access(path+"/.", unix.X_OK) == nil }
 
 func (p *planner) assign(a *syntax.Assign) bool {
 	if a.Name == nil || a.Append || a.Naked || a.Index != nil || a.Array != nil {

@@ -22,8 +22,10 @@ const (
 	// flushTime is how long leftovers may go on while they are busy, so that
 	// the reader in `cmd > >(gzip > file)` can finish.
 	flushTime = 500 * time.Millisecond
-	// killTime is how long to wait for processes that even KILL does not end.
-	killTime = 5 * time.Second
+	// killTime is how long to wait for processes that even KILL does not end, as
+	// when they wait for a file server. It is under the time after the grace at which
+	// a job takes a stopping worker for lost.
+	killTime = 3 * time.Second
 )
 
 // attempt is one run of a task. Its first process is the leader.
@@ -47,7 +49,7 @@ type attempt struct {
 	captures   [2]capture
 	watching   bool      // the pipes are read as they fill
 	polling    bool      // the poller lacks a descriptor, so waits must be short
-	underBash  bool      // bash would have stayed as the command's parent
+	unstarted  bool      // it was ended before the leader reached its program
 	termAt     time.Time // when it was sent TERM
 	killAt     time.Time // when it was sent KILL
 	outcome    Outcome
@@ -58,19 +60,45 @@ func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
 	for i := range a.captures {
 		a.captures[i] = capture{stream: stream{limit: r.outputLimit, tempDir: r.tempDir}, read: -1, write: -1}
 	}
-	a.outcome.Exit = schema.NoExit
+	a.outcome.Start, a.outcome.Exit = time.Now(), schema.NoExit
 	tasks.join(a)
 	return a
 }
 
-// supervise follows a started task to its end and completes the outcome.
-func (a *attempt) supervise(ctx context.Context) {
+// overBeforeStart reports whether the attempt has been stopped or is out of time,
+// so that no process may start. If so, it completes the outcome.
+func (a *attempt) overBeforeStart(ctx context.Context) bool {
+	switch limit := a.nextLimit(); {
+	case ctx.Err() != nil, a.slot.killed.Load():
+		a.outcome.Ended = Stopped
+	case !limit.IsZero() && !time.Now().Before(limit):
+		a.outcome.Ended, a.outcome.Reason = TimedOut, a.pastMaxTime()
+	default:
+		return false
+	}
+	a.outcome.Elapsed = time.Since(a.outcome.Start)
+	return true
+}
+
+func (a *attempt) pastMaxTime() string {
+	return "ran past its maxtime of " + units.FormatTime(a.spec.Task.MaxTime)
+}
+
+// supervise follows a started leader to its end and completes the outcome, unless
+// the leader never reached its program: then it returns why.
+func (a *attempt) supervise(ctx context.Context) error {
 	status, usage := a.awaitLeader(ctx)
+	closeFast(&a.pidfd)
+	if !a.slot.stuck && a.outcome.Ended == Exited {
+		if _, err := a.slot.starter.Result(); err != nil {
+			a.watching, a.polling = false, false
+			return err
+		}
+	}
 	a.outcome.Elapsed = time.Since(a.outcome.Start)
 	a.slot.brief = a.outcome.Elapsed < briefTime
 	a.leaderGone.Store(true)
-	closeFast(&a.pidfd)
-	if tasks.mayHaveLeftovers(a) {
+	if a.slot.stuck || tasks.mayHaveLeftovers(a) {
 		a.endLeftovers(ctx)
 	}
 	a.collectOutput()
@@ -81,13 +109,14 @@ func (a *attempt) supervise(ctx context.Context) {
 	o.MaxRSS = max(usage.Maxrss<<10, a.peak.Load())
 	if status.Signaled() {
 		o.Signal = status.Signal()
-		if a.underBash && o.Ended == Exited {
-			o.Exit = 128 + int(o.Signal)
-		}
 	} else {
 		o.Exit = status.ExitStatus()
 	}
 	a.judgeMemory(usage.Maxrss << 10)
+	if a.unstarted && o.Ended == TimedOut {
+		o.Reason += " before its program started: a file server may have stalled"
+	}
+	return nil
 }
 
 func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usage unix.Rusage) {
@@ -120,6 +149,13 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 		if reap(a.pid, &status, &usage) {
 			return status, usage
 		}
+		if !a.killAt.IsZero() && !time.Now().Before(limit) {
+			if leader, _ := readProc(a.pid); leader.state != 'R' {
+				a.slot.stuck = true
+				return unix.WaitStatus(unix.SIGKILL), usage
+			}
+			a.killAt = time.Now() // it is freeing much memory
+		}
 		if a.enforce(ctx) || !a.nextLimit().Equal(limit) {
 			continue
 		}
@@ -140,11 +176,12 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// nextLimit returns when the next signal is due, or the zero time.
+// nextLimit returns when the next signal is due or, after KILL, when to give up
+// waiting. It returns the zero time for never.
 func (a *attempt) nextLimit() time.Time {
 	switch {
 	case !a.killAt.IsZero():
-		return time.Time{}
+		return a.killAt.Add(killTime)
 	case !a.termAt.IsZero():
 		return a.termAt.Add(time.Duration(a.runner.grace.Load()))
 	case a.spec.Task.MaxTime > 0:
@@ -167,7 +204,7 @@ func (a *attempt) enforce(ctx context.Context) bool {
 	case !a.termAt.IsZero():
 		return false
 	case due:
-		a.outcome.Reason = "ran past its maxtime of " + units.FormatTime(a.spec.Task.MaxTime)
+		a.outcome.Reason = a.pastMaxTime()
 		a.terminate(TimedOut)
 	case ctx.Err() != nil, a.captures[0].err != nil, a.captures[1].err != nil:
 		a.terminate(Stopped)
@@ -179,6 +216,11 @@ func (a *attempt) enforce(ctx context.Context) bool {
 
 func (a *attempt) terminate(cause Cause) {
 	a.outcome.Ended, a.termAt = cause, time.Now()
+	if leader, _ := readProc(a.pid); leader.beforeExec && !a.leaderGone.Load() {
+		a.unstarted = true
+		a.kill(cause) // it has no state to save
+		return
+	}
 	targets := []int{-a.pid}
 	for _, m := range tasks.membersOf(a) {
 		if m.group != a.pid {
@@ -226,6 +268,7 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 				send(m.pid, unix.SIGKILL)
 			}
 			if time.Since(a.killAt) > killTime {
+				tasks.giveUp(left)
 				break
 			}
 		}

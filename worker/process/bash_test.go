@@ -74,7 +74,7 @@ func (r rig) compare(line string, env ...string) (direct bool) {
 	r.t.Helper()
 	r.furnish()
 	var stdout, stderr strings.Builder
-	cmd := &exec.Cmd{Path: r.bash.path, Args: []string{"bash", "-c", line}}
+	cmd := &exec.Cmd{Path: bin + "/bash", Args: []string{"bash", "-c", line}}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &stdout, &stderr
 	cmd.Env = append(append([]string{"PWD=" + r.dir}, r.env...), env...)
 	_ = cmd.Run()
@@ -82,10 +82,10 @@ func (r rig) compare(line string, env ...string) (direct bool) {
 
 	// A line that needs bash fails without one, and is then run with one.
 	r.furnish()
-	task, path := schema.Task{Command: line, Env: env}, r.bash.path
-	r.bash.path = "/no/bash"
+	task, missing := schema.Task{Command: line, Env: env}, "/no/bash"
+	path := r.bash.path.Swap(&missing)
 	got := r.runTask(task)
-	r.bash.path = path
+	r.bash.path.Store(path)
 	if direct = got.Reason != "no such program: bash"; !direct {
 		got = r.runTask(task)
 	}

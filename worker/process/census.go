@@ -1,10 +1,13 @@
 package process
 
 import (
+	"maps"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"salvo/worker/spawn"
 )
 
 // strangersLast is how long an id is trusted to stay with the same process.
@@ -114,6 +117,14 @@ func (f *family) account(trees map[int][]proc) (count headcount, collected bool)
 			continue
 		case leaders[pid] != nil:
 			c = claim{serial: leaders[pid].serial}
+		case f.isStuck(pid):
+			if collect(pid, nil) {
+				if starter := f.stuck[pid]; starter != nil {
+					starter.Close()
+				}
+				delete(f.stuck, pid)
+			}
+			continue
 		case !f.isOrphan(pid):
 			collected = collected || len(tree) > 1 // a leader has gone and left these to us
 			continue
@@ -145,7 +156,15 @@ func (f *family) account(trees map[int][]proc) (count headcount, collected bool)
 		}
 	}
 	f.claims = claims
+	// Another process may have collected one that was no child of this one.
+	maps.DeleteFunc(f.stuck, func(pid int, _ *spawn.Starter) bool { return unix.Kill(pid, 0) == unix.ESRCH })
 	return count, collected
+}
+
+// isStuck reports whether pid was given up on. The caller holds mu.
+func (f *family) isStuck(pid int) bool {
+	_, stuck := f.stuck[pid]
+	return stuck
 }
 
 // leaders maps the ids of leaders and their groups to attempts. The caller holds mu.
@@ -161,10 +180,13 @@ func (f *family) leaders() map[int]*attempt {
 // that nothing else accounts for. That can block, so it is done without mu.
 func (f *family) readMarkers(trees map[int][]proc) map[int]uint64 {
 	f.mu.Lock()
-	leaders, claims := f.leaders(), f.claims
+	leaders, claims, stuck := f.leaders(), f.claims, maps.Clone(f.stuck)
 	f.mu.Unlock()
 	serials := map[int]uint64{}
 	for pid, tree := range trees {
+		if _, skip := stuck[pid]; skip {
+			continue
+		}
 		c, known := claims[pid]
 		if top := tree[0]; top.group == f.group || leaders[top.group] != nil || known && c.started == top.started && !c.unsure {
 			continue

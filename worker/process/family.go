@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"salvo/worker/spawn"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 
 // tasks is a global because a process has one set of children, however many
 // Runners it makes.
-var tasks = family{running: map[uint64]*attempt{}, loadavg: -1}
+var tasks = family{running: map[uint64]*attempt{}, stuck: map[int]*spawn.Starter{}, loadavg: -1}
 
 // family knows which attempt each descendant of this process belongs to.
 //
@@ -38,8 +40,9 @@ type family struct {
 	mu       sync.Mutex
 	runners  int
 	running  map[uint64]*attempt
-	serial   uint64        // of the newest attempt
-	claims   map[int]claim // by process id, as of the last census
+	serial   uint64                 // of the newest attempt
+	claims   map[int]claim          // by process id, as of the last census
+	stuck    map[int]*spawn.Starter // processes that outlasted KILL, with the Starter of each that is a leader
 	listedAt time.Time
 	dismiss  chan struct{} // ends the patrol; nil while there is none
 
@@ -133,6 +136,19 @@ func (f *family) leave(a *attempt) {
 	defer f.mu.Unlock()
 	delete(f.running, a.serial)
 	a.slot.starter.Forget()
+	if a.slot.stuck {
+		f.stuck[a.pid] = a.slot.starter
+	}
+}
+
+// giveUp records processes that KILL has not ended, so that nothing waits for
+// them again. A census collects them once they have exited.
+func (f *family) giveUp(procs []proc) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range procs {
+		f.stuck[p.pid] = nil
+	}
 }
 
 // patrol does what no single attempt is woken for, as long as any is running:
@@ -232,7 +248,7 @@ func (f *family) owner(c claim) (owner *attempt, spared bool) {
 // matters: a leader's id is on record before it leaves our group. The caller
 // holds mu.
 func (f *family) isOrphan(pid int) bool {
-	if _, isChild := peek(unix.P_PID, pid); !isChild {
+	if _, isChild := peek(unix.P_PID, pid); !isChild || f.isStuck(pid) {
 		return false
 	}
 	group, err := unix.Getpgid(pid)

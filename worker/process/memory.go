@@ -24,6 +24,9 @@ func (f *family) sampleMemory(limited []*attempt) time.Duration {
 	members := f.survey().members
 	doubt := false
 	for _, a := range limited {
+		if procs := members[a]; len(procs) == 1 && procs[0].beforeExec && procs[0].pid == procs[0].group && !a.leaderGone.Load() {
+			continue // a leader that has yet to start shows this process's memory
+		}
 		used := memoryOf(members[a], a.memory)
 		if used <= a.memory {
 			a.strikes = 0

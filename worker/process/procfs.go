@@ -13,9 +13,13 @@ type proc struct {
 	pid, parent, group int
 	state              byte
 	threads            int
+	beforeExec         bool   // it has run no program of its own since it was forked
 	started            uint64 // clock ticks since boot; with pid, it names a process for good
 	resident           int64  // bytes
 }
+
+// forkedNoExec is the kernel's PF_FORKNOEXEC, among a process's flags.
+const forkedNoExec = 0x40
 
 func (p proc) exited() bool { return p.state == 'Z' && p.threads <= 1 }
 
@@ -73,7 +77,8 @@ func parseStat(text string) (p proc, ok bool) {
 	}
 	return proc{
 		pid: number(pid), state: fields[0][0], parent: number(fields[1]), group: number(fields[2]),
-		threads: number(fields[17]), started: uint64(number(fields[19])), resident: int64(number(fields[21]) * os.Getpagesize()),
+		beforeExec: number(fields[6])&forkedNoExec != 0,
+		threads:    number(fields[17]), started: uint64(number(fields[19])), resident: int64(number(fields[21]) * os.Getpagesize()),
 	}, true
 }
 

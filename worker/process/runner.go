@@ -85,9 +85,11 @@ func (r *Runner) resolve(path string) string {
 // Run runs a task and returns when all its processes have ended. When ctx is
 // done they get TERM, and KILL after the grace.
 func (r *Runner) Run(ctx context.Context, spec Spec) Outcome {
-	if ctx.Err() != nil {
-		return Outcome{Start: time.Now(), Exit: schema.NoExit, Ended: Stopped}
-	}
+	return r.withAttempt(ctx, spec, func(a *attempt) { a.run(ctx) })
+}
+
+// withAttempt calls run with a new attempt in a slot, and returns its outcome.
+func (r *Runner) withAttempt(ctx context.Context, spec Spec, run func(*attempt)) Outcome {
 	s, err := r.takeSlot()
 	if err != nil {
 		return Outcome{Start: time.Now(), Exit: schema.NoExit, Err: cmp.Or(crowded(err), err)}
@@ -102,9 +104,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) Outcome {
 
 	a := r.newAttempt(s, spec)
 	defer tasks.leave(a)
-	if a.start(ctx) {
-		a.supervise(ctx)
-	}
+	run(a)
 	s.surplus = errors.Is(a.outcome.Err, ErrCrowded)
 	return a.outcome
 }
@@ -176,7 +176,7 @@ func (r *Runner) releaseSlot(s *slot) {
 	defer r.busy.Done()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.surplus {
+	if s.surplus || s.stuck {
 		r.slots = slices.DeleteFunc(r.slots, func(other *slot) bool { return other == s })
 		s.close()
 		return
@@ -190,11 +190,10 @@ type slot struct {
 	poller  *poller
 	killed  atomic.Bool
 
-	env     []string
-	files   [4]int
 	chatty  bool // its last task wrote enough to fill a pipe
 	brief   bool // its last task ended within briefTime
 	surplus bool // its task found no room, so its descriptors are better freed
+	stuck   bool // its last process outlasted KILL, and may still run on the starter's memory
 }
 
 func newSlot() (*slot, error) {
@@ -211,6 +210,8 @@ func newSlot() (*slot, error) {
 }
 
 func (s *slot) close() {
-	s.starter.Close()
+	if !s.stuck { // or else the family closes it
+		s.starter.Close()
+	}
 	s.poller.close()
 }

@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"salvo/schema"
-	"salvo/worker/direct"
 	"salvo/worker/spawn"
 )
 
@@ -26,122 +26,124 @@ const (
 	defaultPath = "/usr/local/bin:/usr/bin:/bin"
 )
 
-// start starts the leader. If it cannot, it says why in the outcome.
-func (a *attempt) start(ctx context.Context) bool {
-	task, s := a.spec.Task, a.slot
-	s.env = append(append(s.env[:0], a.spec.Env...), task.Env...)
-	var program string
-	var err error
+// run starts the task and follows it to its end. If it cannot start, the outcome
+// says why.
+func (a *attempt) run(ctx context.Context) {
+	task := a.spec.Task
+	program, err := task.Shell, error(nil)
 	switch task.Shell {
 	case "":
 		program = "bash"
-		if !a.startDirect(ctx) {
-			err = a.startBash(task.Command)
+		if !a.runDirect(ctx) {
+			err = a.runBash(ctx, task.Command)
 		}
 	case schema.ShellNone:
 		args := strings.FieldsFunc(task.Command, func(r rune) bool { return r == ' ' || r == '\t' })
-		if len(args) > 0 {
+		if program = ""; len(args) > 0 {
 			program = args[0]
 		}
-		err = a.startProgram(program, args, nil)
+		err = a.execute(ctx, a.request(program, args...), "")
 	default:
-		program = task.Shell
 		if len(task.Command) > maxArgument {
-			err = a.startProgram(program, []string{program, scriptPath}, []byte(task.Command))
+			err = a.execute(ctx, a.request(program, program, scriptPath), task.Command)
 		} else {
-			err = a.startProgram(program, []string{program, "-c", task.Command}, nil)
+			err = a.execute(ctx, a.request(program, program, "-c", task.Command), "")
 		}
 	}
 	if err != nil {
-		a.closePipes()
 		a.explain(program, err)
 	}
-	return err == nil
 }
 
-// startBash passes --norc because bash may read ~/.bashrc when it finds itself
-// under sshd, which would give tasks another environment on some nodes.
-func (a *attempt) startBash(command string) error {
-	path := a.runner.bash.path
-	if len(command) > maxArgument {
-		return a.startProgram(path, []string{"bash", "--norc", "-c", evalScript}, []byte(command))
+// request returns how to start a program in the task's folder and environment. A
+// name with no slash is looked for in the task's PATH.
+func (a *attempt) request(program string, args ...string) *spawn.Request {
+	r := &spawn.Request{
+		Paths: []string{program}, Args: args, Dirs: []string{a.dir}, CPUs: a.spec.CPUs,
+		Env: a.runner.env, Overrides: slices.Concat(a.spec.Env, a.spec.Task.Env),
 	}
-	return a.startProgram(path, []string{"bash", "--norc", "-c", command}, nil)
-}
-
-// startProgram starts a program with its output captured and with script, if
-// there is one, on descriptor 3.
-func (a *attempt) startProgram(name string, args []string, script []byte) error {
-	r, s := a.runner, a.slot
-	path := name
-	if !strings.Contains(name, "/") {
-		search, ok := r.env.Lookup("PATH", s.env)
+	if !strings.Contains(program, "/") {
+		search, ok := r.Env.Lookup("PATH", r.Overrides)
 		if !ok {
 			search = defaultPath
 		}
-		if path, ok = direct.Search(name, search, a.dir); !ok {
-			return &spawn.Error{Step: spawn.Exec, Errno: unix.ENOENT}
-		}
+		r.Paths, r.Search = pathsOf(program, search, a.dir), true
 	}
-	files := s.files[:3]
-	if err := a.connect(files, direct.Unredirected); err != nil {
+	return r
+}
+
+// pathsOf lists where execvp would look for a program from the folder dir.
+func pathsOf(program, search, dir string) (paths []string) {
+	for entry := range strings.SplitSeq(search, ":") {
+		if !filepath.IsAbs(entry) {
+			entry = dir + "/" + entry
+		}
+		paths = append(paths, strings.TrimSuffix(entry, "/")+"/"+program)
+	}
+	return paths
+}
+
+// execute starts a leader and follows it to its end. After an error the program
+// has not run, and another may be tried.
+func (a *attempt) execute(ctx context.Context, r *spawn.Request, script string) error {
+	if a.overBeforeStart(ctx) {
+		return nil
+	}
+	defer a.closePipes()
+	if err := a.startLeader(r, script); err != nil {
 		return err
 	}
-	if script != nil {
-		file, err := unlinkedFile(r.tempDir, script)
+	return a.supervise(ctx)
+}
+
+// startLeader starts a process with its output captured and with script, if there
+// is one, on descriptor 3.
+func (a *attempt) startLeader(r *spawn.Request, script string) error {
+	r.Files = []int{a.runner.null}
+	for i := range a.captures {
+		end, err := a.captures[i].open()
+		if err != nil {
+			return err
+		}
+		defer closeFast(&a.captures[i].write)
+		r.Files = append(r.Files, end)
+	}
+	if script != "" {
+		file, err := memoryFile(script)
 		if err != nil {
 			return fmt.Errorf("store a long command: %w", err)
 		}
 		defer file.Close()
-		files = append(files, int(file.Fd()))
+		r.Files = append(r.Files, int(file.Fd()))
 	}
-	return a.spawn(&spawn.Request{Path: path, Args: args, Env: r.env, Overrides: s.env, Dir: a.dir, Files: files})
-}
-
-// connect fills in the task's standard descriptors, making the pipes they need.
-func (a *attempt) connect(files []int, wanted direct.Files) (err error) {
-	for i, fd := range wanted {
-		switch fd {
-		case direct.Stdin:
-			files[i] = a.runner.null
-		case direct.Stdout:
-			files[i], err = a.captures[0].open()
-		case direct.Stderr:
-			files[i], err = a.captures[1].open()
-		default:
-			files[i] = fd
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *attempt) spawn(r *spawn.Request) error {
-	r.Overrides = append(r.Overrides, "PWD="+r.Dir, a.runner.marker+strconv.FormatUint(a.serial, 10))
-	r.CPUs = a.spec.CPUs
-	a.outcome.Start = time.Now()
+	r.Overrides = append(r.Overrides, "PWD="+r.Dirs[len(r.Dirs)-1], a.runner.marker+strconv.FormatUint(a.serial, 10))
 	if err := a.slot.starter.Start(r); err != nil {
 		return err
 	}
-	a.slot.env = r.Overrides[:0] // for its capacity
 	a.pid = a.slot.starter.Pid()
-	closeFast(&a.captures[0].write)
-	closeFast(&a.captures[1].write)
 	return nil
+}
+
+// memoryFile returns a file that lies on no file system, and so cannot stall.
+func memoryFile(content string) (*os.File, error) {
+	fd, err := unix.MemfdCreate("salvo", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "memory")
+	if _, err := file.WriteAt([]byte(content), 0); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // explain turns a failure to start program into the outcome, with the exit
 // statuses that a shell gives for a program that is missing or cannot run.
 func (a *attempt) explain(program string, err error) {
 	o := &a.outcome
-	o.Start = time.Now()
 	var failed *spawn.Error
-	var onDisk *fs.PathError
 	switch {
-	case errors.As(err, &onDisk) && errors.Is(err, unix.ENOSPC):
-		o.Err = err
 	case crowded(err) != nil:
 		o.Err = crowded(err)
 	case !errors.As(err, &failed), failed.Step == spawn.Prepare:

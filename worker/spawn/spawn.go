@@ -1,31 +1,45 @@
-// Package spawn starts a program as the leader of a process group that cannot
-// outlive this process.
-//
-// It stands in for syscall.ForkExec, which copies the environment and waits on
-// an extra pipe at every start, tells the child's id only afterwards, and can
-// neither pin a child nor tie its whole group to the parent.
 package spawn
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // Request describes a process to start.
 type Request struct {
-	Path      string
+	// Paths holds the program's path. With Search it holds any number, and the first
+	// that is an executable regular file is taken.
+	Paths  []string
+	Search bool
+	// ExportPath sets the variable "_" to the path that is taken, as a shell does.
+	ExportPath bool
+
 	Args      []string
 	Env       *Environ
 	Overrides []string // KEY=value, applied to Env; a later one wins
-	Dir       string
+	Dirs      []string // entered one after the other, before any other path is used
 	// Files become descriptors 0, 1 and so on, in that order, so none may be
-	// numbered at or below its own place.
-	Files []int
-	CPUs  []int // nil for the parent's
+	// numbered at or below its own place. The caller may close them after Start.
+	Files     []int
+	Redirects []Redirect // applied in order, after Files
+	CPUs      []int      // nil for the parent's
+}
+
+// Redirect points a descriptor at a file, or at what another descriptor has.
+type Redirect struct {
+	FD    int
+	Path  string // empty to copy From
+	Flags int    // for open
+	From  int
+	// OnlyRegular makes the start fail, with the file unopened, if Path names a
+	// link, a file of /proc, or anything else that is not a regular file.
+	OnlyRegular bool
 }
 
 // Step is a stage of starting a process.
@@ -36,6 +50,7 @@ const (
 	Prepare Step = iota
 	Pin
 	Chdir
+	Open
 	Exec
 )
 
@@ -46,33 +61,44 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	return [...]string{"prepare", "pin", "chdir", "exec"}[e.Step] + ": " + e.Errno.Error()
+	return [...]string{"prepare", "pin", "chdir", "open", "exec"}[e.Step] + ": " + e.Errno.Error()
 }
 
 func (e *Error) Unwrap() error { return e.Errno }
 
-// Starter starts one process at a time, and allocates nothing once warm. The
-// kernel kills the group of its latest process when the Starter is closed or
-// this process dies.
+const pathVariable = "_="
+
+// Starter starts one process at a time. The kernel kills the group of its latest
+// process when the Starter is closed or this process dies.
+//
+// Until its exec, a process runs on the Starter's memory. So the Starter must stay
+// reachable, and be neither closed nor used again, until the process is collected.
 type Starter struct {
-	child     child
-	text      []byte // the request's strings, each ended by a NUL
-	hasNUL    bool   // one of them holds a NUL of its own
-	argv, env []*byte
-	added     map[string]int // where in env the keys are that only overrides have
+	child  child
+	shared []byte // the mapping that holds the child's report
+	text   []byte // the request's strings, each ended by a NUL
+	hasNUL bool   // one of them holds a NUL of its own
 }
+
+// highestFile is the highest descriptor that any Starter has seen.
+var highestFile atomic.Int32
 
 // NewStarter returns a Starter, which holds two descriptors.
 func NewStarter() (*Starter, error) {
-	openFiles, err := originalOpenFiles()
+	inherited, err := readInherited()
 	if err != nil {
 		return nil, err
+	}
+	shared, err := unix.Mmap(-1, 0, int(unsafe.Sizeof(report{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANON)
+	if err != nil {
+		return nil, fmt.Errorf("map a page: %w", err)
 	}
 	tripwire, err := newTripwire()
 	if err != nil {
+		_ = unix.Munmap(shared)
 		return nil, err
 	}
-	return &Starter{child: child{tripwire: tripwire, openFiles: openFiles}, added: map[string]int{}}, nil
+	return &Starter{shared: shared, child: child{tripwire: tripwire, inherited: inherited, report: (*report)(unsafe.Pointer(&shared[0]))}}, nil
 }
 
 // newTripwire returns a pipe that carries nothing. When either end is closed,
@@ -100,67 +126,92 @@ func newTripwire() (ends [2]int, err error) {
 func (s *Starter) Close() {
 	unix.Close(s.child.tripwire[0])
 	unix.Close(s.child.tripwire[1])
+	_ = unix.Munmap(s.shared)
 }
 
 // Pid returns the id of the latest process, or 0. Any goroutine may call it,
 // and finds the id there before the child has left this process's group.
-func (s *Starter) Pid() int { return int(s.child.pid.Load()) }
+func (s *Starter) Pid() int { return int(s.child.report.pid.Load()) }
 
 // Forget makes Pid return 0.
-func (s *Starter) Forget() { s.child.pid.Store(0) }
+func (s *Starter) Forget() { s.child.report.pid.Store(0) }
 
-// Start starts a process, which the caller must wait for. An error is an *Error.
+// Start makes a process, and returns without waiting for it to reach its program.
+// The caller must collect the process, and then ask Result. An error is an *Error.
 func (s *Starter) Start(r *Request) error {
 	if s.encode(r); s.hasNUL {
 		return &Error{Exec, unix.EINVAL}
 	}
 	c := &s.child
-	pid := c.fork()
-	afterFork()
+	c.report.failure = Error{}
+	pid := c.fork(unix.CLONE_VM)
+	if pid == -int(unix.EINVAL) {
+		pid = c.fork(0) // an emulator shares memory only between threads
+	}
 	if pid < 0 {
 		return &Error{Prepare, syscall.Errno(-pid)}
 	}
-	if c.errno == 0 {
-		c.pid.Store(int32(pid)) // an emulator's vfork may not have
-		return nil
+	c.report.pid.Store(int32(pid)) // an emulator may not have yet
+	_ = unix.Setpgid(pid, pid)     // the child does so too, but a signal to its group must not come first
+	return nil
+}
+
+// Result says, once the latest process has been collected, which of the Paths it
+// took, or why it never reached its program. An error is an *Error.
+func (s *Starter) Result() (path int, err error) {
+	if failure := s.child.report.failure; failure.Errno != 0 {
+		return 0, &failure
 	}
-	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); err != unix.EINTR {
-			s.Forget()
-			return &Error{c.step, c.errno}
-		}
-	}
+	return s.child.report.path, nil
 }
 
 func (s *Starter) encode(r *Request) {
+	c := &s.child
 	s.text, s.hasNUL = s.text[:0], false
-	s.argv = s.argv[:0]
-	for _, arg := range r.Args {
-		s.argv = append(s.argv, s.cString(arg))
+	c.argv = append(s.cStrings(c.argv, r.Args), nil)
+	c.dirs = s.cStrings(c.dirs, r.Dirs)
+	c.paths, c.search = c.paths[:0], r.Search
+	for _, path := range r.Paths {
+		c.paths = append(c.paths, (*byte)(unsafe.Add(unsafe.Pointer(s.cString(pathVariable+path)), len(pathVariable))))
 	}
-	s.argv = append(s.argv, nil)
 
-	clear(s.added)
-	s.env = append(s.env[:0], r.Env.entries...)
-	for _, entry := range r.Overrides {
+	overrides := r.Overrides
+	if r.ExportPath {
+		overrides = append(slices.Clip(overrides), pathVariable)
+	}
+	added := map[string]int{}
+	c.env, c.pathEntry = append(c.env[:0], r.Env.entries...), -1
+	for _, entry := range overrides {
 		key, _, _ := strings.Cut(entry, "=")
 		i, ok := r.Env.index[key]
 		if !ok {
-			i, ok = s.added[key]
+			i, ok = added[key]
 		}
-		if ok {
-			s.env[i] = s.cString(entry)
-			continue
+		if !ok {
+			i, added[key], c.env = len(c.env), len(c.env), append(c.env, nil)
 		}
-		s.added[key] = len(s.env)
-		s.env = append(s.env, s.cString(entry))
+		c.env[i] = s.cString(entry)
+		if r.ExportPath {
+			c.pathEntry = i
+		}
 	}
-	s.env = append(s.env, nil)
+	c.env = append(c.env, nil)
 
-	c := &s.child
-	c.path, c.dir = s.cString(r.Path), s.cString(r.Dir)
-	c.argv, c.env = &s.argv[0], &s.env[0]
-	c.files, c.errno = r.Files, 0
+	c.files = append(c.files[:0], r.Files...)
+	for _, fd := range append(c.tripwire[:], r.Files...) {
+		if int32(fd) > highestFile.Load() {
+			highestFile.Store(int32(fd))
+		}
+	}
+	c.lastFile = int(highestFile.Load()) + 16 // for those opened since
+	c.redirects = c.redirects[:0]
+	for _, wanted := range r.Redirects {
+		next := redirect{Redirect: wanted}
+		if wanted.Path != "" {
+			next.path = s.cString(wanted.Path)
+		}
+		c.redirects = append(c.redirects, next)
+	}
 	c.cpus = c.cpus[:0]
 	for _, cpu := range r.CPUs {
 		for len(c.cpus) <= cpu/64 {
@@ -170,39 +221,18 @@ func (s *Starter) encode(r *Request) {
 	}
 }
 
+func (s *Starter) cStrings(list []*byte, values []string) []*byte {
+	list = list[:0]
+	for _, value := range values {
+		list = append(list, s.cString(value))
+	}
+	return list
+}
+
 // cString stays valid when text grows, since it keeps the old array alive.
 func (s *Starter) cString(value string) *byte {
 	s.hasNUL = s.hasNUL || strings.IndexByte(value, 0) >= 0
 	start := len(s.text)
 	s.text = append(append(s.text, value...), 0)
 	return &s.text[start]
-}
-
-var original struct {
-	sync.Mutex
-	openFiles *unix.Rlimit
-}
-
-// originalOpenFiles returns the limit on open files that this process was
-// started with. The runtime has raised it since, which breaks programs that use
-// select, and tells the old value only to the children that it starts itself.
-func originalOpenFiles() (*unix.Rlimit, error) {
-	original.Lock()
-	defer original.Unlock()
-	if original.openFiles != nil {
-		return original.openFiles, nil
-	}
-	pid, err := syscall.ForkExec("/bin/sh", []string{"sh", "-c", ""}, nil)
-	if err != nil {
-		return nil, fmt.Errorf("start /bin/sh: %w", err)
-	}
-	var limit unix.Rlimit
-	err = unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &limit)
-	_ = unix.Kill(pid, unix.SIGKILL)
-	_, _ = unix.Wait4(pid, nil, 0, nil)
-	if err != nil {
-		return nil, fmt.Errorf("read the limit on open files: %w", err)
-	}
-	original.openFiles = &limit
-	return &limit, nil
 }

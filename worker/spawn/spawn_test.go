@@ -2,8 +2,11 @@ package spawn
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"runtime"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -35,10 +38,11 @@ func TestChildGetsItsArgumentsEnvironmentFolderAndFiles(t *testing.T) {
 	}
 	defer read.Close()
 	err = s.Start(&Request{
-		Path: "/bin/sh", Args: []string{"sh", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
+		Paths: []string{"/no/sh", "/etc/passwd", "/bin", "/bin/sh"}, Search: true,
+		Args:      []string{"sh", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
 		Env:       NewEnviron([]string{"A=old", "B=old", "A=1", "malformed"}),
 		Overrides: []string{"B=2", "C=old", "C=3"},
-		Dir:       "/usr", Files: []int{int(read.Fd()), int(write.Fd())},
+		Dirs:      []string{"/", "usr"}, Files: []int{int(read.Fd()), int(write.Fd())},
 	})
 	write.Close()
 	if err != nil {
@@ -54,14 +58,20 @@ func TestFailureNamesItsStepAndLeavesNoChild(t *testing.T) {
 	s := newStarter(t)
 	defer s.Close()
 	for want, request := range map[Error]Request{
-		{Exec, unix.ENOENT}:  {Path: "/no/such/program", Dir: "/"},
-		{Exec, unix.EINVAL}:  {Path: "/bin/sh\x00", Dir: "/"},
-		{Chdir, unix.ENOENT}: {Path: "/bin/sh", Dir: "/no/such/folder"},
-		{Pin, unix.EINVAL}:   {Path: "/bin/sh", Dir: "/", CPUs: []int{9999}},
+		{Exec, unix.ENOENT}:  {Paths: []string{"/no/such/program"}, Dirs: []string{"/"}},
+		{Exec, unix.EINVAL}:  {Paths: []string{"/bin/sh\x00"}, Dirs: []string{"/"}},
+		{Chdir, unix.ENOENT}: {Paths: []string{"/bin/sh"}, Dirs: []string{"/no/such/folder"}},
+		{Open, unix.EINVAL}:  {Paths: []string{"/bin/sh"}, Redirects: []Redirect{{Path: "/dev/zero", OnlyRegular: true}}},
+		{Pin, unix.EINVAL}:   {Paths: []string{"/bin/sh"}, Dirs: []string{"/"}, CPUs: []int{9999}},
 	} {
 		request.Env = NewEnviron(nil)
 		var got *Error
-		if err := s.Start(&request); !errors.As(err, &got) || *got != want || s.Pid() != 0 {
+		err := s.Start(&request)
+		if err == nil {
+			wait(t, s.Pid())
+			_, err = s.Result()
+		}
+		if !errors.As(err, &got) || *got != want {
 			t.Errorf("got %v, want %v", err, &want)
 		}
 	}
@@ -72,11 +82,15 @@ func TestFailureNamesItsStepAndLeavesNoChild(t *testing.T) {
 
 func TestCloseKillsTheGroup(t *testing.T) {
 	s := newStarter(t)
-	if err := s.Start(&Request{Path: "/bin/sleep", Args: []string{"sleep", "30"}, Env: NewEnviron(nil), Dir: "/"}); err != nil {
+	if err := s.Start(&Request{Paths: []string{"/bin/sleep"}, Args: []string{"sleep", "30"}, Env: NewEnviron(nil), Dirs: []string{"/"}}); err != nil {
 		t.Fatal(err)
 	}
+	pid := s.Pid()
+	for program := ""; !strings.HasSuffix(program, "/sleep"); runtime.Gosched() {
+		program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	}
 	s.Close()
-	if status := wait(t, s.Pid()); status.Signal() != unix.SIGKILL {
+	if status := wait(t, pid); status.Signal() != unix.SIGKILL {
 		t.Errorf("got status %#x", status)
 	}
 }
