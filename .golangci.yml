@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, clusters, release]
+  build-tags: [browser, clusters, release, stall]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

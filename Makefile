@@ -11,11 +11,11 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags='-s -w'
-TAGS := browser,clusters,release
+TAGS := browser,clusters,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
-.PHONY: build test test-browser test-clusters test-release lint bench chaos install uninstall dist clean
+.PHONY: build test test-browser test-clusters test-release test-stall lint bench chaos install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
@@ -24,7 +24,7 @@ build:
 test:
 	go test -count=1 ./...
 
-test-browser test-clusters test-release: test-%:
+test-browser test-clusters test-release test-stall: test-%:
 	go test -count=1 -tags $* ./integration/$*
 
 lint:
