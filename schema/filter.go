@@ -3,6 +3,9 @@ package schema
 import (
 	"path"
 	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // Range is a run of task ids, both ends included.
@@ -17,7 +20,7 @@ type Filter struct {
 	Statuses []Status
 	Failed   bool // any final status but Success
 	Labels   []string
-	Name     string // a glob, as path.Match reads it
+	Names    Globs `msgpack:"Name"` // the key is that of format 1
 	Hosts    []string
 	// Causes are keys of failure groups, as a job's status gives them. Only the
 	// job as a whole knows a task's group, so Match reads them as Failed.
@@ -26,7 +29,7 @@ type Filter struct {
 
 // IsZero reports whether f selects every task.
 func (f Filter) IsZero() bool {
-	return len(f.IDs)+len(f.Statuses)+len(f.Labels)+len(f.Hosts)+len(f.Causes) == 0 && !f.Failed && f.Name == ""
+	return len(f.IDs)+len(f.Statuses)+len(f.Labels)+len(f.Hosts)+len(f.Causes)+len(f.Names) == 0 && !f.Failed
 }
 
 // Match reports whether f selects the task whose row is r.
@@ -40,9 +43,30 @@ func (f Filter) Match(r *Result) bool {
 		len(f.Labels) > 0 && !slices.ContainsFunc(f.Labels, hasLabel),
 		len(f.Hosts) > 0 && !slices.Contains(f.Hosts, r.Host):
 		return false
-	case f.Name == "":
-		return true
 	}
-	matched, err := path.Match(f.Name, r.Name)
-	return matched && err == nil
+	return len(f.Names) == 0 || f.Names.Match(r.Name)
+}
+
+// Globs is a list of patterns, as path.Match reads them.
+type Globs []string
+
+// Match reports whether any of the patterns matches name.
+func (g Globs) Match(name string) bool {
+	return slices.ContainsFunc(g, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
+		return matched
+	})
+}
+
+// DecodeMsgpack reads a list, or the single pattern that the settings of format 1
+// hold, where "" stands for none.
+func (g *Globs) DecodeMsgpack(dec *msgpack.Decoder) error {
+	if code, err := dec.PeekCode(); err != nil || !msgpcode.IsString(code) {
+		return dec.Decode((*[]string)(g))
+	}
+	pattern, err := dec.DecodeString()
+	if *g = nil; pattern != "" {
+		*g = Globs{pattern}
+	}
+	return err
 }

@@ -27,11 +27,11 @@ func TestARowMustPassEachPartOfAFilter(t *testing.T) {
 	for want, filters := range map[bool][]schema.Filter{
 		true: {
 			{IDs: []schema.Range{{First: 1, Last: 2}, {First: 10, Last: 10}}}, {Statuses: []schema.Status{schema.Lost, schema.Timeout}},
-			{Failed: true}, {Causes: []string{"k"}}, {Labels: []string{"b", "c"}}, {Name: "fit.*"}, {Hosts: []string{"n1"}},
+			{Failed: true}, {Causes: []string{"k"}}, {Labels: []string{"b", "c"}}, {Names: schema.Globs{"x", "fit.*"}}, {Hosts: []string{"n1"}},
 		},
 		false: {
 			{IDs: []schema.Range{{First: 1, Last: 9}, {First: 11, Last: 20}}}, {Statuses: []schema.Status{schema.Failure}},
-			{Labels: []string{"c"}}, {Name: "fit"}, {Name: "["}, {Name: "fit.*", Hosts: []string{"n10"}},
+			{Labels: []string{"c"}}, {Names: schema.Globs{"fit", "["}}, {Names: schema.Globs{"fit.*"}, Hosts: []string{"n10"}},
 		},
 	} {
 		for _, filter := range filters {

@@ -11,6 +11,7 @@ import (
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator"
+	"salvo/internal/store/query"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/notify"
@@ -28,7 +29,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 	if err != nil {
 		return coordinator.Config{}, err
 	}
-	urls, env := broker.LoginFromEnv(commaList([]string{f.nats}), a.Env)
+	urls, env := broker.LoginFromEnv(query.List([]string{f.nats}), a.Env)
 	config := coordinator.Config{
 		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
@@ -92,8 +93,11 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 	if f.asJSON {
 		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
 	}
-	if f.notify != "" && !outcome.Idle {
-		command := notify.Command{Text: f.notify, Env: a.Env, Output: a.Stderr}
+	for _, text := range f.notify {
+		if text == "" || outcome.Idle {
+			continue
+		}
+		command := notify.Command{Text: text, Env: a.Env, Output: a.Stderr}
 		if err := command.Run(ctx, status, code, again); err != nil {
 			a.sayf("--notify: %v", err)
 		}

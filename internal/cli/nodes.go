@@ -57,7 +57,7 @@ is 4 nodes with none free and 14 with 10.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Name, "scheduler", "", "read the allocation of `NAME`, or none for this machine")
-	flags.StringVar(&options.Hosts, "hosts", "", "ask the hosts of `LIST` over ssh, such as a:8,b:4")
+	flags.Var(listValue(&options.Hosts), "hosts", "ask the hosts of `LIST` over ssh, such as a:8,b:4")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	flags.BoolVar(&probe, "probe", false, "describe this node to the command that launched it")
 	flags.StringVar(&probeName, "node", "", "the name of the probed node")

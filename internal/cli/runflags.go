@@ -43,7 +43,8 @@ type runFlags struct {
 	hosts, scheduler, listen, setup     string
 	pin, noLocalWorker, startAnyway     bool
 	reserveCores, assignmentSize        int
-	store, nats, notify                 string
+	store, nats                         string
+	notify                              []string
 	site                                broker.Site
 }
 
@@ -69,24 +70,24 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.grace, "grace", "give a task this long between TERM and KILL")
 	flags.Var(&f.walltime, "walltime", "stop cleanly before this much time has passed (default: ask the scheduler)")
 	flags.BoolVar(&f.startAnyway, "start-anyway", false, "also start tasks whose maxtime outlasts the walltime")
-	flags.StringVar(&f.hosts, "hosts", "", "start workers over ssh on `HOSTS`, such as a:8,b:4")
+	flags.Var(listValue(&f.hosts), "hosts", "start workers over ssh on `HOSTS`, such as a:8,b:4")
 	flags.StringVar(&f.scheduler, "scheduler", "", "take the allocation from `NAME`, or none (default: detected)")
 	flags.StringVar(&f.listen, "listen", "", "take connections on `ADDR`: an address, an interface or all, with any :port")
 	flags.BoolVar(&f.pin, "pin", false, "bind each task to its cores")
-	flags.StringVar(&f.setup, "setup", "", "run `CMD` once on each node before its tasks")
+	flags.Var(commandsValue(&f.setup), "setup", "run `CMD` once on each node before its tasks")
 	flags.BoolVar(&f.noLocalWorker, "no-local-worker", false, "only coordinate on this node")
 	flags.IntVar(&f.reserveCores, "reserve-cores", 0, "leave `N` cores of this node to the coordinator")
 	flags.Var(&f.silent, "worker-timeout", "give a worker's tasks to others after this much silence")
 	flags.IntVar(&f.assignmentSize, "assignment-size", 0, "put `N` tasks in a message (default: adaptive)")
 	flags.StringVar(&f.store, "store", "", "keep JetStream's files under `DIR`, on a local disk (default: the job directory)")
-	flags.StringVar(&f.nats, "nats", "", "use the JetStream cluster at `URL`, or a list of them, in place of the embedded server")
+	flags.Var(listValue(&f.nats), "nats", "use the JetStream cluster at `URL`, or a list of them, in place of the embedded server")
 	flags.StringVar(&f.site.Credentials, "nats-creds", "", "log in to that cluster with the credentials in `FILE`")
 	flags.StringVar(&f.site.NKey, "nats-nkey", "", "log in with the NKey seed in `FILE`")
 	flags.StringVar(&f.site.CA, "nats-tlsca", "", "trust the certificate authority in `FILE`")
 	flags.StringVar(&f.site.Certificate, "nats-tlscert", "", "show the client certificate in `FILE`")
 	flags.StringVar(&f.site.Key, "nats-tlskey", "", "with the key in `FILE`")
 	flags.IntVar(&f.site.Replicas, "nats-replicas", 0, "keep `N` copies of each stream (default: 3 on a cluster)")
-	flags.StringVar(&f.notify, "notify", "", "run `CMD` when the job ends or stops, with the summary on stdin")
+	flags.StringArrayVar(&f.notify, "notify", nil, "run `CMD` when the job ends or stops, with the summary on stdin")
 	flags.BoolVar(&f.asJSON, "json", false, "print the closing status as JSON")
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,15 +14,16 @@ import (
 
 // sourceFlags reads "[FILE | -] [-- TEMPLATE]" and the flags that go with it.
 type sourceFlags struct {
-	array, table string
-	null         bool
-	flags        *pflag.FlagSet
+	array  string
+	tables []string
+	null   bool
+	flags  *pflag.FlagSet
 }
 
 func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
-	flags.StringVar(&f.array, "array", "", "give the template the numbers of a `RANGE`, such as 1-1000 or 0-90:10")
-	flags.StringVar(&f.table, "table", "", "give the template the rows of a CSV or TSV `FILE` with a header, as {column}")
+	flags.Var(listValue(&f.array), "array", "give the template the numbers of a `RANGE`, such as 1-1000 or 0-90:10")
+	flags.StringArrayVar(&f.tables, "table", nil, "give the template the rows of a CSV or TSV `FILE` with a header, as {column}")
 	flags.BoolVarP(&f.null, "null", "0", false, "values on stdin and in files end with NUL, as from find -print0")
 }
 
@@ -42,15 +44,16 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 	case slices.Contains(files, ""):
 		return sweep.Input{}, errors.New("the name of the task file is empty")
 	}
-	for _, name := range []string{"array", "table"} {
-		if flag := f.flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return sweep.Input{}, fmt.Errorf("the value of --%s is empty", name)
-		}
-	}
 	switch {
+	case f.flags.Changed("array") && f.array == "":
+		return sweep.Input{}, errors.New("the value of --array is empty")
+	case slices.Contains(f.tables, ""):
+		return sweep.Input{}, errors.New("the value of --table is empty")
+	case len(f.tables) > 1:
+		return sweep.Input{}, fmt.Errorf("give one --table, not both %q and %q; salvo add can give a job the rows of another", f.tables[0], f.tables[1])
 	case len(template) > 0:
 		return f.sweep(files, template)
-	case f.array != "" || f.table != "" || f.null:
+	case f.array != "" || len(f.tables) > 0 || f.null:
 		return sweep.Input{}, errors.New("--array, --table and -0 need a command after --, as in: --array 1-10 -- ./sim {}")
 	case len(files) == 1:
 		return sweep.Input{File: files[0]}, nil
@@ -69,7 +72,7 @@ func (f *sourceFlags) sweep(files, template []string) (sweep.Input, error) {
 			return sweep.Input{}, fmt.Errorf("--shell: %w", err)
 		}
 	}
-	spec := sweep.Spec{Args: template, Array: f.array, Table: f.table, Null: f.null}
+	spec := sweep.Spec{Args: template, Array: f.array, Table: cmp.Or(f.tables...), Null: f.null}
 	if len(files) == 1 && (files[0] != "-" || !spec.ReadsStdin()) {
 		spec = spec.WithValuesFrom(files[0])
 	}

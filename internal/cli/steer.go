@@ -11,6 +11,7 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/query"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -81,7 +82,7 @@ func (a *App) unpauseCommand() *cobra.Command {
 func (a *App) pausing(verb schema.Verb, message string, cmd *cobra.Command) *cobra.Command {
 	named := cmd.Flags().StringArray("host", nil, "only the workers on these `HOSTS`")
 	return a.steerCommand(cmd, func(ctx context.Context, dir *jobdir.Dir, _ *steerReport) (string, error) {
-		hosts := commaList(*named)
+		hosts := query.List(*named)
 		if len(hosts) > 0 {
 			message = strings.Join(hosts, ", ") + " " + message
 		} else if len(*named) > 0 {

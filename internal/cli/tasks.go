@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"salvo/internal/input/taskfile"
+	"salvo/internal/store/query"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -107,7 +108,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 // ids returns the tasks that have a selected row.
 func (s *selection) ids(ctx context.Context) (*roaring.Bitmap, error) {
 	if !s.query.Attempts {
-		return matchingIDs(ctx, s.dir.Files(), s.settings.Scope(), s.query.Filter)
+		return query.New(s.dir.Files()).IDs(ctx, s.settings.Scope(), s.query.Filter)
 	}
 	ids := roaring.New()
 	_, err := s.each(ctx, func(r *schema.Result) error {

@@ -136,7 +136,7 @@ func TestSettingsKeepEveryByte(t *testing.T) {
 	if got, err := d.Settings(); err != nil || !reflect.ValueOf(got).IsZero() || d.Started() {
 		t.Errorf("before the first start: %+v, %v", got, err)
 	}
-	filter := schema.Filter{IDs: []schema.Range{{First: 2, Last: 9}}, Failed: true, Name: "a*"}
+	filter := schema.Filter{IDs: []schema.Range{{First: 2, Last: 9}}, Failed: true, Names: schema.Globs{"a*"}}
 	want := Settings{
 		UID: "u", Folder: "/caf\xe9", Dir: "/d", Input: &sweep.Input{File: "a\nb"}, Flags: map[string][]string{"env": {"A=\xff", "B="}},
 		Store: "/s", Unread: true, Removed: roaring.BitmapOf(3, MaxTasks),

@@ -100,7 +100,7 @@ func TestSearchAndCause(t *testing.T) {
 		{Query{Search: "disk full", Attempts: true, Offset: 1}, "3.1 4.1"},
 		{Query{Search: "éLAN"}, "2.1"},
 		{Query{Search: "2"}, "1.1 2.1"},
-		{Query{Filter: schema.Filter{Name: "É*"}}, "2.1"},
+		{Query{Filter: schema.Filter{Names: schema.Globs{"É*"}}}, "2.1"},
 		{Query{Filter: disk}, "1.1 3.1"},
 		{Query{Filter: disk, Attempts: true}, "1.1 3.1"},
 		{Query{Filter: disk, Search: "at 9"}, "3.1"},
@@ -131,7 +131,29 @@ func TestParse(t *testing.T) {
 	if _, err := ParseStatuses("failed"); err == nil || !strings.Contains(err.Error(), "failure, timeout") {
 		t.Errorf("an unknown status gave %v", err)
 	}
-	if CheckGlob("fit.[0-9]*") != nil || CheckGlob("fit.[0") == nil {
-		t.Error("CheckGlob is wrong")
+}
+
+func TestListsOfNames(t *testing.T) {
+	names := []string{"a", "b", "a,b", "c d", "[!", "x1"}
+	for want, given := range map[string][][]string{
+		"a|b":     {{"a", "b"}, {"a,", "b"}, {"[a,b]"}},
+		"a|b|a,b": {{"a,b"}},
+		"a,b":     {{`a\,b`}, {"a[,]b"}},
+		"b|c d":   {{"b, c d"}},
+		"b":       {{"[!a]"}, {"[^a]"}},
+		"[!|x1":   {{`\[!,x[0-9]`}},
+	} {
+		for _, values := range given {
+			f, err := ParseFilter(map[string][]string{"name": values})
+			got := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !f.Names.Match(name) })
+			if err != nil || strings.Join(got, "|") != want {
+				t.Errorf("%q selects %q (%v), want %s", values, got, err, want)
+			}
+		}
+	}
+	for _, value := range []string{"", ",", " ", "a,fit.[0"} {
+		if _, err := ParseFilter(map[string][]string{"name": {value}}); err == nil {
+			t.Errorf("%q was accepted", value)
+		}
 	}
 }

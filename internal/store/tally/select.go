@@ -30,7 +30,7 @@ func (t *Tally) Candidates(f schema.Filter) (ids *roaring.Bitmap, exact bool, er
 	if len(f.IDs) > 0 {
 		ids.And(RangeIDs(f.IDs))
 	}
-	exact = len(f.Labels)+len(f.Hosts) == 0 && f.Name == ""
+	exact = len(f.Labels)+len(f.Hosts)+len(f.Names) == 0
 	if len(f.Statuses) == 0 {
 		return ids, exact, nil
 	}

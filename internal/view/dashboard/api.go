@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,16 +72,20 @@ func (s *Server) status(r *http.Request) (liveOverview, error) {
 
 func (s *Server) tasks(r *http.Request) (taskPage, error) {
 	form := r.URL.Query()
-	q := query.Query{Search: strings.TrimSpace(form.Get("search")), Filter: schema.Filter{Hosts: form["host"], Causes: form["cause"]}}
-	var statusErr error
-	if status := form.Get("status"); status == "failed" {
-		q.Filter.Failed = true
-	} else {
-		q.Filter.Statuses, statusErr = query.ParseStatuses(status)
+	// The page offers every failed task as one more status.
+	statuses := query.List(form["status"])
+	failed := slices.Contains(statuses, "failed")
+	if failed && len(statuses) > 1 {
+		return taskPage{}, badRequest{errors.New("status: give failed alone, or list the statuses")}
+	} else if failed {
+		form.Del("status")
 	}
+	filter, filterErr := query.ParseFilter(form)
+	filter.Failed = failed
+	q := query.Query{Search: strings.TrimSpace(form.Get("search")), Filter: filter}
 	offset, offsetErr := number("offset", form.Get("offset"))
 	limit, limitErr := number("limit", form.Get("limit"))
-	if err := errors.Join(statusErr, offsetErr, limitErr); err != nil {
+	if err := errors.Join(filterErr, offsetErr, limitErr); err != nil {
 		return taskPage{}, badRequest{err}
 	}
 	q.Offset, q.Limit = offset, min(cmp.Or(limit, pageSize), maxPageSize)

@@ -91,6 +91,8 @@ func TestTasksAreFilteredAndPaged(t *testing.T) {
 		{"status=failed&limit=2", []uint64{7, 100}, true, 4},
 		{"status=timeout", []uint64{7}, false, 1},
 		{"host=n2", []uint64{7}, false, 1},
+		{"status=timeout&status=failure&id=7,100&id=300", []uint64{7, 100, 300}, false, 3},
+		{"host=n3,n2&host=n4", []uint64{7}, false, 1},
 		{"cause=" + cause + "&offset=1", []uint64{200, 300}, false, 3},
 		{"search=+QUOTA+&limit=2", []uint64{100, 200}, true, 0},
 		{"search=quota&status=success", nil, false, 0},
