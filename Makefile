@@ -3,6 +3,7 @@ PREFIX ?= ~/.local
 DESTDIR ?=
 ARCHS ?= amd64 arm64 ppc64le
 BENCH ?=
+RACE ?= ./...
 SEED ?= 1
 FAULTS ?= 1000
 
@@ -11,18 +12,39 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags='-s -w'
-TAGS := browser,clusters,release,stall
+TAGS := browser,clusters,namespaces,peers,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
-.PHONY: build test test-browser test-clusters test-release test-stall lint bench chaos install uninstall dist clean
+.PHONY: build test test-race test-namespaces test-peers test-api test-browser test-clusters test-release \
+	test-stall lint bench chaos install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
 
 # End-to-end tests build the binary themselves, so the test cache would miss a change to it.
+# A test that needs more than Go and a bare Linux goes behind the build tag of another target.
 test:
 	go test -count=1 ./...
+
+# GOFLAGS gives the detector to all that the tests build. Each process reports a race in a file
+# as it finds it, so the run fails also for one that is killed, or whose exit nobody looks at.
+# The round of faults is left out: its timeouts are too short for a program this much slower.
+test-race:
+	@reports=$$(mktemp -d); trap 'rm -rf "$$reports"' EXIT; chmod 1777 "$$reports"; status=0; \
+	export CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" GORACE="log_path=$$reports/race atexit_sleep_ms=0"; \
+	go test -count=1 -tags namespaces -skip TestShortCampaign $(RACE) || status=$$?; \
+	for report in "$$reports"/*; do if test -e "$$report"; then cat "$$report"; status=1; fi; done; \
+	exit $$status
+
+test-namespaces:
+	go test -count=1 -tags namespaces -run 'InNamespaces|ShortCampaign' ./integration ./integration/chaos
+
+test-peers:
+	go test -count=1 -tags peers -run GNUParallel ./internal/input/sweep
+
+test-api:
+	.ci/check-api
 
 test-browser test-clusters test-release test-stall: test-%:
 	go test -count=1 -tags $* ./integration/$*

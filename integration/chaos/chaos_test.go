@@ -31,18 +31,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func TestShortCampaign(t *testing.T) {
-	var report strings.Builder
-	c := campaign{seed: 1, firstRound: 1, faults: len(deck(false)), jobs: 1, salvo: binary, out: &report}
-	if err := c.run(t.Context()); err != nil {
-		t.Fatalf("%v\n%s", err, &report)
-	}
-	// The last few may find the job finished, and be made up for by other kinds.
-	if c.hit != len(deck(false)) || len(c.hits) < len(deck(false))-lastFaults {
-		t.Errorf("not every kind of fault has hit:\n%s", &report)
-	}
-}
-
 var quietPlans = []plan{
 	{Name: "plain", Cores: 1, Bytes: 100},
 	{Name: "large", Cores: 2, Bytes: 200_000, Shell: true},

@@ -23,6 +23,9 @@ func Build(dir string) (string, error) {
 	path := filepath.Join(dir, "salvo")
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "salvo/cmd/salvo")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if Race {
+		build.Args, build.Env = slices.Insert(build.Args, 2, "-race"), os.Environ()
+	}
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build salvo: %w\n%s", err, output)
 	}
