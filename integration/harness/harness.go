@@ -1,5 +1,3 @@
-// Package harness is what the end-to-end tests, the chaos campaign and the
-// benchmarks share: the real binary, and a way to find what it has started.
 package harness
 
 import (

@@ -18,7 +18,8 @@ const (
 	beatEvery = time.Second
 	// staleAfter is the silence after which a holder on another node is dead.
 	staleAfter = 10 * time.Second
-	// watchAtLeast keeps a clock that is wrong from making a holder look dead.
+	// watchAtLeast is how long an old heartbeat must stay unchanged before its
+	// holder counts as dead, since that node's clock may be wrong.
 	watchAtLeast = 3 * beatEvery
 	retryEvery   = 20 * time.Millisecond
 	noSignal     = syscall.Signal(0)
@@ -90,15 +91,15 @@ func (l *Lock) acquire(ctx context.Context) error {
 			first, since = holder, time.Now()
 		}
 		watched := time.Since(since)
-		beating := holder.near() && holder.alive() || !holder.Beat.Equal(first.Beat)
-		dead := holder.near() && !holder.alive() ||
+		beating := holder.visible() && holder.alive() || !holder.Beat.Equal(first.Beat)
+		dead := holder.visible() && !holder.alive() ||
 			!beating && (watched > staleAfter || watched > watchAtLeast && !holder.alive())
 		switch {
 		case holder.JobID != "" && beating, refused && watched > staleAfter && !beating:
 			return &BusyError{Path: l.dir.Path, Host: holder.Host, JobID: holder.JobID, PID: holder.PID}
 		case refused:
 		case err != nil, dead:
-			if won, err := l.claim(ctx, dead, locked && holder.near()); won || err != nil {
+			if won, err := l.claim(ctx, dead, locked && holder.visible()); won || err != nil {
 				return err
 			}
 		}
@@ -108,7 +109,8 @@ func (l *Lock) acquire(ctx context.Context) error {
 	}
 }
 
-// claim makes the owner file, in place of a dead holder's if takeOver is set.
+// claim makes the owner file, in place of a dead holder's if takeOver is set, and
+// reports whether it now holds the lock. alone means that flock keeps rivals out.
 func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
 	path := l.dir.file(ownerFile)
 	if takeOver {

@@ -98,7 +98,7 @@ func TestALockLeftByAKilledRunIsTakenOver(t *testing.T) {
 	process := exec.Command("sleep", "600")
 	must(t, process.Start())
 	killed, reused := newOwner("4711"), newOwner("4711")
-	killed.PID, killed.Born, reused.Born = process.Process.Pid, born(process.Process.Pid), "1"
+	killed.PID, killed.Born, reused.Born = process.Process.Pid, startTime(process.Process.Pid), "1"
 	must(t, process.Process.Kill())
 	_ = process.Wait() // it tells of the signal
 

@@ -24,7 +24,7 @@ type owner struct {
 
 func newOwner(jobID string) owner {
 	host, _ := os.Hostname()
-	return owner{Host: host, JobID: jobID, PID: os.Getpid(), Space: pidSpace(), Born: born(os.Getpid()), Token: rand.Text()}
+	return owner{Host: host, JobID: jobID, PID: os.Getpid(), Space: pidSpace(), Born: startTime(os.Getpid()), Token: rand.Text()}
 }
 
 // pidSpace is empty where /proc does not tell, or belongs to another namespace.
@@ -37,8 +37,8 @@ func pidSpace() string {
 	return string(bytes.TrimSpace(boot)) + " " + namespace
 }
 
-// born returns the start time of a living process, field 22 in proc_pid_stat(5).
-func born(pid int) string {
+// startTime returns the start time of a living process, field 22 in proc_pid_stat(5).
+func startTime(pid int) string {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	if len(fields) < 20 || fields[0] == "Z" {
@@ -47,8 +47,8 @@ func born(pid int) string {
 	return fields[19]
 }
 
-// near reports whether the owner's process, if it lives, can be seen from here.
-func (o owner) near() bool {
+// visible reports whether the owner's process, if it lives, can be seen from here.
+func (o owner) visible() bool {
 	host, _ := os.Hostname()
 	if o.Space == "" || o.Space != pidSpace() || o.Host != host {
 		return false
@@ -61,8 +61,8 @@ func (o owner) near() bool {
 
 // alive judges by the process where that can be seen, else by the heartbeat.
 func (o owner) alive() bool {
-	if o.near() {
-		return born(o.PID) == o.Born
+	if o.visible() {
+		return startTime(o.PID) == o.Born
 	}
 	return time.Since(o.Beat) < staleAfter
 }

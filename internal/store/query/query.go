@@ -1,5 +1,3 @@
-// Package query picks rows out of a job's task log, in id order and in bounded
-// memory, for the command line and the dashboard alike.
 package query
 
 import (

@@ -87,11 +87,11 @@ func TestSearchAndCause(t *testing.T) {
 	}
 	rows[1].Name, rows[1].Command, rows[4].Attempt = "Élan", "true", 2
 	log := logOf(t, rows...)
-	folded, err := tally.Load(log.files, tally.Scope{})
+	counted, err := tally.Load(log.files, tally.Scope{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	disk := schema.Filter{Causes: []string{folded.Groups()[0].Key}}
+	disk := schema.Filter{Causes: []string{counted.Groups()[0].Key}}
 	for _, test := range []struct {
 		q    Query
 		want string

@@ -50,11 +50,11 @@ type Group struct {
 func (t *Tally) Groups() []Group {
 	var groups []Group
 	var lowest map[int]uint32
-	for place, g := range t.folded.Groups {
+	for place, g := range t.state.Groups {
 		if g.counted == 0 {
 			continue
 		}
-		examples := slices.DeleteFunc(slices.Clone(g.Examples), func(e Example) bool { return t.weight(uint32(e.ID)) == 0 })
+		examples := slices.DeleteFunc(slices.Clone(g.Examples), func(e Example) bool { return t.inScope(uint32(e.ID)) == 0 })
 		alike := !g.Varies && !g.Mixed && len(examples) > 0
 		if len(examples) == 0 {
 			if lowest == nil {
@@ -75,6 +75,6 @@ func (t *Tally) Groups() []Group {
 
 func (t *Tally) lowestMembers() map[int]uint32 {
 	lowest := map[int]uint32{}
-	t.folded.Causes.partition(t.FailedIDs(), func(place int, ids *roaring.Bitmap) { lowest[place] = ids.Minimum() })
+	t.state.Causes.partition(t.FailedIDs(), func(place int, ids *roaring.Bitmap) { lowest[place] = ids.Minimum() })
 	return lowest
 }

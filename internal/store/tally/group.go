@@ -12,21 +12,22 @@ import (
 )
 
 const (
-	// maxCauses, with one mixed group for each status, keeps a task's place
-	// among the groups to six bits.
+	// maxCauses bounds the groups that have a cause of their own. Further causes
+	// share one mixed group for each status, so that a task's place, its index in
+	// state.Groups, takes six bits.
 	maxCauses   = 56
 	maxExamples = 8
 	maxMessage  = 300
 )
 
 // group is a set of failed tasks with one cause. Its members are the tasks of
-// folded.Failed that have its place in folded.Causes.
+// state.Failed that have its place in state.Causes.
 type group struct {
 	Cause
 	Identity  string    // the cause as one string
-	Tasks     uint64    // in any scope
-	Examples  []Example // some members, by id; the lowest, unless members have left
-	Joined    uint64    // the row at which it last grew
+	Tasks     uint64    // all members, also removed and reopened ones
+	Examples  []Example // sorted by id; those with the lowest ids, unless some have since left the group
+	Joined    uint64    // the count of rows when it last gained a member
 	LongestMs int64
 	Memory    int64 // the largest request
 	PeakRSS   int64
@@ -44,7 +45,7 @@ type causeIndex struct {
 
 func (t *Tally) indexCauses() {
 	t.causes.places = map[string]int{}
-	for place, g := range t.folded.Groups {
+	for place, g := range t.state.Groups {
 		t.causes.places[g.Identity] = place
 		if !g.Mixed {
 			t.causes.specific++
@@ -55,12 +56,12 @@ func (t *Tally) indexCauses() {
 func (t *Tally) joinGroup(r *schema.Result) {
 	id, text := uint32(r.ID), Message(r)
 	place := t.placeFor(r, text)
-	t.folded.Causes.change(id, 0, place)
-	g := t.folded.Groups[place]
+	t.state.Causes.change(id, 0, place)
+	g := t.state.Groups[place]
 	g.Varies = g.Tasks > 0 && (g.Varies || len(g.Examples) == 0 || g.Examples[0].Message != text)
 	g.Tasks++
-	g.counted += t.weight(id)
-	g.Joined = t.folded.Rows
+	g.counted += t.inScope(id)
+	g.Joined = t.state.Rows
 	g.LongestMs, g.Memory = max(g.LongestMs, units.Milliseconds(r.Elapsed)), max(g.Memory, r.Memory)
 	g.PeakRSS = max(g.PeakRSS, r.MaxRSS)
 	if g.wants(r.ID) {
@@ -72,11 +73,11 @@ func (t *Tally) joinGroup(r *schema.Result) {
 }
 
 func (t *Tally) leaveGroup(id uint32) {
-	place := t.folded.Causes.get(id)
-	t.folded.Causes.change(id, place, 0)
-	g := t.folded.Groups[place]
+	place := t.state.Causes.get(id)
+	t.state.Causes.change(id, place, 0)
+	g := t.state.Groups[place]
 	g.Tasks--
-	g.counted -= t.weight(id)
+	g.counted -= t.inScope(id)
 	g.Examples = slices.DeleteFunc(g.Examples, func(e Example) bool { return e.ID == uint64(id) })
 	if g.Tasks == 0 {
 		g.LongestMs, g.Memory, g.PeakRSS = 0, 0, 0
@@ -95,34 +96,34 @@ func (g *group) addExample(e Example) {
 // placeFor returns the place of the group that a failed row belongs to.
 func (t *Tally) placeFor(r *schema.Result, text string) int {
 	cause := Cause{Status: r.Status, Exit: schema.NoExit}
-	if r.Status == schema.Failure { // otherwise they tell only how the task took being ended
+	if r.Status == schema.Failure { // Salvo ended the others, so their exit and signal are no cause
 		cause.Exit, cause.Signal = r.Exit, r.Signal
 	}
 	buf := append(append(t.causes.buf[:0], cause.Status...), ' ')
 	buf = append(strconv.AppendInt(buf, int64(cause.Exit), 10), cause.Signal...)
 	buf = append(buf, '\n')
 	start := len(buf)
-	buf = appendFolded(buf, text[:min(len(text), maxMessage)])
+	buf = appendPattern(buf, text[:min(len(text), maxMessage)])
 	t.causes.buf = buf
 	if place, ok := t.causes.places[string(buf)]; ok {
 		return place
 	}
-	place, ok := t.vacancy()
+	place, ok := t.freePlace()
 	if !ok {
 		return t.mixedPlace(r.Status)
 	}
 	identity := string(buf)
 	cause.Signal, cause.Pattern = clip(cause.Signal), identity[start:]
-	t.found(place, identity, cause)
+	t.newGroup(place, identity, cause)
 	return place
 }
 
-// found puts a new group at place, which may be just past the last.
-func (t *Tally) found(place int, identity string, cause Cause) {
-	if place == len(t.folded.Groups) {
-		t.folded.Groups = append(t.folded.Groups, &group{})
+// newGroup puts a new group at place, which may be just past the last.
+func (t *Tally) newGroup(place int, identity string, cause Cause) {
+	if place == len(t.state.Groups) {
+		t.state.Groups = append(t.state.Groups, &group{})
 	}
-	g := t.folded.Groups[place]
+	g := t.state.Groups[place]
 	delete(t.causes.places, g.Identity)
 	*g = group{Cause: cause, Identity: identity, Examples: g.Examples[:0]}
 	t.causes.places[identity] = place
@@ -132,23 +133,23 @@ func (t *Tally) found(place int, identity string, cause Cause) {
 func (t *Tally) mixedPlace(status schema.Status) int {
 	place, ok := t.causes.places[string(status)]
 	if !ok {
-		place = len(t.folded.Groups)
-		t.found(place, string(status), Cause{Status: status, Exit: schema.NoExit, Mixed: true})
+		place = len(t.state.Groups)
+		t.newGroup(place, string(status), Cause{Status: status, Exit: schema.NoExit, Mixed: true})
 	}
 	return place
 }
 
-// vacancy finds a place for a new cause. When all are taken, the rarest cause
+// freePlace finds a place for a new cause. When all are taken, the rarest cause
 // whose members are all known gives way, so that early one-off messages cannot
 // hide a common cause that starts later.
-func (t *Tally) vacancy() (int, bool) {
+func (t *Tally) freePlace() (int, bool) {
 	if t.causes.specific < maxCauses {
 		t.causes.specific++
-		return len(t.folded.Groups), true
+		return len(t.state.Groups), true
 	}
 	var rarest *group
 	place := -1
-	for i, g := range t.folded.Groups {
+	for i, g := range t.state.Groups {
 		if g.Mixed || g.Tasks > uint64(len(g.Examples)) {
 			continue
 		}
@@ -157,22 +158,22 @@ func (t *Tally) vacancy() (int, bool) {
 		}
 	}
 	if rarest != nil && rarest.Tasks > 0 {
-		t.dissolve(place)
+		t.mergeIntoMixed(place)
 	}
 	return place, rarest != nil
 }
 
-// dissolve moves the members of a small group to the mixed group.
-func (t *Tally) dissolve(place int) {
-	g := t.folded.Groups[place]
+// mergeIntoMixed moves the members of a small group to the mixed group.
+func (t *Tally) mergeIntoMixed(place int) {
+	g := t.state.Groups[place]
 	to := t.mixedPlace(g.Status)
-	mixed := t.folded.Groups[to]
+	mixed := t.state.Groups[to]
 	mixed.Tasks += g.Tasks
 	mixed.counted += g.counted
 	mixed.LongestMs, mixed.Memory = max(mixed.LongestMs, g.LongestMs), max(mixed.Memory, g.Memory)
 	mixed.PeakRSS = max(mixed.PeakRSS, g.PeakRSS)
 	for _, e := range g.Examples {
-		t.folded.Causes.change(uint32(e.ID), place, to)
+		t.state.Causes.change(uint32(e.ID), place, to)
 		if mixed.wants(e.ID) {
 			mixed.addExample(e)
 		}

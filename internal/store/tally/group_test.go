@@ -22,8 +22,8 @@ func TestPatterns(t *testing.T) {
 		"\x1b[1;31merror\x1b[0m: row     7 is bad":           "error: row N is bad",
 		strings.Repeat("7", 300) + " is not a valid number!": "is not a valid number!",
 	} {
-		if got := fold(Scope{}, logtest.Failure(1, stderr)).Groups()[0].Pattern; got != want {
-			t.Errorf("%q folds to %q, want %q", stderr, got, want)
+		if got := tallyOf(Scope{}, logtest.Failure(1, stderr)).Groups()[0].Pattern; got != want {
+			t.Errorf("%q has the pattern %q, want %q", stderr, got, want)
 		}
 	}
 }
@@ -33,7 +33,7 @@ func TestStdoutIsNoCause(t *testing.T) {
 	r.StdoutBytes, r.StderrBytes = r.StderrBytes, 0
 	timeout := logtest.Failure(2, "step alpha")
 	timeout.Status, timeout.Reason = schema.Timeout, "over maxtime"
-	groups := fold(Scope{}, r, timeout).Groups()
+	groups := tallyOf(Scope{}, r, timeout).Groups()
 	if groups[0].Pattern != "" || groups[1].Pattern != "over maxtime" {
 		t.Errorf("got %+v", groups)
 	}

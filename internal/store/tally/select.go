@@ -22,9 +22,9 @@ func (t *Tally) Candidates(f schema.Filter) (ids *roaring.Bitmap, exact bool, er
 	switch {
 	case len(f.Causes) > 0:
 	case f.Failed:
-		ids = t.folded.Failed.Clone()
+		ids = t.state.Failed.Clone()
 	default:
-		ids = roaring.Or(t.folded.Final, t.folded.Open)
+		ids = roaring.Or(t.state.Final, t.state.Open)
 	}
 	ids.AndNot(t.scope.Removed)
 	if len(f.IDs) > 0 {
@@ -34,13 +34,13 @@ func (t *Tally) Candidates(f schema.Filter) (ids *roaring.Bitmap, exact bool, er
 	if len(f.Statuses) == 0 {
 		return ids, exact, nil
 	}
-	matching := t.members(t.folded.Failed, func(g *group) bool { return slices.Contains(f.Statuses, g.Status) })
+	matching := t.members(t.state.Failed, func(g *group) bool { return slices.Contains(f.Statuses, g.Status) })
 	if slices.Contains(f.Statuses, schema.Success) {
-		matching.Or(roaring.AndNot(t.folded.Final, t.folded.Failed))
+		matching.Or(roaring.AndNot(t.state.Final, t.state.Failed))
 	}
-	matching.Or(t.folded.Open) // the status of a row that is not final is not kept
+	matching.Or(t.state.Open) // the status of a row that is not final is not kept
 	ids.And(matching)
-	return ids, exact && !ids.Intersects(t.folded.Open), nil
+	return ids, exact && !ids.Intersects(t.state.Open), nil
 }
 
 // CauseIDs returns a new set of the tasks in the failure groups with these keys.
@@ -49,7 +49,7 @@ func (t *Tally) CauseIDs(keys []string) (*roaring.Bitmap, error) {
 		return roaring.New(), nil
 	}
 	for _, key := range keys {
-		if !slices.ContainsFunc(t.folded.Groups, func(g *group) bool { return g.key() == key }) {
+		if !slices.ContainsFunc(t.state.Groups, func(g *group) bool { return g.key() == key }) {
 			return nil, fmt.Errorf("%w %q; salvo status lists the groups", ErrUnknownCause, key)
 		}
 	}
@@ -59,8 +59,8 @@ func (t *Tally) CauseIDs(keys []string) (*roaring.Bitmap, error) {
 // members returns those of the failed tasks in among whose group is wanted.
 func (t *Tally) members(among *roaring.Bitmap, wanted func(*group) bool) *roaring.Bitmap {
 	members := roaring.New()
-	t.folded.Causes.partition(among, func(place int, ids *roaring.Bitmap) {
-		if wanted(t.folded.Groups[place]) {
+	t.state.Causes.partition(among, func(place int, ids *roaring.Bitmap) {
+		if wanted(t.state.Groups[place]) {
 			members.Or(ids)
 		}
 	})

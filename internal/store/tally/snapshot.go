@@ -16,7 +16,7 @@ import (
 )
 
 // snapshotVersion seeds the checksum, so a snapshot of another version reads as
-// damaged, and the log is folded afresh.
+// damaged, and the log is read afresh.
 const snapshotVersion = 1
 
 // Files names the files of one job.
@@ -30,8 +30,8 @@ type Files struct {
 // snapshot is a tally with the part of the log that it covers. In its file a
 // checksum follows it. It is only a cache: the log has the last word.
 type snapshot struct {
-	Mark   tasklog.Mark
-	Folded folded
+	Mark  tasklog.Mark
+	State state `msgpack:"Folded"` // its name in the snapshots of format 1
 }
 
 // Load returns the tally of a log, live or not, and changes no file. It reads
@@ -97,7 +97,7 @@ func (s *snapshot) tally(scope Scope) *Tally {
 	if s.Mark.Offset == 0 {
 		return New(scope)
 	}
-	return restore(s.Folded, scope)
+	return restore(s.State, scope)
 }
 
 // Snapshot is an encoded tally. It shares no memory with the tally, so it can be
@@ -107,14 +107,14 @@ type Snapshot []byte
 // Snapshot encodes the tally, which must hold exactly the rows up to mark. It
 // does no I/O.
 func (t *Tally) Snapshot(mark tasklog.Mark) (Snapshot, error) {
-	f := &t.folded
+	f := &t.state
 	if mark.Rows != f.Rows {
 		return nil, fmt.Errorf("summing up the task log: the tally has %d rows and the log %d", f.Rows, mark.Rows)
 	}
 	for _, ids := range slices.Concat([]*roaring.Bitmap{f.Final, f.Failed, f.Open}, f.Attempts, f.Retries, f.Replays, f.Causes) {
 		ids.RunOptimize()
 	}
-	data, err := msgpack.Marshal(&snapshot{Mark: mark, Folded: *f})
+	data, err := msgpack.Marshal(&snapshot{Mark: mark, State: *f})
 	if err != nil {
 		return nil, fmt.Errorf("summing up the task log: %w", err)
 	}

@@ -1,6 +1,3 @@
-// Package tally folds the rows of a task log into the state of each task and
-// into all that the views of a job show. It takes a few bits a task at worst,
-// and a snapshot of it spares readers the log.
 package tally
 
 import (
@@ -32,11 +29,11 @@ type Counts struct {
 	ByStatus map[schema.Status]uint64
 }
 
-// Tally is the fold of a log's rows. It is not safe for concurrent use.
+// Tally sums up the rows of a log. It is not safe for concurrent use.
 type Tally struct {
-	folded folded
+	state  state
 	causes causeIndex
-	hosts  map[string]int // places in folded.Usage.Hosts
+	hosts  map[string]int // places in state.Usage.Hosts
 
 	// These follow from the rows and the scope together.
 	scope     Scope
@@ -44,9 +41,9 @@ type Tally struct {
 	succeeded uint64
 }
 
-// folded is what depends on the rows alone. It is the content of a snapshot,
+// state is what depends on the rows alone. It is the content of a snapshot,
 // so a change to its meaning needs a new snapshotVersion.
-type folded struct {
+type state struct {
 	Rows uint64
 
 	// Tasks by their last row.
@@ -54,10 +51,10 @@ type folded struct {
 	Failed *roaring.Bitmap // part of Final
 	Open   *roaring.Bitmap // not final
 
-	Attempts numbers // the last attempt, less one
-	Retries  numbers // the retries used before the next attempt, for Open tasks
-	Replays  numbers // of the last row
-	Causes   numbers // a place in Groups, for Failed tasks
+	Attempts perTask // the last attempt, less one
+	Retries  perTask // the retries used before the next attempt, for Open tasks
+	Replays  perTask // of the last row
+	Causes   perTask // a place in Groups, for Failed tasks
 
 	Groups []*group
 	Usage  Usage
@@ -65,12 +62,12 @@ type folded struct {
 
 // New returns the tally of an empty log.
 func New(scope Scope) *Tally {
-	return restore(folded{Final: roaring.New(), Failed: roaring.New(), Open: roaring.New()}, scope)
+	return restore(state{Final: roaring.New(), Failed: roaring.New(), Open: roaring.New()}, scope)
 }
 
-func restore(f folded, scope Scope) *Tally {
-	t := &Tally{folded: f, hosts: map[string]int{}}
-	for i, host := range f.Usage.Hosts {
+func restore(s state, scope Scope) *Tally {
+	t := &Tally{state: s, hosts: map[string]int{}}
+	for i, host := range s.Usage.Hosts {
 		t.hosts[host.Name] = i
 	}
 	t.indexCauses()
@@ -85,23 +82,23 @@ func (t *Tally) SetScope(scope Scope) {
 	for i, ids := range scope.Replays {
 		ids = cloneIDs(ids)
 		t.scope.Replays = append(t.scope.Replays, ids)
-		t.folded.Replays.partition(ids, func(replay int, ids *roaring.Bitmap) {
+		t.state.Replays.partition(ids, func(replay int, ids *roaring.Bitmap) {
 			if replay <= i {
 				t.reopened.Or(ids)
 			}
 		})
 	}
 
-	f := &t.folded
+	s := &t.state
 	hidden := roaring.Or(t.scope.Removed, t.reopened)
-	hiddenFailures := roaring.And(f.Failed, hidden)
-	t.succeeded = f.Final.GetCardinality() - f.Failed.GetCardinality() -
-		(f.Final.AndCardinality(hidden) - hiddenFailures.GetCardinality())
-	for _, g := range f.Groups {
+	hiddenFailures := roaring.And(s.Failed, hidden)
+	t.succeeded = s.Final.GetCardinality() - s.Failed.GetCardinality() -
+		(s.Final.AndCardinality(hidden) - hiddenFailures.GetCardinality())
+	for _, g := range s.Groups {
 		g.counted = g.Tasks
 	}
-	f.Causes.partition(hiddenFailures, func(place int, ids *roaring.Bitmap) {
-		f.Groups[place].counted -= ids.GetCardinality()
+	s.Causes.partition(hiddenFailures, func(place int, ids *roaring.Bitmap) {
+		s.Groups[place].counted -= ids.GetCardinality()
 	})
 }
 
@@ -112,22 +109,22 @@ func cloneIDs(ids *roaring.Bitmap) *roaring.Bitmap {
 	return ids.Clone()
 }
 
-// Add folds in the next row of the log.
+// Add takes in the next row of the log.
 func (t *Tally) Add(r *schema.Result) {
-	f, id := &t.folded, uint32(r.ID)
-	f.Rows++
+	s, id := &t.state, uint32(r.ID)
+	s.Rows++
 	t.measure(r)
 
 	var attempts, retries, replay int
-	if wasFinal := f.Final.Contains(id); wasFinal || f.Open.CheckedRemove(id) {
-		attempts, retries, replay = f.Attempts.get(id), f.Retries.get(id), f.Replays.get(id)
+	if wasFinal := s.Final.Contains(id); wasFinal || s.Open.CheckedRemove(id) {
+		attempts, retries, replay = s.Attempts.get(id), s.Retries.get(id), s.Replays.get(id)
 		if wasFinal {
-			t.unsettle(id)
+			t.forgetFinal(id)
 		}
 	}
-	f.Attempts.change(id, attempts, max(attempts, r.Attempt-1))
-	f.Retries.change(id, retries, nextRetry(r))
-	f.Replays.change(id, replay, r.Replay)
+	s.Attempts.change(id, attempts, max(attempts, r.Attempt-1))
+	s.Retries.change(id, retries, nextRetry(r))
+	s.Replays.change(id, replay, r.Replay)
 	if len(t.scope.Replays) > 0 {
 		if r.Replay >= t.wantedReplay(id) {
 			t.reopened.Remove(id)
@@ -138,24 +135,24 @@ func (t *Tally) Add(r *schema.Result) {
 
 	switch {
 	case !r.Final:
-		f.Open.Add(id)
+		s.Open.Add(id)
 	case r.Status == schema.Success:
-		f.Final.Add(id)
-		t.succeeded += t.weight(id)
+		s.Final.Add(id)
+		t.succeeded += t.inScope(id)
 	default:
-		f.Final.Add(id)
-		f.Failed.Add(id)
+		s.Final.Add(id)
+		s.Failed.Add(id)
 		t.joinGroup(r)
 	}
 }
 
-// unsettle takes back a task's final row, which another row follows.
-func (t *Tally) unsettle(id uint32) {
-	t.folded.Final.Remove(id)
-	if t.folded.Failed.CheckedRemove(id) {
+// forgetFinal undoes the counting of a task's final row, since a later row replaces it.
+func (t *Tally) forgetFinal(id uint32) {
+	t.state.Final.Remove(id)
+	if t.state.Failed.CheckedRemove(id) {
 		t.leaveGroup(id)
 	} else {
-		t.succeeded -= t.weight(id)
+		t.succeeded -= t.inScope(id)
 	}
 }
 
@@ -170,8 +167,9 @@ func nextRetry(r *schema.Result) int {
 	}
 }
 
-// weight is 1 for a task whose final row counts, and 0 for one out of scope.
-func (t *Tally) weight(id uint32) uint64 {
+// inScope returns 1 for a task whose final row counts, and 0 for one that was
+// removed or that a replay has reopened.
+func (t *Tally) inScope(id uint32) uint64 {
 	if t.scope.Removed.Contains(id) || t.reopened.Contains(id) {
 		return 0
 	}
@@ -190,30 +188,30 @@ func (t *Tally) wantedReplay(id uint32) int {
 
 // Done reports whether a task has a final row that no replay has reopened.
 func (t *Tally) Done(id uint64) bool {
-	return id <= math.MaxUint32 && t.folded.Final.Contains(uint32(id)) && !t.reopened.Contains(uint32(id))
+	return id <= math.MaxUint32 && t.state.Final.Contains(uint32(id)) && !t.reopened.Contains(uint32(id))
 }
 
 // DoneIDs returns a new set of the tasks that are Done, removed or not.
-func (t *Tally) DoneIDs() *roaring.Bitmap { return roaring.AndNot(t.folded.Final, t.reopened) }
+func (t *Tally) DoneIDs() *roaring.Bitmap { return roaring.AndNot(t.state.Final, t.reopened) }
 
 // FailedIDs returns a new set of the tasks that Counts takes as failed.
 func (t *Tally) FailedIDs() *roaring.Bitmap {
-	ids := roaring.AndNot(t.folded.Failed, t.reopened)
+	ids := roaring.AndNot(t.state.Failed, t.reopened)
 	ids.AndNot(t.scope.Removed)
 	return ids
 }
 
 // Next returns the numbers that a task's next attempt carries.
 func (t *Tally) Next(id uint64) (attempt, retry, replay int) {
-	f, task := &t.folded, uint32(id)
-	if !f.Final.Contains(task) && !f.Open.Contains(task) {
+	s, task := &t.state, uint32(id)
+	if !s.Final.Contains(task) && !s.Open.Contains(task) {
 		return 1, 0, t.wantedReplay(task)
 	}
-	attempt = f.Attempts.get(task) + 2
+	attempt = s.Attempts.get(task) + 2
 	if t.reopened.Contains(task) {
 		return attempt, 0, t.wantedReplay(task)
 	}
-	return attempt, f.Retries.get(task), f.Replays.get(task)
+	return attempt, s.Retries.get(task), s.Replays.get(task)
 }
 
 // Counts counts the tasks that have ended. Its cost does not grow with the job.
@@ -222,7 +220,7 @@ func (t *Tally) Counts() Counts {
 	if t.succeeded > 0 {
 		c.ByStatus[schema.Success] = t.succeeded
 	}
-	for _, g := range t.folded.Groups {
+	for _, g := range t.state.Groups {
 		if g.counted > 0 {
 			c.ByStatus[g.Status] += g.counted
 			c.Failed += g.counted
@@ -235,7 +233,7 @@ func (t *Tally) Counts() Counts {
 // MaxID returns the highest id that has a row, or 0.
 func (t *Tally) MaxID() uint64 {
 	var highest uint32
-	for _, ids := range []*roaring.Bitmap{t.folded.Final, t.folded.Open} {
+	for _, ids := range []*roaring.Bitmap{t.state.Final, t.state.Open} {
 		if !ids.IsEmpty() {
 			highest = max(highest, ids.Maximum())
 		}
@@ -244,4 +242,4 @@ func (t *Tally) MaxID() uint64 {
 }
 
 // Rows returns how many rows have been added.
-func (t *Tally) Rows() uint64 { return t.folded.Rows }
+func (t *Tally) Rows() uint64 { return t.state.Rows }

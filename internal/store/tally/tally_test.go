@@ -21,7 +21,7 @@ func filesOf(log *logtest.Log) Files {
 	return Files{Log: log.Path, Pack: log.Pack, Summary: filepath.Join(filepath.Dir(log.Path), "summary")}
 }
 
-func fold(scope Scope, rows ...schema.Result) *Tally {
+func tallyOf(scope Scope, rows ...schema.Result) *Tally {
 	t := New(scope)
 	for _, r := range rows {
 		t.Add(&r)
@@ -29,7 +29,7 @@ func fold(scope Scope, rows ...schema.Result) *Tally {
 	return t
 }
 
-// word returns a different word for each n, with nothing in it to fold.
+// word returns a different word for each n, with no number or path in it.
 func word(n int) string {
 	return string([]byte{'g' + byte(n%20), 'g' + byte(n/20%20), 'g' + byte(n/400)})
 }

@@ -76,14 +76,14 @@ type MemoryClass struct {
 
 // Usage returns a copy of the sums.
 func (t *Tally) Usage() Usage {
-	u := t.folded.Usage
+	u := t.state.Usage
 	u.Hosts, u.Cores, u.Memory = slices.Clone(u.Hosts), slices.Clone(u.Cores), slices.Clone(u.Memory)
 	u.Timeline.Spans, u.Durations.Steps = slices.Clone(u.Timeline.Spans), slices.Clone(u.Durations.Steps)
 	return u
 }
 
 func (t *Tally) measure(r *schema.Result) {
-	u := &t.folded.Usage
+	u := &t.state.Usage
 	elapsed := units.Milliseconds(r.Elapsed)
 	work := Work{
 		Attempts: 1,
@@ -129,7 +129,7 @@ func (t *Tally) measure(r *schema.Result) {
 }
 
 func (t *Tally) host(name string) *Host {
-	hosts := &t.folded.Usage.Hosts
+	hosts := &t.state.Usage.Hosts
 	place, ok := t.hosts[name]
 	if !ok && len(*hosts) >= maxHosts {
 		name = OtherHosts

@@ -22,9 +22,9 @@ type decoder struct {
 	// Each method takes one cell, with its tab, from line[at:].
 	line  string
 	at    int
-	sound bool
+	sound bool // no cell so far was damaged
 
-	// Neighbouring rows mostly share these.
+	// Neighbouring rows mostly have the same second and labels, so the last are kept.
 	secondText string
 	second     int64
 	labelsText string
@@ -159,7 +159,7 @@ func (d *decoder) status() schema.Status {
 	cell, _ := d.cell()
 	i := slices.Index(statuses, schema.Status(cell))
 	d.sound = d.sound && i >= 0
-	return statuses[max(i, 0)] // which, unlike cell, does not keep the line alive
+	return statuses[max(i, 0)] // returning cell would keep the whole line in memory
 }
 
 func (d *decoder) number() int64 { return d.digits('\t') }

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// A band is a run of ids, and a block a run of lines. The index knows which
-	// blocks have rows of each band: in a log that is nearly sorted, a few.
+	// The index splits ids into bands of 1<<bandBits, and the log into blocks of
+	// whole lines. It records which blocks have rows of each band. A log is nearly
+	// sorted by id, so a walk reads only a few blocks for each band.
 	bandBits     = 14
 	minBlockSize = 16 << 10
 	maxBlocks    = 1 << 16 // blocks grow with the log, to keep near this many
@@ -22,8 +23,8 @@ type Index struct {
 	path string
 	from int64
 
-	mu  sync.Mutex // also guards what now points to
-	now *blockMap
+	mu      sync.Mutex // guards current and its content
+	current *blockMap
 }
 
 // blockMap is the index of one file. A repair replaces the file, and so the map.
@@ -31,7 +32,7 @@ type blockMap struct {
 	file   fs.FileInfo
 	starts []int64 // of the blocks
 	end    int64
-	last   Mark // only its tail: what stood before end
+	last   Mark // checks the bytes before end, to notice a file that was changed in place
 	bands  []band
 }
 
@@ -51,10 +52,10 @@ func NewIndex(path string, from int64) *Index { return &Index{path: path, from: 
 func (x *Index) update(log *logFile) (m *blockMap, bands int, end int64, err error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.now == nil || !os.SameFile(x.now.file, log.info) || !x.now.last.endsIn(log) {
-		x.now = &blockMap{file: log.info, end: max(x.from, log.start)}
+	if x.current == nil || !os.SameFile(x.current.file, log.info) || !x.current.last.endsIn(log) {
+		x.current = &blockMap{file: log.info, end: max(x.from, log.start)}
 	}
-	m = x.now
+	m = x.current
 	blockSize := max(minBlockSize, log.info.Size()/maxBlocks)
 	noted := -1 // the band that the current block was last added to
 	m.end, err = log.lines(m.end, log.info.Size(), func(line []byte, at int64) error {

@@ -56,7 +56,8 @@ func (x *Index) walk(ctx context.Context, log *logFile, ids *roaring.Bitmap, row
 	return nil
 }
 
-// window holds the lines of some adjacent bands, chained by id.
+// window holds the lines of some adjacent bands. The lines of one task form a
+// linked list, from its last line back to its first.
 type window struct {
 	log     *logFile
 	newest  []int32 // for each id, 1 + the place of its last line in entries
@@ -71,7 +72,7 @@ type window struct {
 type entry struct {
 	at       int64 // in text if held, and else in the log
 	size     int32
-	previous int32 // as in newest
+	previous int32 // 1 + the place of the same task's line before; 0 for none
 	held     bool
 }
 

@@ -38,9 +38,9 @@ var separator = func() (table [256]bool) {
 	return table
 }()
 
-// appendFolded appends a message with PATH for each path and N for each number,
+// appendPattern appends a message with PATH for each path and N for each number,
 // so that one fault reads the same in every task. Colours are left out.
-func appendFolded(buf []byte, text string) []byte {
+func appendPattern(buf []byte, text string) []byte {
 	for text != "" {
 		end := 0
 		for end < len(text) && !separator[text[end]] && text[end] != escape {

@@ -6,12 +6,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 )
 
-// numbers holds a small number for every task, as one id set a binary digit.
-// Zeros cost nothing, long runs of one value next to nothing, and the worst
-// case is a bit a task for each digit.
-type numbers []*roaring.Bitmap
+// perTask holds a small number for every task. Element d is the set of the tasks
+// whose number has bit d set. So zeros take no memory, long runs of one value
+// next to none, and the worst case is one bit a task for each element.
+type perTask []*roaring.Bitmap
 
-func (n numbers) get(id uint32) int {
+func (n perTask) get(id uint32) int {
 	value := 0
 	for digit, ids := range n {
 		if ids.Contains(id) {
@@ -22,7 +22,7 @@ func (n numbers) get(id uint32) int {
 }
 
 // change sets the number of a task, whose number so far is old.
-func (n *numbers) change(id uint32, old, value int) {
+func (n *perTask) change(id uint32, old, value int) {
 	for differ := uint(old ^ value); differ != 0; differ &= differ - 1 {
 		digit := bits.TrailingZeros(differ)
 		for len(*n) <= digit {
@@ -38,7 +38,7 @@ func (n *numbers) change(id uint32, old, value int) {
 
 // partition calls fn with each number that occurs among ids, and the ids that
 // have it. fn must not change them.
-func (n numbers) partition(ids *roaring.Bitmap, fn func(value int, ids *roaring.Bitmap)) {
+func (n perTask) partition(ids *roaring.Bitmap, fn func(value int, ids *roaring.Bitmap)) {
 	if ids.IsEmpty() {
 		return
 	}
