@@ -32,6 +32,7 @@ const (
 	accessFile      = "access"
 	checkpointDir   = "checkpoint"
 	ownerFile       = "owner"
+	takeoverFile    = "owner.takeover"
 	lockFile        = "lock"
 )
 

@@ -98,8 +98,12 @@ func (l *Lock) acquire(ctx context.Context) error {
 		case holder.JobID != "" && beating, refused && watched > staleAfter && !beating:
 			return &BusyError{Path: l.dir.Path, Host: holder.Host, JobID: holder.JobID, PID: holder.PID}
 		case refused:
-		case err != nil, dead:
-			if won, err := l.claim(ctx, dead, locked && holder.visible()); won || err != nil {
+		case err != nil:
+			if won, err := l.claim(); won || err != nil {
+				return err
+			}
+		case dead:
+			if won, err := l.takeOver(holder, locked && holder.visible()); won || err != nil {
 				return err
 			}
 		}
@@ -109,15 +113,35 @@ func (l *Lock) acquire(ctx context.Context) error {
 	}
 }
 
-// claim makes the owner file, in place of a dead holder's if takeOver is set, and
-// reports whether it now holds the lock. alone means that flock keeps rivals out.
-func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
-	path := l.dir.file(ownerFile)
-	if takeOver {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// takeOver replaces a dead holder, and reports whether it now holds the lock.
+// Unless flock keeps rivals out, it first makes the takeover file: a rival that
+// found the same dead holder must not go on to remove the new owner file.
+func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
+	if guard := l.dir.file(takeoverFile); !noRivals {
+		file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if errors.Is(err, fs.ErrExist) {
+			if info, err := os.Stat(guard); err == nil && time.Since(info.ModTime()).Abs() > staleAfter {
+				_ = os.Remove(guard) // its maker died; if this fails, the next round tries again
+			}
+			return false, nil
+		} else if err != nil {
 			return false, fmt.Errorf("lock the job: %w", err)
 		}
+		defer os.Remove(guard)
+		_ = file.Close() // nothing was written
+		if now, err := l.dir.readOwner(); err != nil || now.Token != dead.Token || !now.Beat.Equal(dead.Beat) {
+			return false, nil
+		}
 	}
+	if err := os.Remove(l.dir.file(ownerFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("lock the job: %w", err)
+	}
+	return l.claim()
+}
+
+// claim makes the owner file, and reports whether it was the one to do so.
+func (l *Lock) claim() (bool, error) {
+	path := l.dir.file(ownerFile)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
@@ -127,13 +151,6 @@ func (l *Lock) claim(ctx context.Context, takeOver, alone bool) (bool, error) {
 	l.file = file
 	if err := l.write(); err != nil {
 		return false, errors.Join(fmt.Errorf("lock the job: %w", err), file.Close(), os.Remove(path))
-	}
-	if takeOver && !alone {
-		// A rival that found the same dead holder may have removed this file in turn.
-		err := sleep(ctx, 10*retryEvery)
-		if holder, _ := l.dir.readOwner(); err != nil || holder.Token != l.self.Token {
-			return false, errors.Join(err, file.Close())
-		}
 	}
 	return true, nil
 }

@@ -1,6 +1,8 @@
 package jobdir
 
 import (
+	"os"
+	"slices"
 	"testing"
 	"time"
 )
@@ -12,4 +14,22 @@ func TestOfRunsThatFindADeadHolderAtOnceOneWins(t *testing.T) {
 			race(t, d)
 		}
 	})
+}
+
+func TestASlowRivalLeavesTheNewHolderAlone(t *testing.T) {
+	d, dead := newDir(t), onAnotherNode(time.Now().Add(-time.Hour))
+	leaveOwner(t, d, dead)
+	must(t, os.WriteFile(d.file(takeoverFile), nil, 0o600)) // of a run that died as it took over
+	must(t, os.Chtimes(d.file(takeoverFile), dead.Beat, dead.Beat))
+	first, slow := &Lock{dir: d, self: newOwner("first")}, &Lock{dir: d, self: newOwner("slow")}
+	var wins []bool
+	for _, l := range []*Lock{first, first, slow} {
+		won, err := l.takeOver(dead, false)
+		must(t, err)
+		wins = append(wins, won)
+	}
+	if !slices.Equal(wins, []bool{false, true, false}) || d.Holder() != first.self.Token || !d.lacks(takeoverFile) {
+		t.Errorf("the attempts gave %v, and left %q", wins, names(t, d.Path))
+	}
+	must(t, first.file.Close())
 }
