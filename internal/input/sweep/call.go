@@ -16,8 +16,8 @@ var (
 	// wrappers run the command that follows their own options.
 	wrappers = []string{"builtin", "command", "exec", "env", "nice", "nohup", "setsid", "srun", "stdbuf", "sudo", "time", "timeout"}
 
-	// rereaders read their arguments again as code, by rules not known here.
-	rereaders = []string{
+	// evaluators read their arguments again as code, by rules not known here.
+	evaluators = []string{
 		"ssh", "rsh", "pdsh", "watch", "parallel",
 		"alias", "compgen", "declare", "export", "getopts", "let", "local", "mapfile", "read", "readarray", "readonly", "typeset", "unset",
 	}
@@ -57,10 +57,10 @@ func (s *script) placeCall(words []*syntax.Word) error {
 		return s.all.place(strings.Join(args[1:], " "), s.depth+1)
 	case program == "trap":
 		return s.all.place(args[1], s.depth+1)
-	case slices.Contains(rereaders, program):
+	case slices.Contains(evaluators, program):
 		s.restrict(strings.Join(args[1:], " "), "an argument of "+program+", which reads it again")
 		return nil
-	case program == "printf" && len(args) > 2 && strings.HasPrefix(args[1], markOpen):
+	case program == "printf" && len(args) > 2 && strings.HasPrefix(args[1], markerOpen):
 		s.restrict(args[1], "the format of printf") // -v would make it a variable
 	case program == "printf", program == "test", program == "[":
 		if i := slices.Index(args[:len(args)-1], "-v"); i > 0 {
@@ -85,8 +85,8 @@ func (s *script) placeCall(words []*syntax.Word) error {
 }
 
 func (s *script) restrict(text, where string) {
-	for _, h := range s.all.in(text) {
-		h.restrict(plainWords, where)
+	for _, p := range s.all.in(text) {
+		p.restrict(plainWords, where)
 	}
 }
 

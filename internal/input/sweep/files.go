@@ -43,7 +43,7 @@ func (f *files) read(name string, onePass bool) (content, error) {
 		}
 		f.open = append(f.open, file)
 		if info.Mode().IsRegular() {
-			return content{name: c.name, file: &steadyFile{file: file, label: c.name, seen: info}, size: info.Size()}, nil
+			return content{name: c.name, file: &unchangedFile{file: file, label: c.name, seen: info}, size: info.Size()}, nil
 		}
 		c.stream = file
 	}

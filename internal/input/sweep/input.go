@@ -55,7 +55,7 @@ func (in Input) Open(dir string, stdin io.Reader) (Opened, error) {
 		file.Close()
 		return nil, fmt.Errorf("%s is %s", label(in.File), kind)
 	}
-	return openedFile{taskfile.NewReader(steadily(file, info, in.File, false)), file}, nil
+	return openedFile{taskfile.NewReader(whileUnchanged(file, info, in.File, false)), file}, nil
 }
 
 // binaryKind names a file that is given for a task file by mistake. Some of its

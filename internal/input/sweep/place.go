@@ -20,20 +20,20 @@ var (
 	evaluated = []string{"RANDOM", "SRANDOM", "SECONDS", "OPTIND", "HISTCMD", "PS4", "BASH_ENV", "ENV"}
 )
 
-// script is one piece of shell code in which holes are being placed.
+// script is one piece of shell code in which placeholders are being placed.
 type script struct {
-	all     holes
+	all     placeholders
 	text    string
 	depth   int
 	numbers []string // variables that its arithmetic reads
-	placed  []*hole
+	placed  []*placeholder
 }
 
 // place finds out how the shell that reads text needs each value in it quoted.
-// Code that text hands to another shell is placed first, so that each hole ends
+// Code that text hands to another shell is placed first, so that each placeholder ends
 // up with its quotes in order.
-func (all holes) place(text string, depth int) error {
-	if !strings.Contains(text, markOpen) {
+func (all placeholders) place(text string, depth int) error {
+	if !strings.Contains(text, markerOpen) {
 		return nil
 	}
 	if depth > maxDepth {
@@ -58,16 +58,16 @@ func (all holes) place(text string, depth int) error {
 			err = s.visit(path)
 		}
 	})
-	for _, h := range all.in(text) {
-		if err == nil && !slices.Contains(s.placed, h) {
-			err = unsafePlace(h, "where the shell takes no text")
+	for _, p := range all.in(text) {
+		if err == nil && !slices.Contains(s.placed, p) {
+			err = unsafePlace(p, "where the shell takes no text")
 		}
 	}
 	return err
 }
 
-func (all holes) unmark(text string) string {
-	return mark.ReplaceAllStringFunc(text, func(m string) string {
+func (all placeholders) unmark(text string) string {
+	return marker.ReplaceAllStringFunc(text, func(m string) string {
 		if found := all.in(m); len(found) > 0 {
 			return found[0].name()
 		}
@@ -75,8 +75,8 @@ func (all holes) unmark(text string) string {
 	})
 }
 
-func unsafePlace(h *hole, where string) error {
-	return fmt.Errorf(`%s is %s, so its value could not be kept from running as code; put v=%[1]s; before the command and use "$v" there`, h.name(), where)
+func unsafePlace(p *placeholder, where string) error {
+	return fmt.Errorf(`%s is %s, so its value could not be kept from running as code; put v=%[1]s; before the command and use "$v" there`, p.name(), where)
 }
 
 // walk gives visit each node, parents first, with the nodes that lead to it.
@@ -105,23 +105,23 @@ func (s *script) visit(path []syntax.Node) error {
 	case *syntax.Comment:
 		text = node.Text
 	}
-	for _, m := range mark.FindAllString(text, -1) {
-		for _, h := range s.all.in(m) {
+	for _, m := range marker.FindAllString(text, -1) {
+		for _, p := range s.all.in(m) {
 			before, after, _ := strings.Cut(s.text, m)
-			q, err := s.quoteAt(path, h, before, after)
+			q, err := s.quoteAt(path, p, before, after)
 			if err != nil {
 				return err
 			}
-			h.quotes, s.placed = append(h.quotes, q), append(s.placed, h)
+			p.quotes, s.placed = append(p.quotes, q), append(s.placed, p)
 		}
 	}
 	return nil
 }
 
-// quoteAt picks the quote for a hole in the last node of path, and guards the
-// hole if it needs that. before and after are the script around it.
-func (s *script) quoteAt(path []syntax.Node, h *hole, before, after string) (quote, error) {
-	unquotable, err := s.guardAt(path, h)
+// quoteAt picks the quote for a placeholder in the last node of path, and guards the
+// placeholder if it needs that. before and after are the script around it.
+func (s *script) quoteAt(path []syntax.Node, p *placeholder, before, after string) (quote, error) {
+	unquotable, err := s.guardAt(path, p)
 	if err != nil {
 		return 0, err
 	}
@@ -134,9 +134,9 @@ func (s *script) quoteAt(path []syntax.Node, h *hole, before, after string) (quo
 	case isSingle && !single.Dollar && !unquotable:
 		return inSingle, nil
 	case endsEscaped(before), strings.HasSuffix(before, "$"), joins && unquotable:
-		return 0, unsafePlace(h, `right after a $ or a \`)
+		return 0, unsafePlace(p, `right after a $ or a \`)
 	case isSingle:
-		h.restrict(plainWords, "inside $'...'")
+		p.restrict(plainWords, "inside $'...'")
 		return asIs, nil
 	case unquotable:
 		return asIs, nil
@@ -149,15 +149,15 @@ func (s *script) quoteAt(path []syntax.Node, h *hole, before, after string) (quo
 		return inDouble, nil
 	case *syntax.Word:
 		q, words := wordQuote(parent, path[len(path)-3])
-		if len(h.quotes) == 0 {
-			h.words = words
+		if len(p.quotes) == 0 {
+			p.words = words
 		}
 		if joins || descriptor.MatchString(after) {
 			q = always
 		}
 		return q, nil
 	}
-	return 0, unsafePlace(h, "where the shell takes no text")
+	return 0, unsafePlace(p, "where the shell takes no text")
 }
 
 // wordQuote picks the quote for an unquoted part of word, and reports whether
@@ -171,7 +171,7 @@ func wordQuote(word *syntax.Word, parent syntax.Node) (q quote, words bool) {
 	}
 	switch parent := parent.(type) {
 	case *syntax.CallExpr:
-		if parent.Args[0] == word && !strings.Contains(mark.Split(literal(word), 2)[0], "/") {
+		if parent.Args[0] == word && !strings.Contains(marker.Split(literal(word), 2)[0], "/") {
 			q = always
 		}
 		return q, true
@@ -183,57 +183,57 @@ func wordQuote(word *syntax.Word, parent syntax.Node) (q quote, words bool) {
 	return always, false
 }
 
-// guardAt restricts h by all that encloses it. It reports whether quotes would
+// guardAt restricts p by all that encloses it. It reports whether quotes would
 // not be removed there.
-func (s *script) guardAt(path []syntax.Node, h *hole) (unquotable bool, err error) {
-	direct := true // no command substitution lies between the node and the hole
+func (s *script) guardAt(path []syntax.Node, p *placeholder) (unquotable bool, err error) {
+	direct := true // no command substitution lies between the node and the placeholder
 	for i := len(path) - 2; i >= 0; i-- {
 		child := path[i+1]
 		if isArithmetic(path[i], child) {
-			h.restrict(plainWords, "in arithmetic")
+			p.restrict(plainWords, "in arithmetic")
 			if direct {
-				h.restrict(integers, "in arithmetic")
+				p.restrict(integers, "in arithmetic")
 			}
 			unquotable = unquotable || direct
 		}
 		switch node := path[i].(type) {
 		case *syntax.CmdSubst:
 			if direct = false; node.Backquotes {
-				h.restrict(plainWords, "inside `...` instead of $(...)")
+				p.restrict(plainWords, "inside `...` instead of $(...)")
 			}
 		case *syntax.ProcSubst:
 			direct = false
 		case *syntax.ParamExp:
-			h.restrict(plainWords, "inside ${...}")
+			p.restrict(plainWords, "inside ${...}")
 			unquotable = unquotable || direct
 		case *syntax.Redirect:
 			if node.Op == syntax.Hdoc || node.Op == syntax.DashHdoc {
-				return false, unsafePlace(h, "in a here-document")
+				return false, unsafePlace(p, "in a here-document")
 			}
 			if node.Op == syntax.DplOut || node.Op == syntax.DplIn {
-				h.restrict(integers, "after "+node.Op.String())
+				p.restrict(integers, "after "+node.Op.String())
 			}
 		case *syntax.UnaryTest:
 			if node.Op == syntax.TsVarSet {
-				h.restrict(plainWords, "the name of a variable")
+				p.restrict(plainWords, "the name of a variable")
 			}
 		case *syntax.DeclClause:
 			if direct && slices.ContainsFunc(node.Args, func(a *syntax.Assign) bool { return a.Name == nil }) {
-				h.restrict(plainWords, "an argument of "+node.Variant.Value)
+				p.restrict(plainWords, "an argument of "+node.Variant.Value)
 			}
 		case *syntax.Assign:
-			s.guardVariable(node.Name, h, direct)
+			s.guardVariable(node.Name, p, direct)
 		case *syntax.WordIter:
-			s.guardVariable(node.Name, h, direct)
+			s.guardVariable(node.Name, p, direct)
 		}
 	}
 	return unquotable, nil
 }
 
 // guardVariable covers n={}; echo $((n+1)), where a[$(command)] would run.
-func (s *script) guardVariable(name *syntax.Lit, h *hole, direct bool) {
+func (s *script) guardVariable(name *syntax.Lit, p *placeholder, direct bool) {
 	if direct && name != nil && (slices.Contains(s.numbers, name.Value) || slices.Contains(evaluated, name.Value)) {
-		h.restrict(plainWords, "given to "+name.Value+", which the shell evaluates")
+		p.restrict(plainWords, "given to "+name.Value+", which the shell evaluates")
 	}
 }
 

@@ -10,12 +10,12 @@ import (
 )
 
 // A mark stands for a placeholder while a template is compiled: the number of
-// its hole between two private-use characters, which the shell's grammar takes
+// its placeholder between two private-use characters, which the shell's grammar takes
 // for plain text that is no part of a name.
-const markOpen, markClose = "\uE000", "\uE001"
+const markerOpen, markerClose = "\uE000", "\uE001"
 
 var (
-	mark     = regexp.MustCompile(markOpen + `(\d+)` + markClose)
+	marker   = regexp.MustCompile(markerOpen + `(\d+)` + markerClose)
 	braces   = regexp.MustCompile(`\{[^{}]*\}`)
 	position = regexp.MustCompile(`^-?[1-9]\d{0,8}$`)
 	nameLike = regexp.MustCompile(`^\pL[\pL\pN_]*(?:[ .-][\pL\pN_]+)*$`)
@@ -24,7 +24,7 @@ var (
 	awkWords = []string{"print", "printf", "next", "nextfile", "exit", "getline", "delete", "break", "continue", "return"}
 )
 
-// The fields of a hole that are not one value.
+// The fields of a placeholder that are not one value.
 const (
 	allValues = -1
 	sequence  = -2
@@ -124,26 +124,26 @@ func isAwk(inside string) bool {
 	return len(words) > 0 && slices.Contains(awkWords, words[0])
 }
 
-// hole reads a text in braces. It returns nil if that is no placeholder.
-func (f fields) hole(typed string) (*hole, error) {
+// placeholder reads a text in braces. It returns nil if that is no placeholder.
+func (f fields) placeholder(typed string) (*placeholder, error) {
 	inside := typed[1 : len(typed)-1]
 	name, e := cutEdit(inside)
-	h := &hole{typed: typed, edit: e}
+	p := &placeholder{typed: typed, edit: e}
 	columns, columnEdit := findColumn(f.columns, inside)
 	n, _ := strconv.Atoi(name)
 	const literal = `if the braces are meant as text, put a \ before them in a quoted command`
 	switch numbered := position.MatchString(name); {
 	case name == "" && f.count > 1:
-		h.field = allValues
+		p.field = allValues
 	case name == "":
 	case inside == "#":
-		h.field = sequence
+		p.field = sequence
 	case numbered && n > 0 && n <= f.count:
-		h.field = n - 1
+		p.field = n - 1
 	case numbered && n < 0 && -n <= f.count:
-		h.field = f.count + n
+		p.field = f.count + n
 	case len(columns) == 1:
-		h.field, h.edit = f.count-len(f.columns)+columns[0], columnEdit
+		p.field, p.edit = f.count-len(f.columns)+columns[0], columnEdit
 	case len(columns) > 1:
 		return nil, fmt.Errorf("%s has %d columns that %q could mean; rename one", f.table, len(columns), typed)
 	case numbered:
@@ -157,5 +157,5 @@ func (f fields) hole(typed string) (*hole, error) {
 	default:
 		return nil, nil
 	}
-	return h, nil
+	return p, nil
 }

@@ -70,8 +70,8 @@ const (
 	integers
 )
 
-func (h *hole) restrict(to level, where string) {
-	if to > h.guard.level {
-		h.guard = guard{to, where}
+func (p *placeholder) restrict(to level, where string) {
+	if to > p.guard.level {
+		p.guard = guard{to, where}
 	}
 }

@@ -14,11 +14,11 @@ import (
 	"salvo/schema"
 )
 
-// hostile pieces try every way out of a quote. Those that get out make a file.
-var hostile = []string{
+// awkward pieces try every way out of a quote. Those that get out make a file.
+var awkward = []string{
 	"$(>ran)", "`>ran`", ";>ran;", "\n>ran\n", "&>ran", "|>ran", "<(>ran)", "a[$(>ran)]", "';>ran;'", `";>ran;"`, "${x:=$(>ran)}",
 	"'", `"`, `\`, `\'`, "$", "$'", "$HOME", " ", "\t", "\r", "#", "(", ")", "{", "}", "{}", "{1}", "{a,b}", "1..3", ",", "*", "?", "[", "]",
-	"~", "!", "=", "-", "-v", "%s", "2", "a", "/", ".", "if", "esac", "E", "cores=9 ", ",B=2", "cmd=", "$cmd", "é", "\xff", "\x01", "\x7f", "\x1b", markOpen + "0" + markClose,
+	"~", "!", "=", "-", "-v", "%s", "2", "a", "/", ".", "if", "esac", "E", "cores=9 ", ",B=2", "cmd=", "$cmd", "é", "\xff", "\x01", "\x7f", "\x1b", markerOpen + "0" + markerClose,
 }
 
 // generate returns each piece, and then n seeded mixtures of them.
@@ -66,7 +66,7 @@ func runAll(t *testing.T, spec Spec) (printed []string, all []schema.Line) {
 }
 
 func TestValuesStayText(t *testing.T) {
-	values := generate(hostile, 40)
+	values := generate(awkward, 40)
 	for _, template := range [][]string{
 		{"printf", "[%s]", "{}"},
 		{"printf", "[%s]"},
@@ -108,7 +108,7 @@ func TestValuesStayText(t *testing.T) {
 
 func TestValuesInCommandPositionAreOneWord(t *testing.T) {
 	// Bash does not look for these on PATH: paths, builtins, and %job.
-	values := slices.DeleteFunc(generate(hostile, 20), func(v string) bool {
+	values := slices.DeleteFunc(generate(awkward, 20), func(v string) bool {
 		return strings.Contains(v, "/") || v == "." || v == "[" || strings.HasPrefix(v, "%")
 	})
 	printed, all := runAll(t, Spec{Args: append([]string{`command_not_found_handle() { printf [%s] "$@"; }; {} x`, ":::"}, values...)})
@@ -120,7 +120,7 @@ func TestValuesInCommandPositionAreOneWord(t *testing.T) {
 }
 
 func TestGuardedPlacesRunNoValue(t *testing.T) {
-	values := append([]string{"1"}, generate(hostile, 40)...)
+	values := append([]string{"1"}, generate(awkward, 40)...)
 	for _, template := range []string{
 		"echo $(({}))", "(({})) && echo 1", "let x={}; echo $x", "echo $[{}]", `echo $(("{}"))`, "a=(0 1); echo ${a[{}]}", "a[{}]=1; echo 1",
 		"x=01; echo ${x:{}}", "[[ {} -eq 1 ]] && echo 1", "n={}; echo $((n))", "for n in {}; do echo $((n)); done", "RANDOM={}; echo 1",
@@ -136,7 +136,7 @@ func TestGuardedPlacesRunNoValue(t *testing.T) {
 }
 
 func TestValuesNeverBecomeOptions(t *testing.T) {
-	values := generate(hostile, 300)
+	values := generate(awkward, 300)
 	all, err := lines(Spec{Args: append([]string{"name={}", "env=A={},Z=9", "dir={}", "run", ":::"}, values...)}, "", "")
 	if err != nil {
 		t.Fatal(err)

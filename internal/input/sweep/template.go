@@ -13,15 +13,15 @@ import (
 	"salvo/schema"
 )
 
-// template is a task line with holes. There is one more text than holes.
+// template is a task line with placeholders. There is one more text than placeholders.
 type template struct {
-	texts   []string
-	holes   []*hole
-	scratch [2][]byte
+	texts        []string
+	placeholders []*placeholder
+	scratch      [2][]byte
 }
 
-// hole is a placeholder, and how a value is written in its place.
-type hole struct {
+// placeholder is a placeholder, and how a value is written in its place.
+type placeholder struct {
 	typed string
 	field int // an index of a value, allValues or sequence
 	edit  edit
@@ -32,13 +32,13 @@ type hole struct {
 	guard  guard
 }
 
-// holes holds a template's holes by the numbers in their marks.
-type holes []*hole
+// placeholders holds a template's placeholders by the numbers in their marks.
+type placeholders []*placeholder
 
-// in returns the holes whose marks text has.
-func (all holes) in(text string) []*hole {
-	var found []*hole
-	for _, m := range mark.FindAllStringSubmatch(text, -1) {
+// in returns the placeholders whose marks text has.
+func (all placeholders) in(text string) []*placeholder {
+	var found []*placeholder
+	for _, m := range marker.FindAllStringSubmatch(text, -1) {
 		if n, err := strconv.Atoi(m[1]); err == nil && n < len(all) {
 			found = append(found, all[n])
 		}
@@ -47,23 +47,23 @@ func (all holes) in(text string) []*hole {
 }
 
 // mark replaces the placeholders of word.
-func (all *holes) mark(word string, f fields) (marked string, err error) {
-	if strings.Contains(word, markOpen) || strings.Contains(word, "\x00") {
+func (all *placeholders) mark(word string, f fields) (marked string, err error) {
+	if strings.Contains(word, markerOpen) || strings.Contains(word, "\x00") {
 		return "", errors.New("a template cannot hold NUL or U+E000")
 	}
 	marked = replaceBraces(word, func(typed string) string {
-		h, bad := f.hole(typed)
-		if err = cmp.Or(err, bad); h == nil {
+		p, bad := f.placeholder(typed)
+		if err = cmp.Or(err, bad); p == nil {
 			return typed
 		}
-		*all = append(*all, h)
-		return markOpen + strconv.Itoa(len(*all)-1) + markClose
+		*all = append(*all, p)
+		return markerOpen + strconv.Itoa(len(*all)-1) + markerClose
 	})
 	return marked, err
 }
 
 func compile(words []string, f fields) (*template, error) {
-	var all holes
+	var all placeholders
 	words = slices.Clone(words)
 	for i, word := range words {
 		var err error
@@ -100,18 +100,18 @@ func compile(words []string, f fields) (*template, error) {
 		// The blank keeps a value such as $cmd from changing how the line splits.
 		line = strings.Join(append(options, "cmd=", command), " ")
 	}
-	return &template{texts: mark.Split(line, -1), holes: all.in(line)}, nil
+	return &template{texts: marker.Split(line, -1), placeholders: all.in(line)}, nil
 }
 
 // explain words an error about the template as the user typed that.
-func (all holes) explain(err error) error {
-	text := strings.NewReplacer(`\ue000`, markOpen, `\ue001`, markClose).Replace(err.Error()) // as %q writes them
+func (all placeholders) explain(err error) error {
+	text := strings.NewReplacer(`\ue000`, markerOpen, `\ue001`, markerClose).Replace(err.Error()) // as %q writes them
 	return errors.New("template: " + all.unmark(text))
 }
 
 // placeOptions rewrites the options with their values in single quotes, and
 // checks those that no value can change.
-func (all holes) placeOptions(options []taskfile.Option) ([]string, error) {
+func (all placeholders) placeOptions(options []taskfile.Option) ([]string, error) {
 	var words, fixed []string
 	for _, option := range options {
 		values, err := option.Values()
@@ -127,8 +127,8 @@ func (all holes) placeOptions(options []taskfile.Option) ([]string, error) {
 			word += "'" + string(taskfile.AppendQuoted(nil, value)) + "'"
 			words = append(words, word)
 			inside := all.in(value)
-			for _, h := range inside {
-				h.quotes = []quote{inSingle}
+			for _, p := range inside {
+				p.quotes = []quote{inSingle}
 			}
 			if option.Key == "shell" {
 				if err := checkShellOption(value); err != nil {
@@ -145,7 +145,7 @@ func (all holes) placeOptions(options []taskfile.Option) ([]string, error) {
 }
 
 func checkShellOption(value string) error {
-	if strings.Contains(value, markOpen) {
+	if strings.Contains(value, markerOpen) {
 		return errors.New("shell: a value cannot choose the shell")
 	}
 	shell, err := taskfile.ParseShell(value)
@@ -169,48 +169,48 @@ func CheckShell(shell string) error {
 // expand appends the task line for some values, or returns why there is none.
 func (t *template) expand(buf []byte, values []string, number uint64) (line []byte, fault string) {
 	start := len(buf)
-	for i, h := range t.holes {
+	for i, p := range t.placeholders {
 		buf = append(buf, t.texts[i]...)
 		var chosen []string
-		switch h.field {
+		switch p.field {
 		case allValues:
 			chosen = values
 		case sequence:
 			chosen = []string{strconv.FormatUint(number, 10)}
 		default:
-			chosen = values[h.field : h.field+1]
+			chosen = values[p.field : p.field+1]
 		}
-		if h.guard.level != anyValue {
-			if fault = h.refuse(chosen); fault != "" {
+		if p.guard.level != anyValue {
+			if fault = p.refuse(chosen); fault != "" {
 				return buf, fault
 			}
 		}
-		if len(chosen) == 1 && len(h.quotes) == 1 {
-			buf = h.quotes[0].append(buf, h.edit.apply(chosen[0]), true)
+		if len(chosen) == 1 && len(p.quotes) == 1 {
+			buf = p.quotes[0].append(buf, p.edit.apply(chosen[0]), true)
 		} else {
-			buf = t.appendNested(buf, h, chosen)
+			buf = t.appendNested(buf, p, chosen)
 		}
 		if len(buf)-start > taskfile.MaxLine {
 			break
 		}
 	}
-	return append(buf, t.texts[len(t.holes)]...), ""
+	return append(buf, t.texts[len(t.placeholders)]...), ""
 }
 
-// appendNested writes a hole that has several values or several quotes.
-func (t *template) appendNested(buf []byte, h *hole, values []string) []byte {
-	text, next, quotes := t.scratch[0][:0], t.scratch[1], h.quotes
+// appendNested writes a placeholder that has several values or several quotes.
+func (t *template) appendNested(buf []byte, p *placeholder, values []string) []byte {
+	text, next, quotes := t.scratch[0][:0], t.scratch[1], p.quotes
 	for i, value := range values {
 		if i > 0 {
 			text = append(text, ' ')
 		}
-		if value = h.edit.apply(value); h.words {
+		if value = p.edit.apply(value); p.words {
 			text = quotes[0].append(text, value, len(quotes) == 1)
 		} else {
 			text = append(text, value...)
 		}
 	}
-	if h.words {
+	if p.words {
 		quotes = quotes[1:]
 	}
 	for i, q := range quotes {
@@ -220,22 +220,22 @@ func (t *template) appendNested(buf []byte, h *hole, values []string) []byte {
 	return append(buf, text...)
 }
 
-func (h *hole) refuse(values []string) string {
+func (p *placeholder) refuse(values []string) string {
 	for _, value := range values {
-		switch value = h.edit.apply(value); {
-		case h.guard.level == integers && !isDigits(strings.TrimPrefix(value, "-")):
-			return fmt.Sprintf("%s is %s, where only a whole number is safe, and %.40q is not one", h.name(), h.guard.where, value)
+		switch value = p.edit.apply(value); {
+		case p.guard.level == integers && !isDigits(strings.TrimPrefix(value, "-")):
+			return fmt.Sprintf("%s is %s, where only a whole number is safe, and %.40q is not one", p.name(), p.guard.where, value)
 		case !taskfile.IsPlain(value):
-			return fmt.Sprintf("%s is %s, where %.40q could run as code; pass it as an argument or a variable", h.name(), h.guard.where, value)
+			return fmt.Sprintf("%s is %s, where %.40q could run as code; pass it as an argument or a variable", p.name(), p.guard.where, value)
 		}
 	}
 	return ""
 }
 
 // name is the placeholder as typed, fit for a message.
-func (h *hole) name() string {
-	if strings.ContainsFunc(h.typed, unicode.IsControl) {
-		return strconv.Quote(h.typed)
+func (p *placeholder) name() string {
+	if strings.ContainsFunc(p.typed, unicode.IsControl) {
+		return strconv.Quote(p.typed)
 	}
-	return h.typed
+	return p.typed
 }

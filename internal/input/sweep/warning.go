@@ -43,7 +43,7 @@ func (s *Sweep) Warnings() []string {
 }
 
 func (t *template) uses(field int) bool {
-	return slices.ContainsFunc(t.holes, func(h *hole) bool { return h.field == field || h.field == allValues })
+	return slices.ContainsFunc(t.placeholders, func(p *placeholder) bool { return p.field == field || p.field == allValues })
 }
 
 func (s *source) warning(used func(column int) bool) string {

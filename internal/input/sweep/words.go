@@ -34,7 +34,7 @@ func shellLine(words []string) (string, error) {
 		switch {
 		case !operator.MatchString(word), word == ";" && i == len(words)-1: // find -exec
 			word = argument(word)
-		case piped, word == "&&", word == "||", strings.Contains(word, ">&"), strings.Contains(words[i-1], markOpen):
+		case piped, word == "&&", word == "||", strings.Contains(word, ">&"), strings.Contains(words[i-1], markerOpen):
 			piped = true
 		default:
 			// Read as the shell's, the > of "grep -c > {}" would empty every input.

@@ -10,45 +10,45 @@ import (
 	"os"
 )
 
-// witnessSize is how much of the last read is kept, to tell an append from a rewrite.
-const witnessSize = 4 << 10
+// lastReadSize is how much of the last read is kept, to tell an append from a rewrite.
+const lastReadSize = 4 << 10
 
-// steadyFile reads a regular file that may grow, and fails if it is rewritten.
+// unchangedFile reads a regular file that may grow, and fails if it is rewritten.
 // A long input is read as the job goes, and text that moved under the reader would
 // give half a command.
-type steadyFile struct {
+type unchangedFile struct {
 	file    *os.File
 	label   string
 	seen    fs.FileInfo
 	growing bool // an unfinished last line is expected, and its reader waits for the rest
 	grew    bool
 
-	witness []byte
-	at      int64 // of the witness
+	lastRead []byte
+	at       int64 // of lastRead
 }
 
-func (f *steadyFile) ReadAt(p []byte, at int64) (int, error) {
+func (f *unchangedFile) ReadAt(p []byte, at int64) (int, error) {
 	n, err := f.file.ReadAt(p, at)
 	now, statErr := f.file.Stat()
 	if statErr != nil {
 		return 0, statErr
 	}
-	steady := true
+	unchanged := true
 	if now.Size() != f.seen.Size() || !now.ModTime().Equal(f.seen.ModTime()) {
-		there := make([]byte, len(f.witness))
+		there := make([]byte, len(f.lastRead))
 		_, _ = f.file.ReadAt(there, f.at) // what is missing differs
-		steady, f.grew = now.Size() >= f.seen.Size() && bytes.Equal(there, f.witness), f.grew || now.Size() > f.seen.Size()
+		unchanged, f.grew = now.Size() >= f.seen.Size() && bytes.Equal(there, f.lastRead), f.grew || now.Size() > f.seen.Size()
 	}
 	// At its end a file that is being written may hold part of a line. The zero is UTF-16's.
 	if n == 0 && errors.Is(err, io.EOF) && f.grew && !f.growing {
-		steady = steady && bytes.HasSuffix(bytes.TrimSuffix(f.witness, []byte{0}), []byte("\n"))
+		unchanged = unchanged && bytes.HasSuffix(bytes.TrimSuffix(f.lastRead, []byte{0}), []byte("\n"))
 	}
-	if !steady {
+	if !unchanged {
 		return 0, fmt.Errorf("%s was changed while it was read; the next run takes in the edit", f.label)
 	}
 	if f.seen = now; n > 0 {
-		kept := min(n, witnessSize)
-		f.witness, f.at = append(f.witness[:0], p[n-kept:n]...), at+int64(n-kept)
+		kept := min(n, lastReadSize)
+		f.lastRead, f.at = append(f.lastRead[:0], p[n-kept:n]...), at+int64(n-kept)
 		if errors.Is(err, io.EOF) {
 			err = nil // so that the end gets a look of its own
 		}
@@ -56,12 +56,12 @@ func (f *steadyFile) ReadAt(p []byte, at int64) (int, error) {
 	return n, err
 }
 
-// steadily returns a reader of an open file from its start.
-func steadily(file *os.File, info fs.FileInfo, name string, growing bool) io.Reader {
+// whileUnchanged returns a reader of an open file from its start.
+func whileUnchanged(file *os.File, info fs.FileInfo, name string, growing bool) io.Reader {
 	if !info.Mode().IsRegular() {
 		return file
 	}
-	return io.NewSectionReader(&steadyFile{file: file, label: label(name), seen: info, growing: growing}, 0, math.MaxInt64)
+	return io.NewSectionReader(&unchangedFile{file: file, label: label(name), seen: info, growing: growing}, 0, math.MaxInt64)
 }
 
 // OpenGrowing opens a task file for a reader that will come back after io.EOF.
@@ -70,5 +70,5 @@ func OpenGrowing(dir, name string) (*os.File, io.Reader, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return file, steadily(file, info, name, true), nil
+	return file, whileUnchanged(file, info, name, true), nil
 }
