@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ type word struct {
 // returns the options that it could tell.
 func Split(text string) (options []Option, command string, err error) {
 	words, rest, explicit := leadingWords(text)
-	// Assignments with no command after them are a statement of the shell's.
+	// Assignments that an operator follows, as in "n=3; run", are a shell statement.
 	statement := !explicit && rest < len(text) && isOperator(text[rest])
 	for i, w := range words {
 		key := strings.ToLower(w.key)
@@ -42,15 +43,17 @@ func Split(text string) (options []Option, command string, err error) {
 			}
 			continue
 		case explicit:
-		case isCapitals(w.key), statement && reads(text[w.end:], w.key), statement && !known:
+		case statement && (isCapitals(w.key) || !known || reads(text[w.end:], w.key)):
 			return options, text[w.start:], nil
+		case isCapitals(w.key):
+			return options, text[w.start:], lateOption(text, words, i)
 		case statement && last:
 			return options, "", fmt.Errorf("%s= is followed by %q: remove or quote that, or start the command with cmd= if %[1]s is a shell variable",
 				key, text[rest:rest+1])
 		case !known && nearMiss(w) != "" && !reads(text[w.end:], w.key):
 			return options, "", fmt.Errorf("%w; if it is a shell variable, put cmd= before it", unknownOption(w))
 		case !known:
-			return options, text[w.start:], nil
+			return options, text[w.start:], lateOption(text, words, i)
 		}
 		options = append(options, Option{Key: key, raw: w.raw})
 	}
@@ -59,6 +62,30 @@ func Split(text string) (options []Option, command string, err error) {
 		err = spacedOption(command)
 	}
 	return options, command, err
+}
+
+// lateOption catches "seed=1 cores=2 ./x", where the command starts at
+// words[first] and so would take cores for a variable.
+func lateOption(text string, words []word, first int) error {
+	var options, assignments []string
+	var late string
+	for _, w := range words[first:min(len(words), maxOptions)] {
+		key := strings.ToLower(w.key)
+		if _, known := setters[key]; !known {
+			key = nearMiss(w)
+		}
+		if key == "" || key == "cmd" || isCapitals(w.key) || reads(text[w.end:], w.key) {
+			assignments = append(assignments, text[w.start:w.end])
+			continue
+		}
+		options, late = append(options, key+"="+w.raw), cmp.Or(late, w.key)
+	}
+	if late == "" {
+		return nil
+	}
+	start, end := words[first].start, words[len(words)-1].end
+	return fmt.Errorf("%s= follows the shell assignment %.40s=, so it is no option; write %.200q for an option, or %.200q for a shell variable",
+		late, words[first].key, text[:start]+strings.Join(append(options, assignments...), " ")+text[end:], text[:start]+"cmd="+text[start:])
 }
 
 // leadingWords returns the key=value words at the start of text, and where the
@@ -92,7 +119,8 @@ func skipBlanks(text string, at int) int {
 	return at
 }
 
-// keyLength counts dashes in, so that max-time= is seen as a near miss.
+// keyLength returns the length of the key that text may start with. A key may
+// hold hyphens, so that max-time= is seen as a near miss.
 func keyLength(text string) int {
 	n := 0
 	for n < len(text) && (isNameByte(text[n]) || text[n] == '-') {
