@@ -1,10 +1,13 @@
 package sweep
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"salvo/internal/input/taskfile"
 )
 
 // smallFile is the size up to which a file's records are held in memory.
@@ -23,6 +26,8 @@ type content struct {
 	stream io.Reader
 	file   io.ReaderAt
 	size   int64
+
+	returnEndsLine bool // its lines end with CR alone
 }
 
 func (c content) reader() io.Reader {
@@ -30,6 +35,34 @@ func (c content) reader() io.Reader {
 		return c.stream
 	}
 	return io.NewSectionReader(c.file, 0, c.size)
+}
+
+// text returns the content as lines that end with LF or CRLF.
+func (c content) text() io.Reader { return taskfile.Decode(c.withLineFeeds(c.reader())) }
+
+// withLineFeeds takes a reader of the content, and mends its line ends if need be.
+func (c content) withLineFeeds(r io.Reader) io.Reader {
+	if c.returnEndsLine {
+		return taskfile.SplitAtReturns(taskfile.Decode(r))
+	}
+	return r
+}
+
+// head returns the start of the text of a file, as long as the longest line.
+func (c content) head() ([]byte, error) {
+	head, err := io.ReadAll(io.LimitReader(c.text(), taskfile.MaxLine))
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", c.name, err)
+	}
+	return head, nil
+}
+
+// findLineEnds takes CR for the line end of a file that has no LF. Beside an LF a
+// CR is an accident, and to split a command or a path there could do harm.
+func (c *content) findLineEnds() error {
+	head, err := c.head()
+	c.returnEndsLine = bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0
+	return err
 }
 
 // read opens a file. Unless one pass is enough, it copies a stream to its end

@@ -28,8 +28,9 @@ type Opened interface {
 	io.Closer
 	// Count returns the number of tasks, if that is known without reading them.
 	Count() (n uint64, known bool)
-	// Warnings names values that are passed on as they stand, but look like
-	// accidents of how their file was saved. Each reads "file:line: reason".
+	// Warnings returns what the user should be told so far: what was skipped, and
+	// what runs but looks like an accident. The list only grows, and may do so
+	// with any Read, also with the one that returns io.EOF.
 	Warnings() []string
 	// LastBarrier returns a barrier that no task has followed.
 	LastBarrier() schema.Barrier
@@ -44,43 +45,8 @@ func (in Input) Open(dir string, stdin io.Reader) (Opened, error) {
 		}
 		return sweep, nil
 	}
-	if isStdin(in.File) {
-		return openedFile{taskfile.NewReader(stdin), io.NopCloser(stdin)}, nil
-	}
-	file, info, err := openFile(dir, in.File)
-	if err != nil {
-		return nil, err
-	}
-	if kind := binaryKind(file); kind != "" {
-		file.Close()
-		return nil, fmt.Errorf("%s is %s", label(in.File), kind)
-	}
-	return openedFile{taskfile.NewReader(whileUnchanged(file, info, in.File, false)), file}, nil
+	return openTaskFile(dir, in.File, stdin)
 }
-
-// binaryKind names a file that is given for a task file by mistake. Some of its
-// "lines" would be valid, and run.
-func binaryKind(file *os.File) string {
-	start := make([]byte, 4)
-	_, _ = file.ReadAt(start, 0) // a pipe cannot be read this way, and loses nothing
-	switch magic := string(start); {
-	case magic == "\x7fELF":
-		return "a program, not a task file; a command goes after --"
-	case magic == "PK\x03\x04":
-		return "a workbook, a document or an archive, not a task file; save it as plain text"
-	case magic[:2] == "\x1f\x8b", magic == "\x28\xb5\x2f\xfd", magic == "\xfd7zX":
-		return "compressed; unpack it, or pipe its text in"
-	}
-	return ""
-}
-
-type openedFile struct {
-	*taskfile.Reader
-	io.Closer
-}
-
-func (openedFile) Count() (uint64, bool) { return 0, false }
-func (openedFile) Warnings() []string    { return nil }
 
 // Label is the "file" of file:line messages. A sweep over one file counts that
 // file's lines; any other is labelled "sweep" and counts its tasks.

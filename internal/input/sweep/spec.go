@@ -1,9 +1,3 @@
-// Package sweep makes tasks from a template and lists of values, and opens
-// whichever input a job has. docs/sweeps.md is the reference.
-//
-// A template is compiled once. Its words become one line of shell with a mark
-// for each placeholder; a parse of that line tells how a value must be quoted
-// at each mark; after that a task costs only appending.
 package sweep
 
 import (

@@ -2,6 +2,7 @@ package taskfile
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -12,6 +13,18 @@ import (
 // mark says UTF-16. Other bytes pass through unchanged.
 func Decode(r io.Reader) io.Reader {
 	return &decoder{raw: bufio.NewReader(r)}
+}
+
+// SplitAtReturns gives r with each CR turned into an LF, for a text whose lines
+// end as on a classic Mac.
+func SplitAtReturns(r io.Reader) io.Reader { return returnSplitter{r} }
+
+type returnSplitter struct{ text io.Reader }
+
+func (s returnSplitter) Read(p []byte) (int, error) {
+	n, err := s.text.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte{'\r'}, []byte{'\n'}))
+	return n, err
 }
 
 type decoder struct {

@@ -1,12 +1,8 @@
-// Package taskfile reads the task file format: a Reader cuts a stream into
-// lines, and Parse turns one line into a task. docs/task-file.md is the
-// reference.
 package taskfile
 
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 
 	"salvo/schema"
@@ -41,37 +37,16 @@ func byteFault(text string) string {
 	case strings.IndexByte(text, 0) >= 0:
 		return "the line holds a NUL byte; save the file as UTF-8 text"
 	case strings.IndexByte(text, '\r') >= 0:
-		return "the line holds a stray carriage return; save the file with LF or CRLF line ends"
+		return `the line holds a carriage return; remove it, or if lines end with one alone, pass them through tr '\r' '\n'`
 	}
 	return ""
 }
 
-// directive reads a line that starts with #. An ordinary comment is neither a
-// barrier nor a fault.
-func directive(text string) (barrier schema.Barrier, fault string) {
-	if len(text) < 2 || !strings.ContainsAny(text[1:2], "SsDH") {
-		return schema.NoBarrier, ""
-	}
-	words := strings.Fields(text[1:])
-	owner, words := strings.TrimSuffix(words[0], ":"), words[1:]
-	if end := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); end >= 0 {
-		words = words[:end]
-	}
-	request := strings.ToLower(strings.Join(words, " "))
-	ours := strings.EqualFold(owner, "SALVO")
-	switch {
-	case ours && request == "barrier":
-		return schema.BarrierWait, ""
-	case ours && request == "barrier check":
-		return schema.BarrierCheck, ""
-	case owner == "SALVO", ours && strings.HasPrefix(request, "barrier"):
-		return schema.NoBarrier, `unknown directive; there are "#SALVO barrier" and "#SALVO barrier check"`
-	case owner == "DISBATCH" && strings.HasPrefix(request, "barrier"):
-		return schema.NoBarrier, `a disBatch directive; write "#SALVO barrier" or "#SALVO barrier check"`
-	case owner == "DISBATCH":
-		return schema.NoBarrier, "a disBatch directive, which Salvo does not follow; write the tasks out, or use a template"
-	case owner == "HQ" && strings.HasPrefix(request, "-"):
-		return schema.NoBarrier, "a HyperQueue directive, which Salvo does not follow; use task options such as cores=4"
-	}
-	return schema.NoBarrier, ""
+// Notice is something to tell the user about one line. As an error from Read it
+// means that the input is refused from that line on.
+type Notice struct {
+	Line   int64
+	Reason string
 }
+
+func (n Notice) Error() string { return fmt.Sprintf("line %d: %s", n.Line, n.Reason) }

@@ -39,7 +39,8 @@ func Parse(text string, defaults schema.Task) (schema.Task, error) {
 	return parseOptions(text, defaults)
 }
 
-// isBare reports, quickly, that text is certain to be a command and no more.
+// isBare is a quick test that text is a command with no options. If it fails,
+// the line needs a full parse.
 func isBare(text string) bool {
 	n := keyLength(text)
 	if n == 0 {
@@ -178,7 +179,7 @@ func ParseEnv(value string) ([]string, error) {
 		if end-start > maxVariable {
 			return nil, errors.New("a variable is over 128 KiB, which Linux does not allow")
 		}
-		env = append(env, strings.ReplaceAll(value[start:end], heldComma, ","))
+		env = append(env, strings.ReplaceAll(value[start:end], quotedComma, ","))
 		start = skipBlanks(value, end+1)
 	}
 	return env, nil

@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -8,24 +9,38 @@ import (
 	"salvo/schema"
 )
 
-const chunkSize = 32 << 10
+const (
+	chunkSize   = 32 << 10
+	maxWarnings = 10
+	// headLines is how many lines are searched for every kind of set-up command,
+	// which mostly stand at the top. The rest are searched for the commonest.
+	headLines = 200
+)
 
 // Reader is the Source for a task file. Its memory is bounded by MaxLine.
 type Reader struct {
 	src io.Reader
 	buf []byte
-	err error // what src ended with
+	err error // what src ended with, or the Notice that refuses the rest
 
-	chunk   string // read and not yet cut into lines
-	suspect bool   // chunk may hold a NUL or a CR
-	ended   int64  // physical lines that have ended
-	barrier schema.Barrier
+	chunk    string // read and not yet cut into lines
+	search   searches
+	ended    int64 // physical lines that have ended
+	barrier  schema.Barrier
+	warnings []Notice
 
 	// A line that is continued, or that spans chunks, is gathered here.
 	start    int64 // its number; 0 when there is none
 	gathered []byte
 	quoting  quoting
-	refused  bool // it was reported as too long, and the rest is dropped
+	overlong bool // it was reported as too long, and the rest is dropped
+}
+
+// searches says what the lines of a chunk must be searched for. One look at the
+// whole chunk spares most lines the cost.
+type searches struct {
+	bytes bool // a NUL or a CR
+	words bool // another runner's words, or a here-document
 }
 
 // NewReader returns a Reader that reads r only when it has no line to give.
@@ -34,7 +49,8 @@ func NewReader(r io.Reader) *Reader {
 }
 
 // Read implements Source. After a read error it drops an unfinished line,
-// which may be a command cut short.
+// which may be a command cut short. At a line that would change the meaning of
+// those after it, such as an unknown directive, it fails with a Notice.
 func (r *Reader) Read(batch []schema.Line) (int, error) {
 	n := 0
 	for n < len(batch) {
@@ -42,14 +58,14 @@ func (r *Reader) Read(batch []schema.Line) (int, error) {
 		var found bool
 		switch end := strings.IndexByte(r.chunk, '\n'); {
 		case end >= 0:
-			text := strings.TrimSuffix(r.chunk[:end], "\r")
+			text := trimReturns(r.chunk[:end])
 			r.chunk = r.chunk[end+1:]
 			found = r.endLine(text, line)
 		case n > 0:
 			return n, nil
-		case r.chunk != "" && r.chunk != "\r":
-			// A last CR stays, to be judged by the byte after it.
-			text := strings.TrimSuffix(r.chunk, "\r")
+		case trimReturns(r.chunk) != "":
+			// The last CRs stay in the chunk, to be judged by the byte after them.
+			text := trimReturns(r.chunk)
 			r.chunk = r.chunk[len(text):]
 			found = r.gather(text, line)
 		case r.err == nil:
@@ -72,32 +88,45 @@ func (r *Reader) Read(batch []schema.Line) (int, error) {
 // LastBarrier returns a barrier that no task has followed.
 func (r *Reader) LastBarrier() schema.Barrier { return r.barrier }
 
+// Warnings returns the first few lines so far that run but cannot do what their
+// author meant. A later call returns the same ones, and perhaps more.
+func (r *Reader) Warnings() []Notice { return r.warnings }
+
+// trimReturns drops the CRs before a line's LF. A file has one more each time
+// that it is converted for Windows.
+func trimReturns(text string) string {
+	for n := 0; n < 3 && text != "" && text[len(text)-1] == '\r'; n++ {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
 func (r *Reader) fill() {
 	kept := copy(r.buf, r.chunk)
 	n, err := r.src.Read(r.buf[kept:])
 	r.chunk, r.err = string(r.buf[:kept+n]), err
-	r.suspect = byteFault(r.chunk) != ""
+	r.search = searches{bytes: byteFault(r.chunk) != "", words: mayHoldForeignWord(r.chunk) || strings.Contains(r.chunk, "<<")}
 }
 
 // endLine takes the text up to a line end, and reports whether it filled line.
 func (r *Reader) endLine(text string, line *schema.Line) bool {
 	if r.start == 0 && !strings.HasSuffix(text, `\`) {
 		r.ended++
-		return r.classify(r.ended, text, r.suspect, line)
+		return r.classify(r.ended, text, r.search, line)
 	}
-	refused := r.gather(text, line)
+	filled := r.gather(text, line)
 	r.ended++
 	continued, keep := r.quoting.endLine()
 	switch {
 	case !continued:
-		return r.finish(line) || refused
-	case r.refused:
+		return r.finish(line) || filled
+	case r.overlong:
 	case keep:
 		r.gathered = append(r.gathered, '\n')
 	default:
 		r.gathered = r.gathered[:len(r.gathered)-1]
 	}
-	return refused
+	return filled
 }
 
 // gather adds text to the unfinished line. It fills line as soon as that is
@@ -107,15 +136,16 @@ func (r *Reader) gather(text string, line *schema.Line) bool {
 		r.start = r.ended + 1
 	}
 	r.quoting.scan(text)
-	if r.refused {
+	if r.overlong {
 		return false
 	}
 	r.gathered = append(r.gathered, text...)
-	return len(r.gathered) > MaxLine+len(`\`) && r.refuse(line)
+	return len(r.gathered) > MaxLine+len(`\`) && r.cutOverlong(line)
 }
 
-func (r *Reader) refuse(line *schema.Line) bool {
-	r.refused = true
+// cutOverlong fills line with the start of one that is too long, unless that is a comment.
+func (r *Reader) cutOverlong(line *schema.Line) bool {
+	r.overlong = true
 	head := trimStart(string(r.gathered[:MaxLine]))
 	if strings.HasPrefix(head, "#") && byteFault(head) == "" {
 		return false
@@ -127,48 +157,73 @@ func (r *Reader) refuse(line *schema.Line) bool {
 	return true
 }
 
+// finish ends the gathered line, and reports whether it filled line.
 func (r *Reader) finish(line *schema.Line) (found bool) {
 	switch {
-	case r.refused:
+	case r.overlong:
 	case len(r.gathered) > MaxLine:
-		found = r.refuse(line)
+		found = r.cutOverlong(line)
 	default:
-		found = r.classify(r.start, string(r.gathered), true, line)
+		found = r.classify(r.start, string(r.gathered), searches{bytes: true, words: true}, line)
 	}
-	r.start, r.gathered, r.quoting, r.refused = 0, r.gathered[:0], quoting{}, false
+	r.start, r.gathered, r.quoting, r.overlong = 0, r.gathered[:0], quoting{}, false
 	return found
 }
 
 // classify fills line if a whole logical line is a task, valid or not.
-func (r *Reader) classify(number int64, text string, suspect bool, line *schema.Line) bool {
+func (r *Reader) classify(number int64, text string, search searches, line *schema.Line) bool {
 	if text == "" {
 		return false
 	}
-	if first := text[0]; first <= ' ' || first == mark[0] || text[len(text)-1] <= ' ' {
+	if first := text[0]; first <= ' ' || first == ByteOrderMark[0] || text[len(text)-1] <= ' ' {
 		if text = trimEnd(trimStart(text)); text == "" {
 			return false
 		}
 	}
 	var fault string
-	if suspect {
+	if search.bytes {
 		fault = byteFault(text)
 	}
-	if text[0] == '#' && fault == "" {
-		var barrier schema.Barrier
-		if barrier, fault = directive(text); fault == "" {
-			r.barrier = max(r.barrier, barrier)
-			return false
-		}
+	first := text[0]
+	unusual := first == '#' || isDigit(first) || first == '[' || first == '_' || endsLikeOpenBlock(text) || startsLikeSetUp(text)
+	if (unusual || search.words || number <= headLines) && fault == "" && !r.examine(number, text) {
+		return false
 	}
 	line.Number, line.Text, line.Fault = number, text, fault
 	return true
 }
 
-// mark starts a line in the middle of Windows files that were joined with cat.
-const mark = "\ufeff"
+// examine takes in a line that may be more than a plain command, and reports
+// whether it is a task.
+func (r *Reader) examine(number int64, text string) bool {
+	var refusal string
+	switch first := text[0]; {
+	case first == '#':
+		var barrier schema.Barrier
+		if barrier, refusal = directive(text); refusal == "" {
+			r.barrier = max(r.barrier, barrier)
+			return false
+		}
+	case isDigit(first), first == '[', first == '_':
+		refusal = findForeign(foreignPrefixes, text)
+	}
+	if refusal = cmp.Or(refusal, ForeignWord(text), openBlock(text)); refusal != "" {
+		r.chunk, r.err = "", Notice{number, refusal}
+		return false
+	}
+	if len(r.warnings) < maxWarnings && (number <= headLines || startsLikeSetUp(text)) {
+		if warning := loneSetUp(text); warning != "" {
+			r.warnings = append(r.warnings, Notice{number, warning})
+		}
+	}
+	return true
+}
+
+// ByteOrderMark starts a line in the middle of Windows files that were joined with cat.
+const ByteOrderMark = "\ufeff"
 
 func trimStart(text string) string {
-	return strings.TrimLeft(strings.TrimPrefix(text, mark), blanks)
+	return strings.TrimLeft(strings.TrimPrefix(text, ByteOrderMark), blanks)
 }
 
 // trimEnd drops the blanks at the end, but for one that is escaped.

@@ -15,19 +15,26 @@ import (
 	"salvo/schema"
 )
 
-func readAll(t testing.TB, r io.Reader) []schema.Line {
-	t.Helper()
+func readUntilError(reader *Reader) ([]schema.Line, error) {
 	var lines []schema.Line
-	reader, batch := NewReader(r), make([]schema.Line, 3)
-	for {
+	for batch := make([]schema.Line, 3); ; {
 		n, err := reader.Read(batch)
-		if errors.Is(err, io.EOF) && n == 0 {
-			return lines
-		} else if err != nil || n == 0 {
-			t.Fatalf("Read = %d, %v", n, err)
+		if (n == 0) != (err != nil) {
+			return lines, errors.New("a Read gave both lines and an error, or neither")
+		} else if err != nil {
+			return lines, err
 		}
 		lines = append(lines, batch[:n]...)
 	}
+}
+
+func readAll(t testing.TB, r io.Reader) []schema.Line {
+	t.Helper()
+	lines, err := readUntilError(NewReader(r))
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return lines
 }
 
 func TestReader(t *testing.T) {
@@ -37,6 +44,7 @@ func TestReader(t *testing.T) {
 		"# c\n\n \t\n  # c\n  a b \r\nb\r":  {{Number: 5, Text: "a b"}, {Number: 6, Text: "b"}},
 		"a \\\r\n b\\\nc\nd\\\\\ne\\  \nf":  {{Number: 1, Text: "a  bc"}, {Number: 4, Text: `d\\`}, {Number: 5, Text: `e\ `}, {Number: 6, Text: "f"}},
 		"# c \\\na # c \\\nb\\\n":           {{Number: 2, Text: `a # c \`}, {Number: 3, Text: "b"}},
+		"a\r\r\n\r\r\nb \\\r\r\nc\r\r":      {{Number: 1, Text: "a"}, {Number: 3, Text: "b c"}},
 		"a\\":                               {{Number: 1, Text: "a"}},
 		"\\\n\n\\\n# c\n":                   nil,
 		"\xe9 \xff\n":                       {{Number: 1, Text: "\xe9 \xff"}},
@@ -57,14 +65,9 @@ func TestReader(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		"a\x00b":               "NUL",
-		"a\rb":                 "carriage return",
-		"# old Mac\ra\rb":      "carriage return",
-		"#SALVO barier":        "unknown directive",
-		"#salvo barrier chek":  "unknown directive",
-		"#DISBATCH BARRIER":    "#SALVO barrier",
-		"#DISBATCH PREFIX cd;": "disBatch",
-		"#HQ --cpus=2":         "HyperQueue",
+		"a\x00b":          "NUL",
+		"a\rb":            "carriage return",
+		"# old Mac\ra\rb": "carriage return",
 	} {
 		lines := readAll(t, strings.NewReader(text+"\nnext\n"))
 		if len(lines) != 2 || !strings.Contains(lines[0].Fault, want) || lines[1] != (schema.Line{Number: 2, Text: "next"}) {
@@ -244,9 +247,10 @@ func FuzzReader(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		lines := readAll(t, strings.NewReader(text))
-		if diff := cmp.Diff(lines, readAll(t, iotest.OneByteReader(strings.NewReader(text)))); diff != "" {
-			t.Fatal(diff)
+		lines, err := readUntilError(NewReader(strings.NewReader(text)))
+		slowly, slowErr := readUntilError(NewReader(iotest.OneByteReader(strings.NewReader(text))))
+		if diff := cmp.Diff(lines, slowly); diff != "" || !errors.Is(err, slowErr) {
+			t.Fatal(diff, err, slowErr)
 		}
 		var last int64
 		for _, line := range lines {

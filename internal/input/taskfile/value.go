@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// heldComma stands for a comma that quotes keep from separating a list. No
+// quotedComma stands for a comma that quotes keep from separating a list. No
 // valid line holds this byte.
-const heldComma = "\x00"
+const quotedComma = "\x00"
 
 var errOpenQuote = errors.New("a quote is not closed")
 
@@ -66,7 +66,7 @@ func unquote(raw string, list bool) (string, error) {
 			return "", fmt.Errorf("%.40q is not expanded in an option; use it in the command, or put it in single quotes to mean that text", raw[i:])
 		}
 		if c == ',' && held {
-			c = heldComma[0]
+			c = quotedComma[0]
 		}
 		value = append(value, c)
 	}
