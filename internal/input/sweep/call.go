@@ -22,6 +22,8 @@ var (
 		"alias", "compgen", "declare", "export", "getopts", "let", "local", "mapfile", "read", "readarray", "readonly", "typeset", "unset",
 	}
 
+	awks = []string{"awk", "gawk", "mawk", "nawk"}
+
 	// codeFlags matches, for each interpreter, the flags that take a program.
 	codeFlags = map[string]*regexp.Regexp{
 		"python": dashC, "pypy": dashC, "csh": dashC, "tcsh": dashC, "fish": dashC, "su": dashC, "flock": dashC, "script": dashC,
@@ -43,6 +45,7 @@ func (s *script) placeCall(words []*syntax.Word) error {
 	for i, word := range words {
 		args[i] = literal(word)
 	}
+	s.all.noteSurroundings(args)
 	for len(args) > 1 && slices.Contains(wrappers, path.Base(args[0])) {
 		args = args[1:]
 		for len(args) > 1 && (strings.IndexAny(args[0], "-0123456789") == 0 || assignment.MatchString(args[0])) {
@@ -75,10 +78,10 @@ func (s *script) placeCall(words []*syntax.Word) error {
 			if code, ok := shellCode(rest); ok {
 				return s.all.place(code, s.depth+1)
 			}
-		case slices.Contains([]string{"awk", "gawk", "mawk", "nawk"}, program):
+		case slices.Contains(awks, program):
 			s.restrict(awkCode(rest), "inside an awk program")
 		case codeFlags[program] != nil:
-			s.restrict(flaggedCode(rest, codeFlags[program]), "inside code for "+program)
+			s.restrict(strings.Join(flaggedCode(rest, codeFlags[program]), ""), "inside code for "+program)
 		}
 	}
 	return nil
@@ -124,12 +127,12 @@ func awkCode(args []string) string {
 
 // flaggedCode returns the arguments that follow an interpreter's code flag.
 // What comes after the name of a script or a module is that script's own.
-func flaggedCode(args []string, flag *regexp.Regexp) (code string) {
+func flaggedCode(args []string, flag *regexp.Regexp) (code []string) {
 	for i := 0; i < len(args)-1; i++ {
 		switch arg := args[i]; {
 		case flag.MatchString(arg):
 			i++
-			code += args[i]
+			code = append(code, args[i])
 		case arg == "-m", !strings.HasPrefix(arg, "-") && path.Ext(arg) != "" && path.Ext(arg) != ".lock":
 			return code
 		}

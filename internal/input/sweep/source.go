@@ -26,11 +26,13 @@ type source struct {
 	width   int    // values in a record
 	count   uint64
 	counted bool
-	start   func() cursor // for a stream, only once
+	start   func() cursor // a stream has only one pass
 
-	// doubt says why a value may not be what its author meant, or is "". It is
+	held bool // its records are in memory
+
+	// suspect says why a value may not be what its author meant, or is "". It is
 	// nil for a source that is exact, or that cannot be read twice.
-	doubt func(value string) string
+	suspect func(value string) string
 }
 
 // measure counts the records, if they are not counted yet.
@@ -54,7 +56,7 @@ func (s *source) load() error {
 }
 
 func (s *source) hold(records []record) {
-	s.count, s.counted = uint64(len(records)), true
+	s.count, s.counted, s.held = uint64(len(records)), true, true
 	s.start = func() cursor { return &listCursor{records} }
 }
 
@@ -70,7 +72,12 @@ func (s *source) each(visit func(record)) error {
 	}
 }
 
-func listSource(values []string) *source {
+// listSource returns the values after :::.
+func listSource(values []string) (*source, error) {
+	// The last line of a file may lack its line end.
+	if len(values) > 1 && allAre(values[:max(len(values)-1, 2)], func(value string) bool { return strings.HasSuffix(value, "\r") }) {
+		return nil, fmt.Errorf("the values after ::: end with a carriage return, as %.40q does; give a Windows file as :::: FILE, not as $(cat FILE)", values[0])
+	}
 	records := make([]record, len(values))
 	for i, value := range values {
 		records[i].values = values[i : i+1]
@@ -80,7 +87,7 @@ func listSource(values []string) *source {
 	}
 	s := &source{width: 1}
 	s.hold(records)
-	return s
+	return s, nil
 }
 
 type listCursor struct{ rest []record }

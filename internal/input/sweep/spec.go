@@ -10,12 +10,15 @@ import (
 	"strings"
 )
 
-// Spec describes a sweep as the user typed it.
+// Spec describes a sweep as the user typed it. A job stores it by field name.
 type Spec struct {
 	Args  []string // all after --: the template, then any ::: and :::: groups
 	Array string   // --array
 	Table string   // --table
 	Null  bool     // values in files and on stdin end with NUL
+
+	Header   bool // the table has a header, even if that looks like data
+	NoHeader bool // the table starts with its data
 }
 
 // group is one source of values on the command line.
@@ -117,6 +120,9 @@ func (s Spec) Name() string {
 		}
 	}
 	fields := append([]string{s.Array, s.Table, fmt.Sprint(s.Null)}, s.Args...)
+	if s.NoHeader { // Header makes the same tasks as its absence, or none
+		fields[2] += " no-header"
+	}
 	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
 	return fmt.Sprintf("%s-%x", program, sum[:5])
 }

@@ -26,6 +26,7 @@ type Sweep struct {
 	files    files
 	template *template
 	sources  []*source
+	warnings warnings
 	stream   *valueCursor // the first source, if it may keep Read waiting
 	inner    uint64       // tasks for each record of the first source
 	byLine   bool         // tasks are numbered by the lines of the only file
@@ -63,21 +64,67 @@ func (s *Sweep) open(spec Spec) error {
 	for _, source := range s.sources {
 		fields.count += source.width
 	}
-	if spec.Table != "" {
-		table, columns, err := openTable(&s.files, spec.Table, columnNames(spec.template()))
-		if err != nil {
-			return err
-		}
-		s.sources = append(s.sources, table)
-		fields.table, fields.columns = table.name, columns
-		fields.count += table.width
-	}
 	var err error
-	if s.template, err = compile(spec.template(), fields); err != nil {
+	if spec.Table != "" {
+		err = s.compileWithTable(spec, fields)
+	} else {
+		s.template, err = compile(spec.template(), fields)
+	}
+	if err == nil {
+		err = s.screenValues(spec)
+	}
+	if err == nil {
+		err = s.measure()
+	}
+	if err != nil {
 		return err
 	}
+	s.warnOfOverwrites()
 	s.cursors, s.records = make([]cursor, len(s.sources)), make([]record, len(s.sources))
-	return s.measure()
+	return nil
+}
+
+// compileWithTable opens the table, whose header the template needs. lists
+// describes the values that come before the table's.
+func (s *Sweep) compileWithTable(spec Spec, lists fields) error {
+	table, err := openTable(&s.files, spec, &s.warnings)
+	if err != nil {
+		return err
+	}
+	if s.template, err = compile(spec.template(), fields{count: lists.count + len(table.columns), table: table.name, columns: table.columns}); err != nil {
+		return err
+	}
+	if !spec.Header && !slices.ContainsFunc(s.template.placeholders, func(p *placeholder) bool { return p.named }) {
+		if err := table.checkHeader(); err != nil {
+			return err
+		}
+	}
+	rows, err := table.rows(s.usedFrom(lists.count))
+	s.sources = append(s.sources, rows)
+	return err
+}
+
+// usedFrom tells which columns of a source the template uses, given the index of
+// the source's first value.
+func (s *Sweep) usedFrom(first int) func(column int) bool {
+	return func(column int) bool { return s.template.uses(first + column) }
+}
+
+// screenValues takes the files of jobs out of each source, and warns of values
+// that look like accidents.
+func (s *Sweep) screenValues(spec Spec) error {
+	jobs, first := &jobFiles{dir: s.files.dir, warnings: &s.warnings}, 0
+	for i, source := range s.sources {
+		used := s.usedFrom(first)
+		if first += source.width; i == 0 && spec.Array != "" {
+			continue
+		}
+		if err := jobs.filter(source, used, i == 0 && s.stream != nil); err != nil {
+			return err
+		}
+		source.warnOfValues(&s.warnings, used)
+	}
+	return nil
 }
 
 // openLists opens every source but the table, in the order of their numbers.
@@ -111,7 +158,7 @@ func (s *Sweep) openLists(spec Spec) error {
 
 func (s *Sweep) openGroup(g group, null, onePass bool) (*source, error) {
 	if g.file == "" {
-		return listSource(g.values), nil
+		return listSource(g.values)
 	}
 	c, err := s.files.read(g.file, onePass)
 	if err != nil {
@@ -121,9 +168,14 @@ func (s *Sweep) openGroup(g group, null, onePass bool) (*source, error) {
 		s.stream = newValueCursor(c.name, c.stream, null)
 		return c.source(1, func() cursor { return s.stream })
 	}
-	list, err := c.source(1, func() cursor { return newValueCursor(c.name, c.reader(), null) })
 	if !null {
-		list.doubt = doubtLine
+		if err := c.findLineEnds(); err != nil {
+			return nil, err
+		}
+	}
+	list, err := c.source(1, func() cursor { return newValueCursor(c.name, c.withLineFeeds(c.reader()), null) })
+	if !null {
+		list.suspect = suspectLine
 	}
 	return list, err
 }
@@ -169,13 +221,15 @@ func (s *Sweep) Close() error { return s.files.close() }
 // Read implements taskfile.Source.
 func (s *Sweep) Read(batch []schema.Line) (int, error) {
 	s.text, s.ends = s.text[:0], s.ends[:0]
-	for n := 0; n < len(batch) && len(s.text) < batchBytes && s.err == nil; n++ {
+	for n := 0; n < len(batch) && len(s.text) < batchBytes && s.err == nil; n = len(s.ends) {
 		if n > 0 && s.stream != nil && s.done%s.inner == 0 && !s.stream.ready() {
 			break
 		}
 		if s.err = s.advance(); s.err == nil {
 			batch[n] = s.expand()
 			s.ends = append(s.ends, len(s.text))
+		} else if errors.Is(s.err, errSkipped) {
+			s.err = nil
 		}
 	}
 	if len(s.ends) == 0 {
@@ -204,7 +258,7 @@ func (s *Sweep) advance() (err error) {
 		}
 	}
 	for i := restart; i < len(s.sources); i++ {
-		s.cursors[i] = s.sources[i].start()
+		s.cursors[i] = s.sources[i].start() // a stream goes on where it was
 		if s.records[i], err = s.cursors[i].next(); i > 0 && errors.Is(err, io.EOF) {
 			return fmt.Errorf("%s was emptied while it was being read", s.sources[i].name)
 		} else if err != nil {

@@ -87,7 +87,7 @@ func TestSources(t *testing.T) {
 		{Spec{Args: args("x :::: windows")}, "", "x a / x 'b c'"},
 		{Spec{Args: args("x :::: nul"), Null: true}, "", `x 'a'$'\n''b' / x '' / x c`},
 		{Spec{Args: args("x :::: nul")}, "", "x a / invalid 2: the value holds a NUL byte; give -0..."},
-		{Spec{Args: args("x :::: long")}, "", "x a / invalid 2: the value is over 1 MiB / invalid 3: the value holds a stray..."},
+		{Spec{Args: args("x :::: long")}, "", "x a / invalid 2: the value is over 1 MiB / invalid 3: the value holds a carriage return..."},
 		{Spec{Args: args("x")}, "a\n\nb", "x a / x b"},
 		{Spec{Args: args("x :::: - ::: 1 2")}, "a\nb\n", "x a 1 / x a 2 / x b 1 / x b 2"},
 		{Spec{Args: args("x ::: 1 2 :::: -")}, "a\nb\n", "x 1 a / x 1 b / x 2 a / x 2 b"},

@@ -2,148 +2,229 @@ package sweep
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"salvo/internal/input/taskfile"
 )
 
-var errLongRow = errors.New("the row is over 1 MiB, or a quote in it is never closed")
+var (
+	// totalNames are what a row of sums starts with.
+	totalNames = []string{"Total", "TOTAL", "Totals", "Grand Total", "Grand total"}
+	quotedText = regexp.MustCompile(`"[^"]*"`)
+)
 
-// totals are what a row of sums starts with.
-var totals = []string{"Total", "TOTAL", "Totals", "Grand Total", "Grand total"}
+// table is a file of --table whose header has been found.
+type table struct {
+	content
+	layout
+	header   *candidate // nil with --no-header
+	units    int64      // the line of a row of units, or 0
+	used     []bool     // for each column, whether the template uses it
+	warnings *warnings
+}
 
-// openTable returns the rows of a table and the names of its columns. The names
-// that the template wants help to find the header.
-func openTable(f *files, name string, wanted []string) (*source, []string, error) {
-	c, err := f.read(name, false)
+// openTable finds the layout of a sweep's table. The names that the template
+// wants help to find the header.
+func openTable(f *files, spec Spec, warnings *warnings) (*table, error) {
+	c, err := f.read(spec.Table, false)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	head, err := io.ReadAll(io.LimitReader(taskfile.Decode(c.reader()), taskfile.MaxLine))
+	head, err := c.head()
 	if err != nil {
-		return nil, nil, fmt.Errorf("read %s: %w", c.name, err)
+		return nil, err
 	}
-	h, err := findHeader(head, wanted)
+	// A spreadsheet that ends its rows with CR still has LF inside cells.
+	if rows := bytes.TrimRight(head, "\r\n"); bytes.IndexByte(rows, '\r') >= 0 && bytes.IndexByte(quotedText.ReplaceAll(rows, nil), '\n') < 0 {
+		c.returnEndsLine, head = true, bytes.ReplaceAll(head, []byte{'\r'}, []byte{'\n'})
+	}
+	t := &table{content: c, warnings: warnings}
+	if err := t.findLayout(head, spec); err != nil {
+		return nil, fmt.Errorf("%s: %w", c.name, err)
+	}
+	return t, nil
+}
+
+func (t *table) findLayout(head []byte, spec Spec) error {
+	readings, err := readHead(head)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", c.name, err)
+		return err
 	}
-	table, err := c.source(len(h.cells), func() cursor {
-		return &tableCursor{name: c.name, header: h, rows: newRowReader(taskfile.Decode(c.reader()), h.separator)}
-	})
-	table.doubt = doubtCell
-	return table, h.cells, err
+	if spec.NoHeader {
+		t.layout = withoutHeader(readings)
+		return nil
+	}
+	header, err := findHeader(readings, columnNames(spec.template()))
+	if err != nil {
+		return err
+	}
+	t.header, t.layout = &header, header.layout()
+	below := header.below()
+	if len(below) == 0 {
+		if rest := header.in.rows[header.index+1:]; len(rest) > 0 && rest[0].comment && !t.sectioned {
+			return errors.New("every row starts with #, which makes it a comment; put a first cell that starts with # in double quotes")
+		}
+		return nil
+	}
+	switch unit, onlyUnits := findUnit(below[0], below[1:]); {
+	case onlyUnits:
+		t.units = below[0].line
+	case unit != "":
+		return fmt.Errorf("line %d looks like a row of units, with %.40q above numbers: put # before it, or if it is data, move it down", below[0].line, unit)
+	}
+	return nil
+}
+
+// checkHeader makes sure that the row taken for the header is one. Only a
+// template that names no column leaves that in doubt.
+func (t *table) checkHeader() error {
+	h := t.header
+	if h == nil || h.comment || t.sectioned || t.units != 0 {
+		return nil
+	}
+	if cell := dataCell(h.row, h.below()); cell != "" {
+		return fmt.Errorf("%s: line %d would be the header, but %.40q looks like data: give --no-header to run that row too, or --header to leave it out",
+			t.name, h.line, cell)
+	}
+	if !namesColumns(h.row, h.below()) {
+		t.warnings.addf("%s:%d: this row is taken for the header, and makes no task; give --no-header if it is data, or --header if it is not", t.name, h.line)
+	}
+	return nil
+}
+
+// rows returns the table as a source. used says which columns the template uses.
+func (t *table) rows(used func(column int) bool) (*source, error) {
+	for column := range t.columns {
+		t.used = append(t.used, used(column))
+	}
+	rows, err := t.source(len(t.columns), func() cursor { return &tableCursor{table: t, rows: newRowReader(t.text(), t.separator)} })
+	rows.suspect = suspectCell
+	return rows, err
 }
 
 type tableCursor struct {
-	name   string
-	header header
-	rows   *rowReader
+	*table
+	rows       *rowReader
+	unitCells  []string // which a second table, joined on by cat, has again
+	sawComment bool
+	ended      bool
 }
 
 func (c *tableCursor) next() (record, error) {
-	cells, line, err := c.rows.read()
-	for err == nil && line <= c.header.line {
-		cells, line, err = c.rows.read()
-	}
-	if errors.Is(err, io.EOF) {
-		return record{}, err
-	} else if err != nil {
-		return record{}, fmt.Errorf("%s:%d: %w", c.name, line, err)
-	}
-	r, width := record{values: cells, line: line}, len(c.header.cells)
-	switch {
-	case len(cells) < width:
-		r.fault = fmt.Sprintf("the row has only %d of the header's %d cells", len(cells), width)
-	case len(dropEmptyEnd(cells)) > width:
-		r.fault = fmt.Sprintf("the row has %d cells and the header %d; put a cell that holds %q in double quotes",
-			len(dropEmptyEnd(cells)), width, c.header.separator)
-	case slices.Equal(cells[:width], c.header.cells):
-		r.fault = "the row repeats the header"
-	case slices.Contains(totals, cells[0]) && slices.Contains(cells[:width], "") && !c.rows.isQuoted(cells[0]):
-		r.fault = fmt.Sprintf("the row looks like a spreadsheet's total; delete it, or write %q in double quotes to run it", cells[0])
-	case bytes.IndexByte(c.rows.raw, 0) >= 0:
-		r.fault = "the row holds a NUL byte"
-	default:
-		r.values = cells[:width]
-	}
-	return r, nil
-}
-
-func dropEmptyEnd(cells []string) []string {
-	for len(cells) > 0 && cells[len(cells)-1] == "" {
-		cells = cells[:len(cells)-1]
-	}
-	return cells
-}
-
-// rowReader reads CSV in bounded memory. It keeps the text of the current row,
-// because encoding/csv does not tell which cells were quoted.
-type rowReader struct {
-	src    io.Reader
-	csv    *csv.Reader
-	raw    []byte // the current row
-	unused []byte // read after it
-	offset int64  // of unused
-	line   int64  // the line that unused starts in
-}
-
-func newRowReader(src io.Reader, separator rune) *rowReader {
-	r := &rowReader{src: src, line: 1}
-	r.csv = newCSV(r, separator)
-	return r
-}
-
-func newCSV(src io.Reader, separator rune) *csv.Reader {
-	c := csv.NewReader(src)
-	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.TrimLeadingSpace = separator, -1, true, separator != '\t'
-	return c
-}
-
-// Read feeds the CSV parser.
-func (r *rowReader) Read(p []byte) (int, error) {
-	if len(r.unused) > taskfile.MaxLine {
-		return 0, errLongRow
-	}
-	n, err := r.src.Read(p)
-	r.unused = append(r.unused, p[:n]...)
-	return n, err
-}
-
-// read returns the next row that is not empty, and the line where it starts.
-// Blanks around a cell are dropped, unless they are inside its quotes.
-func (r *rowReader) read() (cells []string, line int64, err error) {
-	for len(dropEmptyEnd(cells)) == 0 {
-		cells, err = r.csv.Read()
-		size := r.csv.InputOffset() - r.offset
-		taken := r.unused[:size]
-		r.unused, r.offset, r.raw = r.unused[size:], r.offset+size, bytes.TrimLeft(taken, "\r\n")
-		line = r.line + int64(bytes.Count(taken[:len(taken)-len(r.raw)], []byte{'\n'}))
-		r.line = line + int64(bytes.Count(r.raw, []byte{'\n'}))
-		if errors.Is(err, csv.ErrBareQuote) { // as in 5" disk
-			lenient := newCSV(bytes.NewReader(r.raw), r.csv.Comma)
-			lenient.LazyQuotes = true
-			cells, err = lenient.Read()
-		}
-		if errors.Is(err, csv.ErrQuote) {
-			err = errors.New(`a cell starts with " and does not end with one; write a " inside quotes as ""`)
+	for !c.ended {
+		r, err := c.rows.read()
+		skip := false
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err == nil {
+			skip, err = c.skips(r)
 		}
 		if err != nil {
-			return nil, line, err
+			return record{}, fmt.Errorf("%s:%d: %w", c.name, r.line, err)
+		} else if skip {
+			continue
 		}
-		for i, cell := range cells {
-			if short := strings.Trim(cell, " \t\u00a0"); len(short) != len(cell) && !r.isQuoted(cell) {
-				cells[i] = short
-			}
+		if fault := c.fault(r); fault != "" {
+			return record{values: r.cells, line: r.line, fault: fault}, nil
 		}
+		return record{values: r.cells[:len(c.columns)], line: r.line}, nil
 	}
-	return cells, line, nil
+	return record{}, io.EOF
 }
 
-func (r *rowReader) isQuoted(cell string) bool {
-	return strings.Contains(cell, "\n") || bytes.Contains(r.raw, []byte(`"`+strings.ReplaceAll(cell, `"`, `""`)+`"`))
+// skips reports whether a row makes no task. It fails at a row that puts the
+// meaning of others in doubt.
+func (c *tableCursor) skips(r row) (bool, error) {
+	switch {
+	case r.line <= c.start:
+	case c.sectioned && isSection(r):
+		c.ended = true
+	case r.marked && sameNames(r.cells, c.columns):
+	case r.comment:
+		if !c.sawComment && r.width() == len(c.columns) {
+			c.sawComment = true
+			c.warnings.addf("%s:%d: skipped as a comment, like any other row that starts with #; to run it, put its first cell in double quotes", c.name, r.line)
+		}
+	case r.line == c.units, c.unitCells != nil && slices.Equal(r.cells, c.unitCells):
+		c.unitCells = r.cells
+		c.warnings.addf("%s:%d: skipped as a row of units", c.name, c.units)
+	case c.swallowsRows(r):
+		return false, fmt.Errorf(`a cell runs from a " here to a " in line %d, and takes in what look like rows; remove the stray quotes, or write each as """"`,
+			c.rows.line)
+	case c.isOtherHeader(r):
+		return false, errors.New("the row is the header of a second table, whose columns differ from the first's; give both the same columns in the same order")
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// swallowsRows reports whether a row spans several lines that could each be a row.
+// A comma with a blank after it is taken for prose.
+func (c *tableCursor) swallowsRows(r row) bool {
+	if r.line == c.rows.line {
+		return false
+	}
+	separator := string(c.separator)
+	for _, cell := range r.cells {
+		if c.separator == '\t' && strings.Contains(cell, "\n") && strings.Contains(cell, separator) {
+			return true
+		}
+	}
+	for line := range strings.Lines(r.raw) {
+		if line != "\n" && strings.Count(line, separator)-strings.Count(line, separator+" ") != len(c.columns)-1 {
+			return false
+		}
+	}
+	return len(c.columns) > 1
+}
+
+// isOtherHeader reports whether a row has several of the header's names, but is
+// not the header again. After a byte-order mark, one name is enough.
+func (c *tableCursor) isOtherHeader(r row) bool {
+	names := 0
+	for _, column := range c.columns[:min(len(c.columns), 8)] { // a bound on the cost of each row
+		if column != "" && slices.Contains(r.cells, column) {
+			names++
+		}
+	}
+	return (names > 1 && 2*names > min(len(c.columns), 8) || names > 0 && r.marked) && !sameNames(r.cells, c.columns)
+}
+
+// fault says why a row is an invalid task, or is "".
+func (c *tableCursor) fault(r row) string {
+	width, model := len(c.columns), "the header"
+	if c.header == nil {
+		model = "the first row"
+	}
+	switch {
+	case len(r.cells) < width:
+		return fmt.Sprintf("the row has only %d of %s's %d cells", len(r.cells), model, width)
+	case r.width() > width:
+		return fmt.Sprintf("the row has %d cells and %s %d; put a cell that holds %q in double quotes", r.width(), model, width, c.separator)
+	case slices.Equal(r.cells[:width], c.columns):
+		return "the row repeats the header"
+	case slices.Contains(totalNames, r.cells[0]) && slices.Contains(r.cells[:width], "") && !r.isQuoted(r.cells[0]):
+		return fmt.Sprintf("the row looks like a spreadsheet's total; delete it, or write %q in double quotes to run it", r.cells[0])
+	case strings.IndexByte(r.raw, 0) >= 0:
+		return "the row holds a NUL byte"
+	case strings.Contains(r.raw, taskfile.ByteOrderMark):
+		return joinedFault
+	}
+	for column, cell := range r.cells[:width] {
+		switch {
+		case !c.used[column]:
+		case strings.IndexByte(cell, '\r') >= 0:
+			return fmt.Sprintf("the cell %.40q holds a carriage return; remove it", cell)
+		// Spreadsheets separate with semicolons just where the comma is the decimal mark.
+		case c.separator == ';' && strings.IndexByte(cell, ',') >= 0 && localNumber.MatchString(cell) && !r.isQuoted(cell):
+			return fmt.Sprintf("%.40q has a comma, at which most programs stop reading a number; save the table with decimal points and no thousands separators, or put the cell in double quotes", cell)
+		}
+	}
+	return ""
 }

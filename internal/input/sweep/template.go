@@ -17,14 +17,20 @@ import (
 type template struct {
 	texts        []string
 	placeholders []*placeholder
+	outputs      []output
 	scratch      [2][]byte
 }
 
 // placeholder is a placeholder, and how a value is written in its place.
 type placeholder struct {
 	typed string
-	field int // an index of a value, allValues or sequence
+	field int // an index of a value, allValues, sequence or noValue
 	edit  edit
+	named bool // it names a column of the table
+
+	surroundings
+	refusal         error // with noValue, the error unless the braces prove to be text
+	textBesideValue bool  // with noValue, they are text if the template has a real placeholder
 
 	// quotes has one entry for each shell that reads the value, innermost first.
 	quotes []quote
@@ -32,10 +38,10 @@ type placeholder struct {
 	guard  guard
 }
 
-// placeholders holds a template's placeholders by the numbers in their marks.
+// placeholders holds those of one template, by the numbers in their markers.
 type placeholders []*placeholder
 
-// in returns the placeholders whose marks text has.
+// in returns the placeholders whose markers text has.
 func (all placeholders) in(text string) []*placeholder {
 	var found []*placeholder
 	for _, m := range marker.FindAllStringSubmatch(text, -1) {
@@ -46,14 +52,15 @@ func (all placeholders) in(text string) []*placeholder {
 	return found
 }
 
-// mark replaces the placeholders of word.
-func (all *placeholders) mark(word string, f fields) (marked string, err error) {
+// mark replaces the placeholders of word with markers. With unknownToo it also
+// replaces the braces that name no value but may be meant to.
+func (all *placeholders) mark(word string, f fields, unknownToo bool) (marked string, err error) {
 	if strings.Contains(word, markerOpen) || strings.Contains(word, "\x00") {
 		return "", errors.New("a template cannot hold NUL or U+E000")
 	}
 	marked = replaceBraces(word, func(typed string) string {
 		p, bad := f.placeholder(typed)
-		if err = cmp.Or(err, bad); p == nil {
+		if err = cmp.Or(err, bad); p == nil || p.field == noValue && !unknownToo {
 			return typed
 		}
 		*all = append(*all, p)
@@ -62,16 +69,36 @@ func (all *placeholders) mark(word string, f fields) (marked string, err error) 
 	return marked, err
 }
 
+// compile builds a template twice. The first time shows where its doubtful braces
+// stand. Those that pass are text, and the second time they are left in place.
 func compile(words []string, f fields) (*template, error) {
-	var all placeholders
+	if err := f.checkVariables(strings.Join(words, " ")); err != nil {
+		return nil, err
+	}
+	var trial, all placeholders
+	_, trialErr := trial.build(words, f, true)
+	t, err := all.build(words, f, false)
+	if err != nil {
+		return nil, err
+	}
+	if trialErr != nil {
+		// Unknown braces stand where no value can, as in a here-document. Only a
+		// number there is surely a mistake.
+		trial = slices.DeleteFunc(trial, func(p *placeholder) bool { return p.field == noValue && !position.MatchString(cutName(p.typed)) })
+	}
+	return t, trial.judge(f)
+}
+
+// build compiles a template, and gathers its placeholders in all.
+func (all *placeholders) build(words []string, f fields, unknownToo bool) (*template, error) {
 	words = slices.Clone(words)
 	for i, word := range words {
 		var err error
-		if words[i], err = all.mark(word, f); err != nil {
+		if words[i], err = all.mark(word, f, unknownToo); err != nil {
 			return nil, err
 		}
 	}
-	line, err := shellLine(words)
+	line, err := all.shellLine(words)
 	if err != nil {
 		return nil, err
 	}
@@ -86,10 +113,11 @@ func compile(words []string, f fields) (*template, error) {
 	if err != nil {
 		return nil, all.explain(err)
 	}
-	if len(all) == 0 {
-		appended, _ := all.mark(" {}", f) // always a placeholder
+	if len(*all) == 0 {
+		appended, _ := all.mark(" {}", f, false) // always a placeholder
 		command += appended
 	}
+	outputs := all.findOutputs(options, command)
 	if strings.ContainsAny(command, "\r\n") {
 		command = "eval " + taskfile.Quote(command)
 	}
@@ -100,7 +128,12 @@ func compile(words []string, f fields) (*template, error) {
 		// The blank keeps a value such as $cmd from changing how the line splits.
 		line = strings.Join(append(options, "cmd=", command), " ")
 	}
-	return &template{texts: marker.Split(line, -1), placeholders: all.in(line)}, nil
+	return &template{texts: marker.Split(line, -1), placeholders: all.in(line), outputs: outputs}, nil
+}
+
+// uses reports whether a task's command or options hold the value with this index.
+func (t *template) uses(field int) bool {
+	return slices.ContainsFunc(t.placeholders, func(p *placeholder) bool { return p.field == field || p.field == allValues })
 }
 
 // explain words an error about the template as the user typed that.

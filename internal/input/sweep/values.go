@@ -10,6 +10,8 @@ import (
 	"salvo/internal/input/taskfile"
 )
 
+const joinedFault = "a byte-order mark stands inside the line: a file was joined to one whose last line had no end"
+
 // valueCursor reads a value a line, or exact values that end with NUL.
 type valueCursor struct {
 	name     string
@@ -47,14 +49,13 @@ func (c *valueCursor) next() (record, error) {
 		c.line++
 		r := record{values: c.value[:], line: c.line}
 		if c.end == '\n' {
-			if isBlankLine(raw) {
+			if raw = trimLine(raw); isBlankLine(raw) {
 				continue
 			}
-			raw = bytes.TrimSuffix(raw, []byte{'\r'})
 			r.fault = lineFault(raw)
 		}
 		if full {
-			raw = raw[:100]
+			raw = raw[:min(len(raw), 100)]
 			if r.fault == "" {
 				r.fault = "the value is over 1 MiB"
 			}
@@ -72,12 +73,18 @@ func (c *valueCursor) ready() bool {
 		if end < 0 {
 			break
 		}
-		if c.end != '\n' || !isBlankLine(held[:end]) {
+		if c.end != '\n' || !isBlankLine(trimLine(held[:end])) {
 			return true
 		}
 		held = held[end+1:]
 	}
 	return false
+}
+
+// trimLine drops the CRs of a line's end, and the byte-order mark of a file that
+// was joined on by cat.
+func trimLine(line []byte) []byte {
+	return bytes.TrimRight(bytes.TrimPrefix(line, []byte(taskfile.ByteOrderMark)), "\r")
 }
 
 func isBlankLine(line []byte) bool {
@@ -89,7 +96,9 @@ func lineFault(line []byte) string {
 	case bytes.IndexByte(line, 0) >= 0:
 		return "the value holds a NUL byte; give -0 if NUL ends each value"
 	case bytes.IndexByte(line, '\r') >= 0:
-		return "the value holds a stray carriage return; save the list with LF or CRLF line ends, or give -0"
+		return `the value holds a carriage return; remove it, or if lines end with one alone, pass them through tr '\r' '\n'`
+	case bytes.Contains(line, []byte(taskfile.ByteOrderMark)):
+		return joinedFault
 	}
 	return ""
 }

@@ -15,10 +15,10 @@ var (
 	variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}|\$[A-Z_][A-Z0-9_]{2,}\b`)
 )
 
-// shellLine joins a template's words, whose placeholders are marks by now, into
+// shellLine joins a template's words, whose placeholders are markers by now, into
 // one line. The first word after any key=value words is shell code, and those
 // after it are arguments.
-func shellLine(words []string) (string, error) {
+func (all placeholders) shellLine(words []string) (string, error) {
 	var line []string
 	for len(words) > 1 {
 		key := assignment.FindString(words[0])
@@ -26,6 +26,9 @@ func shellLine(words []string) (string, error) {
 			break
 		}
 		line, words = append(line, key+argument(words[0][len(key):])), words[1:]
+	}
+	if err := all.checkJoinedOperators(words); err != nil {
+		return "", err
 	}
 	line = append(line, strings.TrimSpace(words[0]))
 	piped := false
