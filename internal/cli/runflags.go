@@ -93,7 +93,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 
 var (
 	// inputFlags say which job to run. Only run has them.
-	inputFlags = []string{"job-dir", "fresh", "array", "table", "null", "dry-run"}
+	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
 	onceFlags = []string{"job-id", "first", "print", "keep-order", "json"}
 	// waitingFlags make a job wait for others, which a replay must not.

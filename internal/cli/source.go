@@ -17,13 +17,18 @@ type sourceFlags struct {
 	array  string
 	tables []string
 	null   bool
-	flags  *pflag.FlagSet
+
+	header, noHeader bool
+
+	flags *pflag.FlagSet
 }
 
 func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
 	flags.Var(listValue(&f.array), "array", "give the template the numbers of a `RANGE`, such as 1-1000 or 0-90:10")
 	flags.StringArrayVar(&f.tables, "table", nil, "give the template the rows of a CSV or TSV `FILE` with a header, as {column}")
+	flags.BoolVar(&f.noHeader, "no-header", false, "the first row of --table is data; use its columns as {1}, {2} and so on")
+	flags.BoolVar(&f.header, "header", false, "the first row of --table is its header, even if it looks like data")
 	flags.BoolVarP(&f.null, "null", "0", false, "values on stdin and in files end with NUL, as from find -print0")
 }
 
@@ -51,6 +56,10 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 		return sweep.Input{}, errors.New("the value of --table is empty")
 	case len(f.tables) > 1:
 		return sweep.Input{}, fmt.Errorf("give one --table, not both %q and %q; salvo add can give a job the rows of another", f.tables[0], f.tables[1])
+	case (f.header || f.noHeader) && len(f.tables) == 0:
+		return sweep.Input{}, errors.New("--header and --no-header need a --table")
+	case f.header && f.noHeader:
+		return sweep.Input{}, errors.New("give --header or --no-header, not both")
 	case len(template) > 0:
 		return f.sweep(files, template)
 	case f.array != "" || len(f.tables) > 0 || f.null:
@@ -72,7 +81,7 @@ func (f *sourceFlags) sweep(files, template []string) (sweep.Input, error) {
 			return sweep.Input{}, fmt.Errorf("--shell: %w", err)
 		}
 	}
-	spec := sweep.Spec{Args: template, Array: f.array, Table: cmp.Or(f.tables...), Null: f.null}
+	spec := sweep.Spec{Args: template, Array: f.array, Table: cmp.Or(f.tables...), Null: f.null, Header: f.header, NoHeader: f.noHeader}
 	if len(files) == 1 && (files[0] != "-" || !spec.ReadsStdin()) {
 		spec = spec.WithValuesFrom(files[0])
 	}

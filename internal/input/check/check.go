@@ -62,7 +62,6 @@ func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task,
 	defer opened.Close()
 	c := checker{defaults: defaults, invalid: invalid}
 	c.report = Report{Source: input.Label(), Shapes: []ShapeCount{}, InvalidLines: []InvalidLine{}}
-	c.report.Warnings = append([]string{}, opened.Warnings()...)
 	c.shapes = map[Shape]int{}
 	total, known := opened.Count()
 	for batch := make([]schema.Line, 1000); !known || c.report.Examined < sweepSample; {
@@ -79,6 +78,7 @@ func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task,
 			c.examine(&batch[i])
 		}
 	}
+	c.report.Warnings = append([]string{}, opened.Warnings()...)
 	c.report.Total = max(total, c.report.Examined)
 	slices.SortStableFunc(c.report.Shapes, func(a, b ShapeCount) int { return cmp.Compare(b.Tasks, a.Tasks) })
 	return c.report, nil

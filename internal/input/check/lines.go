@@ -32,14 +32,14 @@ func EachBatch(input sweep.Input, stdin io.Reader, warn func(string), use func([
 	lines := make([]schema.Line, 4096)
 	for warned := 0; err == nil; {
 		var n int
-		if n, err = opened.Read(lines); err != nil {
-			break
-		}
+		n, err = opened.Read(lines)
 		for _, warning := range opened.Warnings()[warned:] {
 			warn(warning)
 			warned++
 		}
-		err = use(lines[:n])
+		if err == nil {
+			err = use(lines[:n])
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		return opened.LastBarrier(), nil

@@ -20,11 +20,12 @@ func TestExpansionMatchesGNUParallel(t *testing.T) {
 	few := paths[len(paths)-6:]
 	for _, sweep := range [][]string{
 		append([]string{"printf '[%s]' {} {.} {/} {//} {/.} {#} x{}y", ":::"}, paths...),
+		{"printf '[%s]' {..} {...} {/..} {/...} {+/} {+.} {+..} {+...} {1/..}", ":::", "d.e/a.b.c.d", "a.b.c", "/a b.c", "a", "d/.a.b", "a..b", "a.b."},
 		append([]string{"printf '[%s]'", ":::"}, few...),
 		slices.Concat([]string{"printf '[%s]' {2} {1.} {2/} {1//} {-1/.} {#} {} {/.}", ":::"}, few, []string{":::"}, paths[20:24]),
 		slices.Concat([]string{"printf '[%s]'", ":::"}, few, []string{":::+"}, paths[20:26], []string{":::", "1", "2"}),
 	} {
-		parallel := exec.Command("parallel", append([]string{"--will-cite", "--plain", "--keep-order", "--dry-run"}, sweep...)...)
+		parallel := exec.Command("parallel", append([]string{"--will-cite", "--plain", "--plus", "--keep-order", "--dry-run"}, sweep...)...)
 		parallel.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "PARALLEL_SHELL=/bin/bash"}
 		script, err := parallel.Output()
 		if err != nil {
