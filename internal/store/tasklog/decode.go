@@ -165,6 +165,8 @@ func (d *decoder) status() schema.Status {
 func (d *decoder) number() int64 { return d.digits('\t') }
 
 // digits takes a number and the byte that must follow it, unless the line ends.
+// Finding the end of the cell and then calling strconv makes tally's
+// BenchmarkScan over twice as slow, since most cells are numbers of one digit.
 func (d *decoder) digits(then byte) int64 {
 	const mostDigits = 19 // of an int64, and too few to wrap around
 	line, end := d.line, d.at

@@ -1,7 +1,7 @@
 package tasklog
 
 import (
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,26 +22,8 @@ func appendThousandths(buf []byte, n uint32) []byte {
 	return append(buf, '.', byte('0'+n/100), byte('0'+n/10%10), byte('0'+n%10))
 }
 
-// appendNumber writes in place, which spares the copy that strconv makes.
-func appendNumber(buf []byte, n int64) []byte {
-	if uint64(n) < 10 {
-		return append(buf, byte('0'+n))
-	}
-	return appendDigits(buf, uint64(max(n, 0)))
-}
-
-func appendDigits(buf []byte, n uint64) []byte {
-	size := 1
-	for power := uint64(10); power <= n; power *= 10 {
-		size++
-	}
-	buf = slices.Grow(buf, size)[:len(buf)+size]
-	digits := buf[len(buf)-size:]
-	for i := len(digits) - 1; i >= 0; i-- {
-		digits[i], n = byte('0'+n%10), n/10
-	}
-	return buf
-}
+// appendNumber appends n, or 0 for a negative one, which no cell may hold.
+func appendNumber(buf []byte, n int64) []byte { return strconv.AppendInt(buf, max(n, 0), 10) }
 
 // Clock formats times as the log does. It remembers the last second, which
 // neighbouring rows share. The zero value is ready for use.
