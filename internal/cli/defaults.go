@@ -58,6 +58,13 @@ func (v *timeValue) Set(text string) error { return setLimit(v, text, units.Pars
 func (v *timeValue) String() string        { return limitText(time.Duration(*v), units.ExactTime) }
 func (v *timeValue) Type() string          { return "TIME" }
 
+// batchTimeValue is a TIME flag for the limit of a batch job, which needs a unit.
+type batchTimeValue struct{ *timeValue }
+
+func (v batchTimeValue) Set(text string) error {
+	return setLimit(v.timeValue, text, units.ParseBatchTime)
+}
+
 // sizeValue is a SIZE flag, in bytes, with the same promises as timeValue.
 type sizeValue int64
 

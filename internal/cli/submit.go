@@ -40,6 +40,7 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	ofRun := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	ofRun.SortFlags, flags.SortFlags = false, false
 	f.run.register(ofRun)
+	ofRun.Lookup("walltime").Value = batchTimeValue{&f.run.walltime}
 	f.typed.watch(ofRun)
 	ofRun.Lookup("scheduler").Usage = "submit to `NAME`: slurm, gridengine, torque, pbspro, lsf or htcondor (default: the one on PATH)"
 	ofRun.Lookup("dry-run").Usage = "print the batch script, and submit nothing"
@@ -50,7 +51,7 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.cores, "cores-per-node", 0, "ask for `N` cores on each node (default: whole nodes)")
 	flags.Var(&f.memory, "memory-per-node", "ask for this much memory on each node, such as 16G")
 	flags.IntVar(&f.gpus, "gpus-per-node", 0, "ask for `N` GPUs on each node")
-	flags.Var(&f.time, "time", "the time limit of each batch job, such as 2h")
+	flags.Var(batchTimeValue{&f.time}, "time", "the time limit of each batch job, with its unit: 30m, 2h or 1-12:00:00")
 	flags.StringVar(&f.queue, "queue", "", "submit to the queue or partition `NAME`")
 	flags.IntVar(&f.workers, "workers", 0, "also submit `N` one-node worker jobs, which join as they start")
 	flags.Var(&f.idleExit, "idle-exit", "a worker job leaves when idle this long")

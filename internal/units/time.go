@@ -49,6 +49,16 @@ func ParseTime(text string) (time.Duration, error) {
 	return d, nil
 }
 
+// ParseBatchTime is ParseTime for the limit of a batch job. It refuses a bare
+// number other than 0, since sbatch and bsub read minutes, and qsub seconds.
+func ParseBatchTime(text string) (time.Duration, error) {
+	d, err := ParseTime(text)
+	if text = strings.TrimSpace(text); d > 0 && seconds.MatchString(text) {
+		return 0, fmt.Errorf("%.40q is ambiguous, as Slurm and LSF would read minutes and other schedulers seconds: write %.40[1]sm or %.40[1]ss", text)
+	}
+	return d, err
+}
+
 func parseTime(text string) (time.Duration, error) {
 	if !strings.Contains(text, ":") && !strings.Contains(text, "-") {
 		if seconds.MatchString(text) {

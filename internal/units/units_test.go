@@ -29,6 +29,19 @@ func TestParseTime(t *testing.T) {
 	}
 }
 
+func TestABatchTimeNeedsItsUnit(t *testing.T) {
+	for text, want := range map[string]time.Duration{"0": 0, "30m": 30 * time.Minute, "00:30:00": 30 * time.Minute, "1-0": 24 * time.Hour} {
+		if got, err := ParseBatchTime(text); got != want || err != nil {
+			t.Errorf("ParseBatchTime(%q) = %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for text, want := range map[string]string{"30": "write 30m or 30s", " 1.5 ": "write 1.5m or 1.5s", "30:00": "30h00m or 30m00s"} {
+		if _, err := ParseBatchTime(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("ParseBatchTime(%q) gave %v; want %q", text, err, want)
+		}
+	}
+}
+
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
 		"512M": 512 << 20, "4gb": 4 << 30, "1.5GiB": 3 << 29, "2 k": 2048, "7B": 7, "0": 0, ".5T": 1 << 39, "0.001b": 1,

@@ -74,12 +74,12 @@ func (s *Size) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Duration is a span of time, written as in a flag.
+// Duration is a span of time, written as for --time.
 type Duration struct{ time.Duration }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	d.Duration, err = units.ParseTime(string(text))
+	d.Duration, err = units.ParseBatchTime(string(text))
 	return err
 }
 
@@ -135,7 +135,7 @@ func LoadProfile(path string) (*Profile, error) {
 	return p, nil
 }
 
-var bareSize = regexp.MustCompile(`(?m)^[^#\n]*(max_memory|memory_per_node)\s*=\s*[\d+-]`)
+var bareNumber = regexp.MustCompile(`(?m)^[^#\n]*(max_memory|memory_per_node|time)\s*=\s*[\d+-]`)
 
 // locate puts the file and line before a decoding error.
 func locate(path, text string, err error) error {
@@ -151,7 +151,7 @@ func locate(path, text string, err error) error {
 		line, _ := bad.Position()
 		return fmt.Errorf("%s:%d: %s", path, line, strings.TrimPrefix(bad.Error(), "toml: "))
 	}
-	if at := bareSize.FindStringIndex(text); at != nil { // the one error that comes with no position
+	if at := bareNumber.FindStringIndex(text); at != nil { // the one error that comes with no position
 		return fmt.Errorf("%s:%d: %w", path, strings.Count(text[:at[1]], "\n")+1, err)
 	}
 	return fmt.Errorf("%s: %w", path, err)

@@ -28,6 +28,8 @@ func TestBadProfiles(t *testing.T) {
 		"\n[default]\nnodes = 1":                        `site.toml:2: unknown key "default"`,
 		"[defaults]\n\ntime = 'soon'":                   `site.toml:3: `,
 		"[defaults]\nmemory_per_node = 4":               `site.toml:2: `,
+		"[defaults]\ntime = 30":                         `site.toml:2: "30" is ambiguous`,
+		"[[queue]]\nname = 'a'\nmax_time = '30'":        `site.toml:3: "30" is ambiguous`,
 		"[defaults]\nnodes = -1":                        `site.toml:2: `,
 		"[defaults]\nnodes = 'two'":                     `site.toml:2: `,
 		"\nscheduler = slurm":                           `site.toml:2: `,
