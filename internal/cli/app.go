@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/version"
-
+	"salvo/internal/view/export"
 	"salvo/worker"
 )
 
@@ -103,7 +103,7 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 	return root
 }
 
-// sayf prints one message for the user.
+// sayf prints one message for the user. Text that it quotes cannot steer a terminal.
 func (a *App) sayf(format string, args ...any) {
-	_, _ = fmt.Fprintf(a.Stderr, "salvo: "+format+"\n", args...)
+	_, _ = fmt.Fprintln(a.Stderr, "salvo:", export.TerminalText(fmt.Sprintf(format, args...)))
 }

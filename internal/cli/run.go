@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
+
+	"salvo/internal/view/export"
+	"salvo/internal/view/terminal"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -87,7 +89,7 @@ func isPiped(stdin *os.File) bool {
 	return err == nil && info.Mode()&fs.ModeCharDevice == 0
 }
 
-// dryRun prints the commands of an input, and its invalid lines as messages.
+// dryRun prints the tasks of an input as a task file, and its invalid lines as messages.
 func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 	defaults, err := f.defaults.task()
 	if err != nil {
@@ -96,14 +98,15 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 	invalid := false
 	err = a.toStdout(func(w io.Writer) error {
 		out := bufio.NewWriter(w)
+		file := export.TaskFile{W: out, Terminal: terminal.StyleOf(a.Stdout, a.Env).Terminal()}
 		left := cmp.Or(f.first, jobdir.MaxTasks)
 		_, err := a.eachBatch(input, func(lines []schema.Line) error {
 			lines = lines[:min(uint64(len(lines)), left)]
 			for _, line := range lines {
-				if task, ok := a.parseLine(input, line, defaults); ok {
-					fmt.Fprintln(out, task.Command)
-				} else {
+				if _, valid := a.parseLine(input, line, defaults); !valid {
 					invalid = true
+				} else if err := file.WriteLine(line); err != nil {
+					return err
 				}
 			}
 			if left -= uint64(len(lines)); left == 0 {

@@ -60,7 +60,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.retryDelay, "retry-delay", "wait this long before a retry, doubling each time")
 	flags.Var(&f.halt, "halt", "stop after this many failures, or this share of all tasks")
 	flags.Uint64Var(&f.first, "first", 0, "run only the next `N` tasks, then stop")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "print the commands, and run nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the tasks with their options, and run nothing")
 	flags.BoolVar(&f.open, "open", false, "wait for tasks from salvo add until salvo close")
 	flags.Var(&f.linger, "linger", "like --open, but also end when idle this long")
 	flags.BoolVar(&f.follow, "follow", false, "like --open, and also run lines that are appended to the file")

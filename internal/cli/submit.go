@@ -124,11 +124,9 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 		return err
 	}
 	if f.run.dryRun {
-		return writeScripts(a.Stdout, files)
+		return a.printScripts(files)
 	}
-	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, func(format string, args ...any) {
-		a.sayf("%s", terminal.Printable(fmt.Sprintf(format, args...)))
-	})
+	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, a.sayf)
 	if errors.Is(err, submit.ErrQueued) {
 		return fmt.Errorf("%w: wait for it, or remove it with %s", err, terminal.Command("cancel", plan.Dir))
 	} else if err != nil {
@@ -169,12 +167,15 @@ func (f *submitFlags) setCommands(plan *submit.Plan, args []string, dashAt int) 
 		f.typed.args(func(name string) bool { return name == "slots" })...)
 }
 
-func writeScripts(w io.Writer, files []submit.File) error {
+func (a *App) printScripts(files []submit.File) error {
 	for _, file := range files {
 		if len(files) > 1 {
 			file.Text = "# ---- " + file.Name + "\n" + file.Text
 		}
-		if _, err := io.WriteString(w, file.Text); err != nil {
+		if terminal.StyleOf(a.Stdout, a.Env).Terminal() {
+			file.Text = export.TerminalText(file.Text)
+		}
+		if _, err := io.WriteString(a.Stdout, file.Text); err != nil {
 			return err
 		}
 	}

@@ -104,6 +104,10 @@ func (t *textWriter) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
+// TerminalText escapes all control characters but tabs and line ends, as the
+// task log does.
+func TerminalText(text string) string { return string(appendTerminalText(nil, text)) }
+
 func appendTerminalText(buf []byte, text string) []byte {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)

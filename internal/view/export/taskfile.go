@@ -54,6 +54,15 @@ func (f TaskFile) Write(journal *jobdir.Reader, ids *roaring.Bitmap) error {
 	return nil
 }
 
+// WriteLine writes one valid task, after the barrier that stands before it.
+func (f TaskFile) WriteLine(line schema.Line) error {
+	if f.Terminal {
+		line.Text = TerminalText(line.Text)
+	}
+	_, err := io.WriteString(f.W, barrierLines[line.Barrier]+line.Text+"\n")
+	return err
+}
+
 func (f TaskFile) appendLine(buf []byte, id uint32, line schema.Line) []byte {
 	switch {
 	case line.Fault != "":
