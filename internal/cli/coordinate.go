@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator"
+	"salvo/internal/store/jobdir"
 	"salvo/internal/store/query"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
@@ -71,6 +73,9 @@ func stopSignals() <-chan os.Signal {
 func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
 	config.Signals = stopSignals()
 	outcome, err := coordinator.Run(ctx, config)
+	if _, busy := errors.AsType[*jobdir.BusyError](err); busy || outcome.Idle {
+		a.sayIfOneOfManyRanks()
+	}
 	if err != nil {
 		return err
 	}
@@ -103,4 +108,12 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 		}
 	}
 	return exitCode(code)
+}
+
+// sayIfOneOfManyRanks names the likely cause when another run got to the job first.
+func (a *App) sayIfOneOfManyRanks() {
+	if ranks := scheduler.Ranks(a.Env); ranks > 1 {
+		a.sayf("srun or mpirun started %d copies of this command, and most likely another got to the job first: "+
+			"call salvo directly in the batch script, and it starts a worker on every node", ranks)
+	}
 }

@@ -73,7 +73,10 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	}
 	if f.dir == "" && !input.Repeatable("") {
 		if f.jobID == "" {
-			config.Dir = jobdir.Claim(config.Dir, config.Allocation.JobID != "")
+			first := config.Dir
+			if config.Dir = jobdir.Claim(first, config.Allocation.JobID != ""); config.Dir != first {
+				a.sayIfOneOfManyRanks() // srun gives each of them the same stdin
+			}
 		}
 		a.sayf("the job directory is %s", config.Dir)
 	}

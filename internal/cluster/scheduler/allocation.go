@@ -188,6 +188,11 @@ func JobID(env []string) string {
 	return ""
 }
 
+// Ranks returns how many copies of this command srun or mpirun started, or 0.
+func Ranks(env Environ) int {
+	return max(env.count("SLURM_STEP_NUM_TASKS"), env.count("OMPI_COMM_WORLD_SIZE"), env.count("PMI_SIZE"))
+}
+
 // Deadline returns when the scheduler will end the job. The zero time means
 // that none is known; an error beside it deserves a warning and no more.
 func (a *Allocation) Deadline(ctx context.Context) (time.Time, error) {
