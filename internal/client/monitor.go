@@ -80,5 +80,6 @@ func (m *Monitor) consultQueue(ctx context.Context, run *schema.Run) {
 	job := m.batchJobs[i]
 	doing := map[submit.State]string{submit.Waiting: "waits in the queue", submit.Held: "is held", submit.Running: "is starting"}
 	run.State, run.Reason = schema.Queued, fmt.Sprintf("batch job %s %s", job.ID, doing[job.State])
+	run.Cause = ""
 	run.JobID, run.Scheduler, run.Host, run.PID = job.ID, job.Scheduler, job.SubmitHost, 0
 }

@@ -29,6 +29,9 @@ type Group struct {
 	// them, or more if they were seen to need it.
 	// It is empty for invalid tasks, which stay invalid.
 	Replay string `json:"replay"`
+	// RaiseMaxTime and RaiseMemory are the limit that Replay raises, as its flag takes it.
+	RaiseMaxTime string `json:"raise_maxtime,omitempty"`
+	RaiseMemory  string `json:"raise_memory,omitempty"`
 }
 
 // Example is a failed task, with long text cut short.
@@ -58,8 +61,9 @@ func newGroups(dir string, groups []tally.Group) []Group {
 	for _, g := range groups {
 		group := Group{
 			Key: g.Key, Count: g.Tasks, Status: g.Status, Signal: g.Signal, Pattern: g.Pattern, Message: g.Pattern,
-			Title: Outcome(g.Status, g.Exit, g.Signal), Example: newExample(g.Examples[0]), Replay: replayCommand(dir, g),
+			Title: Outcome(g.Status, g.Exit, g.Signal), Example: newExample(g.Examples[0]),
 		}
+		group.suggestReplay(dir, g)
 		if g.Exit != schema.NoExit {
 			group.Exit = &g.Exit
 		}
@@ -74,23 +78,25 @@ func newGroups(dir string, groups []tally.Group) []Group {
 	return list
 }
 
-func replayCommand(dir string, g tally.Group) string {
+func (group *Group) suggestReplay(dir string, g tally.Group) {
 	args := []string{"--cause", g.Key}
 	switch {
 	case g.Status == schema.Invalid:
-		return ""
+		return
 	case g.Status == schema.Timeout && g.Longest > 0:
 		// An attempt outlasts its limit a little, which must not round the new one up.
-		args = append(args, "--maxtime", units.FormatTime(roundLimit(g.Longest*9/5)))
+		group.RaiseMaxTime = units.FormatTime(roundLimit(g.Longest * 9 / 5))
+		args = append(args, "--maxtime", group.RaiseMaxTime)
 	case g.Status == schema.Memory && g.Memory > 0:
 		// Memory is sampled, so a task may have got far past its limit.
 		enough := 2 * g.Memory
 		if seen := int64(float64(g.PeakRSS) * headroom); seen > enough {
 			enough = roundUpSize(seen)
 		}
-		args = append(args, "--memory", units.FormatSize(enough))
+		group.RaiseMemory = units.FormatSize(enough)
+		args = append(args, "--memory", group.RaiseMemory)
 	}
-	return Command("replay", dir, args...)
+	group.Replay = Command("replay", dir, args...)
 }
 
 // Outcome says in a word or two how an attempt ended.

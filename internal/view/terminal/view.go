@@ -95,7 +95,7 @@ func when(condition bool, format string, args ...any) string {
 func (p *page) identity(s *Status) {
 	p.flow(span{}, "  ", []span{bold.of(s.Dir)}, []span{stateTone(s).of(string(s.State))})
 	if s.Reason != "" {
-		p.prose(label("Reason"), yellow, s.Reason+when(s.Reason == "killed", ", with no chance to stop cleanly"))
+		p.prose(label("Reason"), yellow, s.Reason+when(s.cause == schema.Killed, ", with no chance to stop cleanly"))
 	}
 	if s.JobID != "" {
 		p.flow(label("Job"), " ", phrases(s.JobID,

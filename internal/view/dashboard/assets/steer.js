@@ -56,10 +56,9 @@ const CONFLICT = 409;
 actions.replay = ({id, cause}) => {
   const group = shown.failure_groups.find(group => group.key === cause), here = !isLive(shown);
   const what = id ? `task ${id}` : counted(group?.count ?? shown.failed - shown.invalid, "failed task");
-  // The command that status suggests for a group ends with the limit to raise.
-  const [, raised, limit] = group?.replay.match(/ --(maxtime|memory) (\w[\w.]*)$/) ?? [];
+  const suggested = {maxtime: group?.raise_maxtime, memory: group?.raise_memory};
   const field = (name, label, example) => h("label", label, h("input", {
-    name, value: name === raised ? limit : "", placeholder: "as before", title: "such as " + example, autocomplete: "off",
+    name, value: suggested[name] ?? "", placeholder: "as before", title: "such as " + example, autocomplete: "off",
   }));
   ask({
     title: `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
