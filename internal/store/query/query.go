@@ -61,20 +61,20 @@ func (l *Log) Each(ctx context.Context, scope tally.Scope, q Query, fn func(*sch
 	return l.walk(ctx, scope, q, ids, fn)
 }
 
-// Page returns the rows that match q, which should have a Limit, and whether
-// more follow.
-func (l *Log) Page(ctx context.Context, scope tally.Scope, q Query) (rows []schema.Result, more bool, err error) {
-	limit := q.Limit
+// Page is Each for a q with a Limit, and also reports whether more rows follow.
+func (l *Log) Page(ctx context.Context, scope tally.Scope, q Query, fn func(*schema.Result)) (more bool, err error) {
+	limit, rows := q.Limit, 0
 	if limit > 0 {
 		q.Limit++
 	}
 	err = l.Each(ctx, scope, q, func(r *schema.Result) error {
-		if more = limit > 0 && len(rows) == limit; !more {
-			rows = append(rows, *r)
+		if more = limit > 0 && rows == limit; !more {
+			rows++
+			fn(r)
 		}
 		return nil
 	})
-	return rows, more, err
+	return more, err
 }
 
 // IDs returns the tasks whose last row matches f, less removed ones. It reads

@@ -32,6 +32,11 @@ func describe(rows []schema.Result) string {
 	return strings.Join(items, " ")
 }
 
+func readPage(ctx context.Context, log *Log, scope tally.Scope, q Query) (rows []schema.Result, more bool, err error) {
+	more, err = log.Page(ctx, scope, q, func(r *schema.Result) { rows = append(rows, *r) })
+	return rows, more, err
+}
+
 func TestPagesAgreeWithFilteringEveryRow(t *testing.T) {
 	some := func(t *rapid.T, name string, values ...string) []string {
 		return rapid.SampledFrom([][]string{nil, nil, nil, values[:1], values}).Draw(t, name)
@@ -69,7 +74,7 @@ func TestPagesAgreeWithFilteringEveryRow(t *testing.T) {
 			}
 		}
 		log := logOf(t, rows...)
-		page, more, err := log.Page(t.Context(), scope, q)
+		page, more, err := readPage(t.Context(), log, scope, q)
 		wantPage := describe(want[min(len(want), q.Offset):min(len(want), q.Offset+q.Limit)])
 		if err != nil || describe(page) != wantPage || more != (len(want) > q.Offset+q.Limit) {
 			rt.Fatalf("got %q (more %v, %v), want %q", describe(page), more, err, wantPage)
@@ -105,13 +110,13 @@ func TestSearchAndCause(t *testing.T) {
 		{Query{Filter: disk, Attempts: true}, "1.1 3.1"},
 		{Query{Filter: disk, Search: "at 9"}, "3.1"},
 	} {
-		if page, _, err := log.Page(t.Context(), tally.Scope{}, test.q); err != nil || describe(page) != test.want {
+		if page, _, err := readPage(t.Context(), log, tally.Scope{}, test.q); err != nil || describe(page) != test.want {
 			t.Errorf("%+v gave %q (%v), want %q", test.q, describe(page), err, test.want)
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, _, err := log.Page(ctx, tally.Scope{}, Query{}); !errors.Is(err, context.Canceled) {
+	if _, _, err := readPage(ctx, log, tally.Scope{}, Query{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled query gave %v", err)
 	}
 }

@@ -100,15 +100,12 @@ func (j *job) tasks(ctx context.Context, q query.Query) (taskPage, error) {
 	if err != nil {
 		return page, err
 	}
-	rows, more, err := j.log.Page(ctx, scope, q)
+	page.More, err = j.log.Page(ctx, scope, q, func(r *schema.Result) { page.Tasks = append(page.Tasks, newTask(r, tableRoom)) })
 	if err != nil {
 		return page, err
 	}
-	for i := range rows {
-		page.Tasks = append(page.Tasks, newTask(&rows[i], tableRoom))
-	}
-	if page.More = more; !more && len(rows) > 0 {
-		page.Total = uint64(q.Offset + len(rows))
+	if !page.More && len(page.Tasks) > 0 {
+		page.Total = uint64(q.Offset + len(page.Tasks))
 		return page, nil
 	}
 	err = j.withTally(func(t *tally.Tally) error {

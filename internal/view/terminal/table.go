@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// sampleRows is how many rows a Table sees before it settles its columns.
-	sampleRows = 500
-	widestCell = 24 // a longer cell pushes the rest of its own row along
-	tableAlign = "rrlrrrlll"
+	// A Table holds back this many rows, or bytes of them, to choose its columns.
+	sampleRows  = 500
+	sampleBytes = 1 << 20
+	widestCell  = 24 // a longer cell pushes the rest of its own row along
+	tableAlign  = "rrlrrrlll"
 	// A line has room for a command if the other columns leave this much.
 	commandRoom = 24
 )
@@ -45,6 +46,7 @@ type Table struct {
 	w       io.Writer
 	style   Style
 	sample  []tableRow
+	sampled int // bytes of text that sample keeps alive
 	settled bool
 	widths  [cellCount]int // 0 for a column that is left out
 	buf     []byte
@@ -75,11 +77,14 @@ func (t *Table) Write(r *schema.Result) error {
 	if t.settled {
 		return t.writeRow(&row)
 	}
-	if t.sample = append(t.sample, row); len(t.sample) < sampleRows {
+	t.sample, t.sampled = append(t.sample, row), t.sampled+len(r.Command)+len(r.Output)+len(r.Reason)
+	if !t.sampleIsFull() {
 		return nil
 	}
 	return t.Flush()
 }
+
+func (t *Table) sampleIsFull() bool { return len(t.sample) == sampleRows || t.sampled >= sampleBytes }
 
 // Flush writes the rows that are held back. A table without rows has no header.
 func (t *Table) Flush() error {
@@ -108,7 +113,7 @@ func (t *Table) settle(header *tableRow) {
 	for _, row := range t.sample {
 		named, retried = named || row.cells[cellName] != "", retried || row.cells[cellAttempt] != "1"
 	}
-	if len(t.sample) == sampleRows { // more may follow, with longer ids
+	if t.sampleIsFull() { // more may follow, with longer ids
 		t.widths[cellID] = max(t.widths[cellID], 8)
 	} else if t.style.Terminal() {
 		t.leaveOut(cellName, !named)

@@ -162,3 +162,13 @@ func TestALongTableHasOneHeaderAndEveryRow(t *testing.T) {
 		}
 	}
 }
+
+func TestATableHoldsBackLittleOfLongCommands(t *testing.T) {
+	var out strings.Builder
+	table, row := NewTable(&out, Style{}), schema.Result{Status: schema.Success, Command: strings.Repeat("x", sampleBytes/4)}
+	for n := 1; n <= 10; n++ {
+		if err := table.Write(&row); err != nil || n*len(row.Command)-out.Len() >= sampleBytes {
+			t.Fatalf("after %d rows, %d bytes are written (%v)", n, out.Len(), err)
+		}
+	}
+}
