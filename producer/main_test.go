@@ -99,7 +99,7 @@ func (j *openJob) touch(name string) {
 
 func (j *openJob) add(tasks ...string) []uint64 {
 	j.t.Helper()
-	ids, err := j.Add(j.ctx, tasks...)
+	ids, err := j.AddIn(j.ctx, j.folder, tasks...)
 	if err != nil || len(ids) != len(tasks) {
 		j.t.Fatalf("Add gave ids %v for %d tasks: %v", ids, len(tasks), err)
 	}

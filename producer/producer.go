@@ -52,10 +52,20 @@ func Open(ctx context.Context, path string) (*Job, error) {
 // Add adds tasks, each one line of a task file such as "cores=4 ./fit 7", and
 // returns their ids. Once it returns they are on disk, and survive any crash.
 // If a line is invalid it adds none. After any other error, the ids are those of
-// the first tasks, which were added.
+// the first tasks, which were added. The tasks run in this program's current folder.
 func (j *Job) Add(ctx context.Context, tasks ...string) ([]uint64, error) {
+	return j.AddIn(ctx, "", tasks...)
+}
+
+// AddIn is Add for tasks that run in folder, where their own relative dir= starts too.
+func (j *Job) AddIn(ctx context.Context, folder string, tasks ...string) ([]uint64, error) {
+	folder, err := client.TaskFolder(folder)
+	if err != nil {
+		return nil, err
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.adder.Folder = folder
 	lines := make([]schema.Line, len(tasks))
 	for i, text := range tasks {
 		line, err := readLine(text)
@@ -66,7 +76,7 @@ func (j *Job) Add(ctx context.Context, tasks ...string) ([]uint64, error) {
 		lines[i] = line
 	}
 	added := roaring.New()
-	err := j.adder.Add(ctx, lines, added)
+	err = j.adder.Add(ctx, lines, added)
 	ids := make([]uint64, 0, len(lines))
 	for id := range roaring.Values(added) {
 		ids = append(ids, uint64(id))

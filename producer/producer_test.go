@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -166,4 +167,20 @@ func TestExampleProgram(t *testing.T) {
 		t.Fatalf("%v: it wrote %q, want %q", err, text, want)
 	}
 	j.ends(0)
+}
+
+func TestTasksRunInTheProgramsFolderUnlessItNamesAnother(t *testing.T) {
+	j := startJob(t)
+	here, hereErr := os.Getwd()
+	ids, err := j.Add(j.ctx, "pwd", "dir=example pwd")
+	if err = errors.Join(hereErr, err); err != nil {
+		t.Fatal(err)
+	}
+	ids = append(ids, j.add("pwd")...)
+	results := j.results(ids...)
+	for i, want := range []string{here, here + "/example", j.folder} {
+		if stdout, _ := j.output(results[ids[i]]); stdout != want+"\n" {
+			t.Errorf("task %d ran in %q, want %q", ids[i], stdout, want)
+		}
+	}
 }

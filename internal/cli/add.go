@@ -29,12 +29,13 @@ type addReport struct {
 func (a *App) addCommand() *cobra.Command {
 	var source sourceFlags
 	var wait, asJSON bool
+	var folder string
 	cmd := &cobra.Command{
 		Use:   "add JOB [FILE | -] [-- TEMPLATE]",
 		Short: "Stream tasks into a job",
 		Long: `Add gives a job more tasks, from any host and from inside its own tasks. Exit 0
-means that they are on disk, and will run whatever crashes. They run in the job's
-folder. On a job that is not running they wait for salvo resume.
+means that they are on disk, and will run whatever crashes. They run in the
+current folder. On a job that is not running they wait for salvo resume.
 
 A task that calls add --wait keeps its slot while it waits, so leave others free.`,
 		Example: `  ./generate | salvo add tasks.txt.salvo
@@ -51,27 +52,34 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 			if input.File != "-" && input.ReadsStdin() && term.IsTerminal(int(a.Stdin.Fd())) {
 				return errors.New("nothing to add: name a task file, give a template its values, or pipe them in")
 			}
+			if folder == "" && cmd.Flags().Changed("dir") {
+				return errors.New("the value of --dir is empty")
+			}
+			if folder, err = client.TaskFolder(folder); err != nil {
+				return err
+			}
 			dir, err := client.Open(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			return a.add(cmd.Context(), dir, dir.AsTyped(args[0]), input, wait, asJSON)
+			return a.add(cmd.Context(), dir, dir.AsTyped(args[0]), folder, input, wait, asJSON)
 		},
 	}
 	source.register(cmd.Flags())
+	cmd.Flags().StringVar(&folder, "dir", "", "run the tasks in `DIR` (default: the current folder)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the tasks, and exit as run would")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the ids of the tasks as JSON")
 	return cmd
 }
 
-func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed string, input sweep.Input, wait, asJSON bool) error {
+func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, input sweep.Input, wait, asJSON bool) error {
 	from, err := client.LogEnd(dir)
 	if err != nil {
 		return err
 	}
 	// A task that was held back might hold the very slot that the backlog needs.
 	inside := scheduler.Environ(a.Env).Get("SALVO_JOB_DIR") == dir.Path
-	adder := &client.Adder{Dir: dir, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
+	adder := &client.Adder{Dir: dir, Folder: folder, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
 	barrier, err := a.eachBatch(input, func(lines []schema.Line) error {

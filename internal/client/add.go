@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"salvo/internal/input/taskfile"
+
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/broker"
@@ -29,12 +31,17 @@ const (
 // coordinator meanwhile. It is not safe for concurrent use.
 type Adder struct {
 	Dir *jobdir.Dir
+	// Folder is where the tasks run, as from TaskFolder, or "" for the job's folder.
+	// It may change between calls.
+	Folder string
 	// Yield makes Add wait while the job has jobdir.MaxBacklog added tasks waiting.
 	Yield bool
 	// Offline is set once some tasks went to a job that was not running.
 	Offline bool
 
 	conn *broker.Conn
+	// dirs has the dir= for each Folder that was sent on conn.
+	dirs map[string]string
 	// These last while no coordinator has been seen.
 	journal *jobdir.Journal
 	uid     string
@@ -44,10 +51,11 @@ type Adder struct {
 // Add returns once the lines are on disk. It adds their ids to ids, also those
 // that it could add before an error.
 func (a *Adder) Add(ctx context.Context, lines []schema.Line, ids *roaring.Bitmap) error {
+	growth := len(taskfile.Quote(a.Folder)) // of a line that gains dir=
 	for len(lines) > 0 {
 		n, bytes := 1, len(lines[0].Text)
 		for ; n < min(len(lines), batchLines) && bytes+len(lines[n].Text) < batchBytes; n++ {
-			bytes += len(lines[n].Text)
+			bytes += len(lines[n].Text) + growth
 		}
 		first, err := a.addBatch(ctx, schema.Batch{Yield: a.Yield, Lines: lines[:n]})
 		if err != nil {
@@ -75,6 +83,7 @@ func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error
 		var err error
 		if a.conn == nil {
 			a.conn, err = Dial(ctx, a.Dir)
+			a.dirs = map[string]string{}
 		}
 		if err == nil {
 			first, err = a.send(ctx, &batch)
@@ -90,9 +99,17 @@ func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error
 // send returns 0 if the batch is to be tried again.
 func (a *Adder) send(ctx context.Context, batch *schema.Batch) (uint64, error) {
 	a.closeJournal()
+	if a.dirs[a.Folder] == "" {
+		// A coordinator has saved its settings by the time that it takes connections.
+		settings, err := a.Dir.Settings()
+		if err != nil {
+			return 0, err
+		}
+		a.dirs[a.Folder] = dirOption(a.Dir, settings, a.Folder)
+	}
 	asking, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	receipt, err := broker.Add.Ask(asking, a.conn, *batch)
+	receipt, err := broker.Add.Ask(asking, a.conn, inDir(*batch, a.dirs[a.Folder]))
 	if err == nil || errors.Is(err, broker.ErrRefused) {
 		return receipt.First, err
 	}
@@ -110,7 +127,11 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 		return 0, err
 	}
 	defer lock.Release()
-	if err := a.catchUp(); err != nil {
+	settings, err := a.Dir.Settings()
+	if err != nil {
+		return 0, err
+	}
+	if err := a.catchUp(settings); err != nil {
 		return 0, err
 	}
 	if batch.Again {
@@ -121,7 +142,8 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 	if batch.Yield && a.backlog >= jobdir.MaxBacklog {
 		return 0, nil
 	}
-	if first, err = a.journal.AppendBatch(batch); err != nil {
+	placed := inDir(*batch, dirOption(a.Dir, settings, a.Folder))
+	if first, err = a.journal.AppendBatch(&placed); err != nil {
 		return 0, err
 	}
 	if err := a.journal.Sync(); err != nil {
@@ -138,11 +160,7 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 }
 
 // catchUp brings the journal up to date. The caller holds the lock.
-func (a *Adder) catchUp() error {
-	settings, err := a.Dir.Settings()
-	if err != nil {
-		return err
-	}
+func (a *Adder) catchUp(settings jobdir.Settings) error {
 	if a.journal != nil && settings.UID == a.uid {
 		if err := a.journal.CatchUp(); err != nil {
 			return err
