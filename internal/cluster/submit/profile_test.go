@@ -49,7 +49,7 @@ func TestBadProfiles(t *testing.T) {
 }
 
 func TestProfileSavedOnWindows(t *testing.T) {
-	p, err := LoadProfile(write(t, t.TempDir()+"/site.toml", "\ufeffscheduler = \"SGE\"\r\n[defaults]\r\ntime = 90\r\n"))
+	p, err := LoadProfile(write(t, t.TempDir()+"/site.toml", "\ufeffscheduler = \"SGE\"\r\n[defaults]\r\ntime = '90s'\r\n"))
 	if err != nil || p.Scheduler != scheduler.GridEngine || p.Defaults.Time.Duration != 90*time.Second {
 		t.Errorf("got %+v, %v", p, err)
 	}
