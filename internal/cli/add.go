@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"salvo/internal/client"
-	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
@@ -77,9 +76,8 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 	if err != nil {
 		return err
 	}
-	// A task that was held back might hold the very slot that the backlog needs.
-	inside := scheduler.Environ(a.Env).Get("SALVO_JOB_DIR") == dir.Path
-	adder := &client.Adder{Dir: dir, Folder: folder, Yield: !inside && (input.Sweep != nil || !input.Repeatable(""))}
+	adder := client.NewAdder(dir, input, a.Env, a.sayf)
+	adder.Folder = folder
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
 	barrier, err := a.eachBatch(input, func(lines []schema.Line) error {
@@ -93,7 +91,9 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 	if barrier != schema.NoBarrier {
 		err = adder.AddBarrier(ctx, barrier)
 	}
-	if report.Added = ids.GetCardinality(); err != nil && report.Added > 0 {
+	if report.Added = ids.GetCardinality(); errors.Is(err, client.ErrNoRoom) {
+		return fmt.Errorf("%w; only the first %s added. Add the rest from a file, or after: %s", err, units.Counted(report.Added, "task"), terminal.Command("resume", typed))
+	} else if err != nil && report.Added > 0 {
 		return fmt.Errorf("%w; only the first %s added", err, units.Counted(report.Added, "task"))
 	} else if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 		a.sayf("added a barrier, which holds the next task that is added")
 	case adder.Offline && !dir.Live():
 		a.sayf("added %s to a job that is not running. To run them: %s", units.Counted(report.Added, "task"), terminal.Command("resume", typed))
-	case !inside && !asJSON:
+	case !client.IsTaskOf(dir, a.Env) && !asJSON:
 		a.sayf("added %s", units.Counted(report.Added, "task"))
 	}
 	if asJSON {

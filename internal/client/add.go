@@ -1,10 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"time"
+
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/sweep"
 
 	"salvo/internal/input/taskfile"
 
@@ -24,7 +28,14 @@ const (
 	answerWithin = 10 * time.Second
 	// fullRetry is the wait while a job has too many tasks waiting.
 	fullRetry = 200 * time.Millisecond
+	// heldPatience is how long a batch is held back before the user is told, or,
+	// if the job is not going to run, before Add gives up.
+	heldPatience = 5 * time.Second
 )
+
+// ErrNoRoom means that a job which is not running has taken all that it will
+// take from an input that may be endless.
+var ErrNoRoom = errors.New("the job is not running, and takes no more of this input until it runs")
 
 // Adder adds tasks to a job: through its coordinator if it has one, and else
 // straight to its journal. Each task is added once, whatever becomes of the
@@ -34,8 +45,15 @@ type Adder struct {
 	// Folder is where the tasks run, as from TaskFolder, or "" for the job's folder.
 	// It may change between calls.
 	Folder string
-	// Yield makes Add wait while the job has jobdir.MaxBacklog added tasks waiting.
+	// Yield makes Add wait while a live job has jobdir.MaxBacklog added tasks
+	// waiting. To a job that is not running it writes as many, and then ErrNoRoom
+	// ends it, unless the job starts or waits in a batch queue.
 	Yield bool
+	// Finite lifts that bound as long as the job has not been seen live.
+	Finite bool
+	// Env and Say are needed with Yield, to ask the scheduler and to tell the user.
+	Env []string
+	Say func(format string, args ...any)
 	// Offline is set once some tasks went to a job that was not running.
 	Offline bool
 
@@ -45,7 +63,24 @@ type Adder struct {
 	// These last while no coordinator has been seen.
 	journal *jobdir.Journal
 	uid     string
-	backlog uint64
+	written uint64 // tasks
+
+	wasLive, told bool
+	monitor       Monitor
+	patience      time.Duration // replaces heldPatience in tests
+}
+
+// NewAdder returns an Adder that holds an input back as befits its kind. A task
+// file is on disk already, and is never held back. Nor is a task of the job
+// itself, which might hold the very slot that the waiting tasks need.
+func NewAdder(dir *jobdir.Dir, input sweep.Input, env []string, say func(format string, args ...any)) *Adder {
+	finite := input.Repeatable("")
+	return &Adder{Dir: dir, Env: env, Say: say, Finite: finite, Yield: !IsTaskOf(dir, env) && (input.Sweep != nil || !finite)}
+}
+
+// IsTaskOf reports whether env is that of one of the job's own tasks.
+func IsTaskOf(dir *jobdir.Dir, env scheduler.Environ) bool {
+	return env.Get("SALVO_JOB_DIR") == dir.Path
 }
 
 // Add returns once the lines are on disk. It adds their ids to ids, also those
@@ -75,6 +110,7 @@ func (a *Adder) AddBarrier(ctx context.Context, barrier schema.Barrier) error {
 
 func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error) {
 	_, _ = rand.Read(batch.Token[:]) // it never fails
+	since := time.Now()
 	for wait := time.Duration(0); ; wait = min(2*wait+retryEvery, fullRetry) {
 		if err := sleep(ctx, wait); err != nil {
 			return 0, err
@@ -90,15 +126,32 @@ func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error
 		} else if errors.Is(err, ErrNotLive) {
 			first, err = a.write(ctx, &batch)
 		}
-		if first > 0 || err != nil {
+		switch {
+		case first > 0, err != nil && !errors.Is(err, ErrNoRoom):
 			return first, err
+		case !batch.Yield || time.Since(since) < cmp.Or(a.patience, heldPatience):
+		case err != nil && !a.isAboutToRun(ctx):
+			return 0, err
+		default:
+			// Starting over gives a job that stops later time to be resumed.
+			if since = time.Now(); !a.told {
+				a.told = true
+				a.Say("the job is far behind, so the rest of this input is added as its tasks run")
+			}
 		}
 	}
 }
 
-// send returns 0 if the batch is to be tried again.
+func (a *Adder) isAboutToRun(ctx context.Context) bool {
+	a.monitor.Dir, a.monitor.Env = a.Dir, a.Env
+	run, err := a.monitor.Run(ctx)
+	return a.Dir.Live() || err == nil && run.State == schema.Queued
+}
+
+// send gives the batch to the coordinator. It returns 0 if the batch is to be tried again.
 func (a *Adder) send(ctx context.Context, batch *schema.Batch) (uint64, error) {
 	a.closeJournal()
+	a.wasLive, a.written = true, 0
 	if a.dirs[a.Folder] == "" {
 		// A coordinator has saved its settings by the time that it takes connections.
 		settings, err := a.Dir.Settings()
@@ -118,7 +171,7 @@ func (a *Adder) send(ctx context.Context, batch *schema.Batch) (uint64, error) {
 	return 0, nil
 }
 
-// write returns 0 if the batch is to be tried again.
+// write appends the batch to the journal. It returns 0 if the batch is to be tried again.
 func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, err error) {
 	lock, err := a.Dir.Lock(ctx, "")
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy && a.Dir.Live() {
@@ -139,8 +192,8 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 			return first, errors.Join(err, a.journal.Sync())
 		}
 	}
-	if batch.Yield && a.backlog >= jobdir.MaxBacklog {
-		return 0, nil
+	if batch.Yield && a.written >= jobdir.MaxBacklog && (a.wasLive || !a.Finite) {
+		return 0, ErrNoRoom
 	}
 	placed := inDir(*batch, dirOption(a.Dir, settings, a.Folder))
 	if first, err = a.journal.AppendBatch(&placed); err != nil {
@@ -149,7 +202,7 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 	if err := a.journal.Sync(); err != nil {
 		return 0, err
 	}
-	a.Offline, a.backlog = true, a.backlog+uint64(len(batch.Lines))
+	a.Offline, a.written = true, a.written+uint64(len(batch.Lines))
 	if run, err := a.Dir.Run(); err == nil && len(batch.Lines) > 0 {
 		if run.Total += uint64(len(batch.Lines)); run.State == schema.Finished {
 			run.State, run.Reason = schema.Stopped, "tasks were added"
@@ -185,8 +238,7 @@ func (a *Adder) catchUp(settings jobdir.Settings) error {
 	if err != nil {
 		return errors.Join(err, journal.Close())
 	}
-	_, added := journal.IDs()
-	a.journal, a.uid, a.backlog = journal, settings.UID, roaring.AndNot(added, rows.DoneIDs()).GetCardinality()
+	a.journal, a.uid = journal, settings.UID
 	return nil
 }
 
