@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"salvo/internal/store/tasklog/logtest"
+
 	"salvo/broker"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
@@ -28,6 +30,10 @@ func stoppedJob(t *testing.T) *jobdir.Dir {
 	folder := t.TempDir()
 	dir, err := jobdir.Create(filepath.Join(folder, "job"))
 	must(t, err)
+	journal, err := dir.WriteJournal()
+	must(t, err)
+	must(t, journal.Close())
+	logtest.At(t, dir.Files().Log, dir.Files().Pack).Append()
 	must(t, dir.SaveSettings(jobdir.Settings{UID: "uid", Folder: folder, Dir: dir.Path, Flags: map[string][]string{"open": {"true"}}}))
 	must(t, dir.SaveRun(schema.Run{State: schema.Stopped, Started: time.Now(), Updated: time.Now()}))
 	return dir
