@@ -1,3 +1,4 @@
+#include "go_asm.h"
 #include "textflag.h"
 
 // func clone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int
@@ -16,6 +17,13 @@ TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-40
 	RET
 
 child:
+#ifdef const_callDirectly
+	MOVQ R12, AX
+	MOVQ ·childEntry(SB), DX
+	MOVQ (DX), BX
+	CALL BX
+#else
 	MOVQ R12, (SI) // the top of the new stack
 	CALL ·runChild(SB)
+#endif
 	UNDEF
