@@ -33,7 +33,7 @@ test:
 test-race:
 	@reports=$$(mktemp -d); trap 'rm -rf "$$reports"' EXIT; chmod 1777 "$$reports"; status=0; \
 	export CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" GORACE="log_path=$$reports/race atexit_sleep_ms=0"; \
-	go test -count=1 -tags namespaces -skip TestShortCampaign $(RACE) || status=$$?; \
+	go test -count=1 -parallel 4 -tags namespaces -skip TestShortCampaign $(RACE) || status=$$?; \
 	for report in "$$reports"/*; do if test -e "$$report"; then cat "$$report"; status=1; fi; done; \
 	exit $$status
 
