@@ -15,6 +15,7 @@ type Terms struct {
 	Reserve     int       // cores to leave unused
 	Pin         bool
 	StartAnyway bool // a task whose MaxTime outlasts the walltime
+	Pipefail    bool
 	Setup       string
 	Grace       time.Duration
 	OutputLimit int64 // 0 for none

@@ -49,7 +49,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 		n.folder = terms.Folder
 	}
 	n.executor, err = process.NewRunner(process.Config{
-		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, JobUID: terms.UID,
+		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
 	})
 	return n, err
 }
@@ -83,10 +83,21 @@ func (n *node) prepare(ctx context.Context, terms schema.Terms) error {
 	if _, err := os.Stat(n.folder); err != nil && n.folder != "" {
 		return fmt.Errorf("the job's folder is not there: %w", err)
 	}
-	if terms.Setup == "" {
+	if err := n.setUp(ctx, terms.Setup); err != nil || ctx.Err() != nil {
+		return err
+	}
+	// This comes last, since the setup may make the folder.
+	if runner, ok := n.executor.(*process.Runner); ok {
+		return runner.CheckTempDir()
+	}
+	return nil
+}
+
+func (n *node) setUp(ctx context.Context, command string) error {
+	if command == "" {
 		return nil
 	}
-	outcome := n.executor.Run(ctx, process.Spec{Task: &schema.Task{Command: terms.Setup}})
+	outcome := n.executor.Run(ctx, process.Spec{Task: &schema.Task{Command: command}})
 	defer outcome.Output.Close()
 	switch {
 	case outcome.Err != nil:

@@ -37,7 +37,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
 		Allocation: allocation, NoLocalWorker: f.noLocalWorker,
 		Terms: schema.Terms{
-			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Setup: f.setup,
+			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Pipefail: f.pipefail, Setup: f.setup,
 			StartAnyway: f.startAnyway, Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),
 		},
 		Broker: broker.Config{

@@ -30,12 +30,12 @@ type runFlags struct {
 	source   sourceFlags
 	defaults defaultFlags
 
-	dir, jobID            string
-	fresh, dryRun, asJSON bool
-	first                 uint64
-	open, follow          bool
-	linger                timeValue
-	print, inOrder        bool
+	dir, jobID               string
+	fresh, dryRun, asJSON    bool
+	first                    uint64
+	open, follow             bool
+	linger                   timeValue
+	print, inOrder, pipefail bool
 
 	slots, halt                         shareValue
 	retryDelay, grace, walltime, silent timeValue
@@ -49,7 +49,7 @@ type runFlags struct {
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
-	f.retryDelay, f.grace, f.silent, f.outputLimit = timeValue(time.Second), timeValue(10*time.Second), timeValue(30*time.Second), 64<<20
+	f.retryDelay, f.grace, f.silent = timeValue(time.Second), timeValue(10*time.Second), timeValue(30*time.Second)
 	flags.SortFlags = false
 	flags.StringVar(&f.dir, "job-dir", "", "keep the job's files in `DIR` (default: FILE.salvo)")
 	flags.StringVar(&f.jobID, "job-id", "", "call the job `ID` in logs (default: the scheduler's, else the time)")
@@ -66,7 +66,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.follow, "follow", false, "like --open, and also run lines that are appended to the file")
 	flags.BoolVar(&f.print, "print", false, "pass on each task's output when it ends")
 	flags.BoolVarP(&f.inOrder, "keep-order", "k", false, "like --print, in id order")
-	flags.Var(&f.outputLimit, "output-limit", "keep the head and tail of a task's output past this size; none keeps all")
+	flags.Var(&f.outputLimit, "output-limit", "keep the head and tail of a task's output past this size (default: all is kept)")
+	flags.BoolVar(&f.pipefail, "pipefail", false, "fail a pipeline if any of its stages fails")
 	flags.Var(&f.grace, "grace", "give a task this long between TERM and KILL")
 	flags.Var(&f.walltime, "walltime", "stop cleanly before this much time has passed (default: ask the scheduler)")
 	flags.BoolVar(&f.startAnyway, "start-anyway", false, "also start tasks whose maxtime outlasts the walltime")

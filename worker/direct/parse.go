@@ -3,26 +3,39 @@ package direct
 import (
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
-
-// maxBrackets keeps deeply nested lines, which need bash anyway, from the
-// recursive parser.
+// maxBrackets keeps deeply nested lines from the recursive parser.
 const maxBrackets = 256
+
+// Parse returns the syntax of a line of bash, unless it has an error or is nested too deeply.
+func Parse(line string) (*syntax.File, bool) {
+	depth, deepest := 0, 0
+	for i := range len(line) {
+		switch line[i] {
+		case '(', '{', '[':
+			depth++
+		case ')', '}', ']':
+			depth = max(depth-1, 0)
+		}
+		deepest = max(deepest, depth)
+	}
+	if deepest > maxBrackets {
+		return nil, false
+	}
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(line), "")
+	return file, err == nil
+}
 
 // parse fills in the command from a line of shell syntax.
 func (p *planner) parse() bool {
 	if !isParsable(p.line) {
 		return false
 	}
-	parser := parsers.Get().(*syntax.Parser)
-	defer parsers.Put(parser)
-	file, err := parser.Parse(strings.NewReader(p.line), "")
-	if err != nil || len(file.Stmts) != 1 {
+	file, ok := Parse(p.line)
+	if !ok || len(file.Stmts) != 1 {
 		return false
 	}
 	stmt := file.Stmts[0]
@@ -63,18 +76,15 @@ func (p *planner) parse() bool {
 // characters, and an operator that a double-byte locale would take for the
 // second half of a character.
 func isParsable(line string) bool {
-	brackets := 0
 	for i := range len(line) {
 		switch c := line[i]; {
 		case c < ' ' && c != '\t', c == 0x7f:
 			return false
 		case c == '\\' && (i == len(line)-1 || i > 0 && line[i-1] >= 0x80):
 			return false
-		case c == '(', c == '{', c == '[', c == '`':
-			brackets++
 		}
 	}
-	return brackets <= maxBrackets
+	return true
 }
 
 func isForeground(s *syntax.Stmt) bool {

@@ -3,6 +3,7 @@ package process
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -19,9 +20,6 @@ const (
 	unwatched = 10 * time.Millisecond
 	// pollEvery is for what nothing announces, such as the end of a leftover.
 	pollEvery = 10 * time.Millisecond
-	// flushTime is how long leftovers may go on while they are busy, so that
-	// the reader in `cmd > >(gzip > file)` can finish.
-	flushTime = 500 * time.Millisecond
 	// killTime is how long to wait for processes that even KILL does not end, as
 	// when they wait for a file server. It is under the time after the grace at which
 	// a job takes a stopping worker for lost.
@@ -45,6 +43,7 @@ type attempt struct {
 
 	strikes int // samples in a row over the memory limit; the patrol's own
 
+	script     script
 	pid, pidfd int
 	captures   [2]capture
 	watching   bool      // the pipes are read as they fill
@@ -101,7 +100,6 @@ func (a *attempt) supervise(ctx context.Context) error {
 	if a.slot.stuck || tasks.mayHaveLeftovers(a) {
 		a.endLeftovers(ctx)
 	}
-	a.collectOutput()
 
 	o := &a.outcome
 	o.UserCPU = time.Duration(usage.Utime.Nano() + a.orphanCPU[0].Load())
@@ -113,6 +111,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 		o.Exit = status.ExitStatus()
 	}
 	a.judgeMemory(usage.Maxrss << 10)
+	a.collectOutput()
 	if a.unstarted && o.Ended == TimedOut {
 		o.Reason += " before its program started: a file server may have stalled"
 	}
@@ -199,15 +198,19 @@ func (a *attempt) enforce(ctx context.Context) bool {
 		return false
 	case a.overLimit.Load():
 		a.kill(OutOfMemory)
-	case a.slot.killed.Load(), due && !a.termAt.IsZero():
+	case a.slot.killed.Load():
 		a.kill(Stopped)
+	case due && !a.termAt.IsZero():
+		a.kill(a.outcome.Ended)
 	case !a.termAt.IsZero():
 		return false
 	case due:
 		a.outcome.Reason = a.pastMaxTime()
 		a.terminate(TimedOut)
-	case ctx.Err() != nil, a.captures[0].err != nil, a.captures[1].err != nil:
+	case ctx.Err() != nil:
 		a.terminate(Stopped)
+	case a.captures[0].err != nil, a.captures[1].err != nil:
+		a.terminate(Exited) // collectOutput says why
 	default:
 		return false
 	}
@@ -238,48 +241,6 @@ func (a *attempt) kill(cause Cause) {
 	send(-a.pid, unix.SIGKILL)
 	if !a.leaderGone.Load() {
 		send(a.pid, unix.SIGKILL) // it may have joined another group
-	}
-}
-
-// endLeftovers returns when the leader's descendants are gone. After TERM they
-// have the rest of the grace: a shell dies at once, while the program that it
-// started may be saving its state.
-func (a *attempt) endLeftovers(ctx context.Context) {
-	a.watchOutput()
-	flushBy, quiet := time.Now().Add(flushTime), 0
-	for pause := time.Millisecond; ; pause = min(2*pause, 2*pollEvery) {
-		left := tasks.membersOf(a)
-		if len(left) == 0 {
-			break
-		}
-		if !a.termAt.IsZero() {
-			a.enforce(ctx)
-		} else if a.killAt.IsZero() {
-			// One look could fall between a writer's sleep and its reader's waking.
-			if quiet++; anyBusy(left) {
-				quiet = 0
-			}
-			if quiet == 2 || time.Now().After(flushBy) || a.slot.killed.Load() || a.overLimit.Load() {
-				a.kill(Exited)
-			}
-		}
-		if !a.killAt.IsZero() {
-			for _, m := range left {
-				send(m.pid, unix.SIGKILL)
-			}
-			if time.Since(a.killAt) > killTime {
-				tasks.giveUp(left)
-				break
-			}
-		}
-		a.slot.poller.setDeadline(time.Now().Add(pause))
-		for a.wait(); !a.slot.poller.expired; {
-			a.wait()
-		}
-	}
-	send(-a.pid, unix.SIGKILL) // in case /proc could not be read
-	if !a.termAt.IsZero() {
-		a.outcome.Elapsed = time.Since(a.outcome.Start)
 	}
 }
 
@@ -322,13 +283,17 @@ func (a *attempt) collectOutput() {
 	a.closePipes()
 	a.slot.chatty = max(stdout.size, stderr.size) >= pipeSize/2
 
-	output, err := newOutput(stdout.stream, stderr.stream)
-	if err = cmp.Or(stdout.err, stderr.err, err); err != nil {
-		output.Close()
-		a.outcome.Err = fmt.Errorf("keep a task's output in %s (TMPDIR names another folder): %w", a.runner.tempDir, err)
-		return
-	}
+	output, err := newOutput(stdout.stream, stderr.stream, stdout.limit)
 	a.outcome.Output = output
+	writeErr := cmp.Or(stdout.err, stderr.err)
+	switch {
+	case err == nil && (errors.Is(stdout.err, errTooLarge) || errors.Is(stderr.err, errTooLarge)):
+		a.outcome.FailForOutput(a.runner.tempDir + " (TMPDIR names another folder)")
+	case err != nil, writeErr != nil:
+		output.Close()
+		a.outcome.Output = Output{}
+		a.outcome.Err = fmt.Errorf("keep a task's output in %s (TMPDIR names another folder): %w", a.runner.tempDir, cmp.Or(writeErr, err))
+	}
 }
 
 func (a *attempt) closePipes() {

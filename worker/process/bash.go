@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -46,6 +47,27 @@ func newBash(list []string, env *spawn.Environ, dir string) *bash {
 	return b
 }
 
+// runLine runs the task's line under bash. If it succeeds though a stage of a pipe
+// failed, the outcome says so.
+func (a *attempt) runLine(ctx context.Context) error {
+	a.script = newScript(a.spec.Task.Command, "bash", !a.runner.pipefail)
+	if len(a.script.pipes) == 0 {
+		return a.runBash(ctx, a.script.text)
+	}
+	// Bash reaches the file through /proc, so that the task inherits no descriptor.
+	report, err := memoryFile("")
+	if err != nil {
+		return fmt.Errorf("watch a pipeline: %w", err)
+	}
+	defer report.Close()
+	err = a.runBash(ctx, a.script.watchPipes(procPath(tasks.pid, fmt.Sprint("fd/", report.Fd()))))
+	var stage, exit int
+	if n, _ := fmt.Fscan(report, &stage, &exit); n == 2 && a.outcome.Exit == 0 {
+		a.remark(fmt.Sprintf("stage %d of a pipe exited with %d: --pipefail makes that a failure", stage, exit))
+	}
+	return err
+}
+
 // runBash passes --norc because bash may read ~/.bashrc when it finds itself
 // under sshd, which would give tasks another environment on some nodes.
 func (a *attempt) runBash(ctx context.Context, command string) error {
@@ -53,7 +75,10 @@ func (a *attempt) runBash(ctx context.Context, command string) error {
 	if len(command) > maxArgument {
 		command, script = evalScript, command
 	}
-	r := a.request("/bash", "bash", "--norc", "-c", command)
+	r := a.request("/bash", "bash", "--norc", "-c", command) // the path is replaced below
+	if a.runner.pipefail {
+		r.Args = slices.Insert(r.Args, 2, "-o", "pipefail")
+	}
 	if path := b.path.Load(); path != nil {
 		r.Paths = []string{*path}
 	} else {

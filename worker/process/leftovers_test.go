@@ -56,6 +56,48 @@ func TestProcessSubstitutionFinishesItsWork(t *testing.T) {
 	r.run("gunzip < numbers.gz | tail -1").wantSuccess(t, "5000\n")
 }
 
+func TestTaskLastsAsLongAsItsWorkInTheBackground(t *testing.T) {
+	r := newRig(t, Config{})
+	r.write("work", "#!/bin/sh\nsleep 0.1; echo done\n", 0o755)
+	r.write("hidden", "#!/bin/bash\necho x > >(cat > /dev/null; ./work)\n", 0o755)
+	for _, task := range []schema.Task{
+		{Command: "./work &"}, {Command: "./work & # why"}, {Command: "cd . && nohup ./work 2>&1&"}, {Command: "setsid ./work &"},
+		{Command: "./work & true &"}, {Command: "(./work &)"}, {Command: "for i in 1; do ./work & done"},
+		{Command: "echo | while read; do ./work & done"}, {Command: "true && { ./work & }"}, {Command: "exec > >(cat); ./work &"},
+		{Command: "./work &", Shell: "/bin/sh"}, {Command: "echo x | tee >(./work) > /dev/null"}, {Command: "./hidden"},
+	} {
+		got := r.background(t.Context(), task)()
+		if got.wantSuccess(t, "done\n"); got.Reason != "" || got.Elapsed < 100*time.Millisecond {
+			t.Errorf("%s: got %v after %v", task.Command, got, got.Elapsed)
+		}
+	}
+	for line, exit := range map[string]int{"(exit 3) &": 3, "false && { true & }": 1, "exit 4; true &": 4, `echo '&' \&`: 0} {
+		if got := r.run(line); got.Exit != exit {
+			t.Errorf("%s: got %v, want exit %d", line, got, exit)
+		}
+	}
+}
+
+func TestWorkInTheBackgroundIsHeldToItsMaxTime(t *testing.T) {
+	r := newRig(t, Config{Grace: time.Hour})
+	for _, line := range []string{"sleep 300 &", "(sleep 300 &)", "true > >(sleep 300)"} {
+		if got := r.background(t.Context(), schema.Task{Command: line, MaxTime: 200 * time.Millisecond})(); got.Ended != TimedOut {
+			t.Errorf("%s: got %v", line, got)
+		}
+	}
+}
+
+func TestOutcomeNamesTheLeftoversThatWereKilled(t *testing.T) {
+	r := newRig(t, Config{})
+	r.write("starter", "#!/bin/sh\nsleep 300 &\n", 0o755)
+	for _, line := range []string{"sleep 300 & true", "./starter", "./starter &", "exec > >(cat); sleep 300 & true", "(setsid sleep 300 &)"} {
+		got := r.background(t.Context(), schema.Task{Command: line})()
+		if got.wantSuccess(t, ""); !strings.HasPrefix(got.Reason, "killed 1 leftover (") {
+			t.Errorf("%s: got %v", line, got)
+		}
+	}
+}
+
 func TestDaemonsOfRunningTasksAreSpared(t *testing.T) {
 	for name, escape := range escapes {
 		t.Run(name, func(t *testing.T) {

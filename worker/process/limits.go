@@ -11,7 +11,7 @@ import (
 
 const (
 	// A running task holds its slot's three descriptors, a pidfd, two pipes, and
-	// at times two files of output.
+	// at times two files of output or one that a pipeline reports to.
 	filesPerTask = 8
 	filesSpare   = 24
 	// A shell and a short pipeline.

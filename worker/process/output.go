@@ -2,17 +2,31 @@ package process
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"salvo/internal/units"
+	"salvo/schema"
 )
 
 const (
 	tailSize = 256
 	// inMemory is how much of a stream is held in memory before it moves to a file.
 	inMemory = 128 << 10
+	// keptOfTooLarge is how much is kept of output that there is no room for.
+	keptOfTooLarge = 64 << 10
+	// checkEvery is how many bytes go to a file between looks at its disk.
+	checkEvery = 256 << 10
 )
+
+// errTooLarge means that the task is to blame for the want of room.
+var errTooLarge = errors.New("the output is too large for its disk")
 
 // Output is what a task wrote. The zero value is empty. Copies share their
 // files, so Close one of them once.
@@ -58,11 +72,23 @@ func (o *Output) wholeInMemory() bool {
 	return o.Dropped == 0 && o.streams[0].file == nil && o.streams[1].file == nil
 }
 
-// newOutput shares the limit between two finished streams: each is sure of
-// half, and gets what the other leaves.
-func newOutput(stdout, stderr stream) (Output, error) {
+// FailForOutput makes a failure of an attempt whose output is too large for the
+// place where it would be kept, and cuts the output down to its head and tail.
+func (o *Outcome) FailForOutput(place string) {
+	stdout, stderr := o.Output.streams[0], o.Output.streams[1]
+	o.Reason = fmt.Sprintf("its output of %s outgrew the room in %s: write it to a file, or set --output-limit",
+		units.RoughSize(stdout.size+stderr.size), place)
+	if o.Exit == 0 {
+		o.Exit = schema.NoExit
+	}
+	o.Output, o.Err = newOutput(stdout, stderr, min(cmp.Or(stdout.limit, keptOfTooLarge), keptOfTooLarge))
+}
+
+// newOutput shares a limit, which is at most their own, between two finished
+// streams: each is sure of half, and gets what the other leaves.
+func newOutput(stdout, stderr stream, limit int64) (Output, error) {
 	o := Output{Stdout: stdout.size, Stderr: stderr.size, streams: [2]stream{stdout, stderr}}
-	if limit := stdout.limit; limit > 0 && stdout.size+stderr.size > limit {
+	if limit > 0 && stdout.size+stderr.size > limit {
 		o.Stderr = min(stderr.size, max(limit/2, limit-stdout.size))
 		o.Stdout = limit - o.Stderr
 		o.Dropped = stdout.size + stderr.size - limit
@@ -84,6 +110,7 @@ type stream struct {
 	limit   int64
 	tempDir string
 	size    int64 // bytes written, kept or not
+	checked int64 // the file's size at the last look at its disk
 	memory  []byte
 	file    *os.File // unlinked; replaces memory
 }
@@ -122,7 +149,17 @@ func (s *stream) store(p []byte, at int64) error {
 			return err
 		}
 	}
+	end := at + int64(len(p))
+	if end > s.checked+checkEvery {
+		s.checked = end
+		if disk := (unix.Statfs_t{}); unix.Fstatfs(int(s.file.Fd()), &disk) == nil && schema.Hoards(end, int64(disk.Bavail)*disk.Bsize, int64(disk.Blocks)*disk.Bsize) {
+			return errTooLarge
+		}
+	}
 	_, err := s.file.WriteAt(p, at)
+	if end >= schema.LargeOutput && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)) || errors.Is(err, unix.EFBIG) {
+		return errTooLarge
+	}
 	return err
 }
 

@@ -32,7 +32,7 @@ func TestOutputKeepsHeadsAndTailsWithinTheLimit(t *testing.T) {
 				t.Fatalf("%d bytes are in memory", len(streams[i].memory))
 			}
 		}
-		o := must(newOutput(streams[0], streams[1]))
+		o := must(newOutput(streams[0], streams[1], limit))
 
 		total := int64(len(written[0]) + len(written[1]))
 		room := total
@@ -90,6 +90,17 @@ func TestOutputThroughDevStdoutIsKeptInOrder(t *testing.T) {
 	r := newRig(t, Config{})
 	r.run("echo 1; echo 2 > /dev/stdout; echo 3 >> /dev/stdout; echo 4 | tee /proc/self/fd/1").wantSuccess(t, "1\n2\n3\n4\n4\n")
 	r.run("echo early; exec >&- 2>&-; sleep 0.05").wantSuccess(t, "early\n")
+}
+
+func TestMissingTempDirIsFoundBeforeAnyOutput(t *testing.T) {
+	r := newRig(t, Config{Env: []string{"TMPDIR=scratch"}})
+	if err := r.CheckTempDir(); err == nil || !strings.Contains(err.Error(), r.path("scratch")) {
+		t.Errorf("got %v, want an error that names the folder", err)
+	}
+	check(os.Mkdir(r.path("scratch"), 0o755))
+	if err := r.CheckTempDir(); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestOutputThatCannotBeKeptStopsTheTask(t *testing.T) {

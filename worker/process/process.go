@@ -1,8 +1,3 @@
-// Package process runs a task's command, keeps its output, holds it to its
-// limits and ends whatever it leaves behind.
-//
-// A process that makes a Runner adopts its tasks' orphans. It must start no
-// other children outside its own process group, which would be taken for such.
 package process
 
 import (
@@ -20,6 +15,7 @@ type Config struct {
 	Env         []string      // KEY=value; its TMPDIR also takes large output
 	Grace       time.Duration // from TERM to KILL
 	OutputLimit int64         // bytes kept of a task's output; 0 for all
+	Pipefail    bool          // a pipeline fails if any of its stages does
 	JobUID      string        // tells this job's processes from other jobs'; see EndStrays
 }
 
@@ -49,11 +45,12 @@ type Outcome struct {
 	UserCPU, SystemCPU time.Duration
 	MaxRSS             int64 // bytes; never below this process's own peak
 	// Exit is schema.NoExit if the task never started or a signal ended it,
-	// except that it is 128 plus Signal where bash would have said so.
+	// except that it is 128 plus Signal where bash would have said so. It is never 0
+	// if output was cut for want of room.
 	Exit   int
 	Signal syscall.Signal
 	Ended  Cause
-	Reason string // for people: a limit that was passed, or why nothing started
+	Reason string // for people: a limit that was passed, why nothing started, or what a success hides
 	Output Output
 	// Err is no fault of the task: ErrCrowded, or why its output was not kept.
 	Err error

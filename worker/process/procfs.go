@@ -11,6 +11,7 @@ import (
 // proc is a process as /proc shows it.
 type proc struct {
 	pid, parent, group int
+	name               string
 	state              byte
 	threads            int
 	beforeExec         bool   // it has run no program of its own since it was forked
@@ -67,8 +68,9 @@ func readStat(path string) (proc, bool) {
 // brackets that may hold anything.
 func parseStat(text string) (p proc, ok bool) {
 	pid, _, _ := strings.Cut(text, " ")
-	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
-	if len(fields) < 22 {
+	end := strings.LastIndexByte(text, ')')
+	fields := strings.Fields(text[end+1:])
+	if end < 0 || len(fields) < 22 {
 		return p, false
 	}
 	number := func(s string) int {
@@ -76,7 +78,7 @@ func parseStat(text string) (p proc, ok bool) {
 		return n
 	}
 	return proc{
-		pid: number(pid), state: fields[0][0], parent: number(fields[1]), group: number(fields[2]),
+		pid: number(pid), name: text[strings.IndexByte(text, '(')+1 : end], state: fields[0][0], parent: number(fields[1]), group: number(fields[2]),
 		beforeExec: number(fields[6])&forkedNoExec != 0,
 		threads:    number(fields[17]), started: uint64(number(fields[19])), resident: int64(number(fields[21]) * os.Getpagesize()),
 	}, true

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,7 @@ type Runner struct {
 	env         *spawn.Environ
 	tempDir     string
 	outputLimit int64
+	pipefail    bool
 	marker      string // the marker variable, less an attempt's serial number
 	null        int    // /dev/null, for reading
 	bash        *bash
@@ -43,7 +45,7 @@ func NewRunner(c Config) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the job's folder: %w", err)
 	}
-	r := &Runner{dir: dir, env: spawn.NewEnviron(c.Env), tempDir: "/tmp", outputLimit: c.OutputLimit}
+	r := &Runner{dir: dir, env: spawn.NewEnviron(c.Env), tempDir: "/tmp", outputLimit: c.OutputLimit, pipefail: c.Pipefail}
 	if pwd, _ := r.env.Lookup("PWD", nil); filepath.IsAbs(pwd) && sameFile(pwd, dir) {
 		r.dir = filepath.Clean(pwd) // the name that the user knows it by, links and all
 	}
@@ -80,6 +82,15 @@ func (r *Runner) resolve(path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(r.dir, path)
+}
+
+// CheckTempDir says why large output could not be stored, if it could not.
+func (r *Runner) CheckTempDir() error {
+	file, err := unlinkedFile(r.tempDir, nil)
+	if onDisk, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot keep large output in %s: %w; make that folder, or name another in TMPDIR", r.tempDir, onDisk.Err)
+	}
+	return cmp.Or(err, file.Close())
 }
 
 // Run runs a task and returns when all its processes have ended. When ctx is

@@ -35,7 +35,7 @@ func (a *attempt) run(ctx context.Context) {
 	case "":
 		program = "bash"
 		if !a.runDirect(ctx) {
-			err = a.runBash(ctx, task.Command)
+			err = a.runLine(ctx)
 		}
 	case schema.ShellNone:
 		args := strings.FieldsFunc(task.Command, func(r rune) bool { return r == ' ' || r == '\t' })
@@ -44,11 +44,17 @@ func (a *attempt) run(ctx context.Context) {
 		}
 		err = a.execute(ctx, a.request(program, args...), "")
 	default:
-		if len(task.Command) > maxArgument {
-			err = a.execute(ctx, a.request(program, program, scriptPath), task.Command)
-		} else {
-			err = a.execute(ctx, a.request(program, program, "-c", task.Command), "")
+		a.script = newScript(task.Command, program, false)
+		r, script := a.request(program, program), ""
+		if a.runner.pipefail && slices.Contains(pipefailShells, filepath.Base(program)) {
+			r.Args = append(r.Args, "-o", "pipefail")
 		}
+		if len(a.script.text) > maxArgument {
+			r.Args, script = append(r.Args, scriptPath), a.script.text
+		} else {
+			r.Args = append(r.Args, "-c", a.script.text)
+		}
+		err = a.execute(ctx, r, script)
 	}
 	if err != nil {
 		a.explain(program, err)
