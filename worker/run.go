@@ -73,10 +73,9 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 
 func (s *session) keepRunning(r *run) {
 	defer r.stop()
-	var env variables
 	for again := true; again; {
 		task := r.heldTask.task()
-		outcome := s.node.run(r.ctx, task, r.grant, env.update(s.node, task, r.grant, r.hideGPUs))
+		outcome := s.node.run(r.ctx, task, r.grant, s.node.variables(task, r.grant, r.hideGPUs))
 		p := s.entryOf(r.heldTask, &outcome)
 
 		s.mu.Lock()

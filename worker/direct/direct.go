@@ -54,12 +54,7 @@ func (s *Scope) Plan(line, dir string, env []string) (Command, bool) {
 		}
 	}
 	p := planner{scope: s, env: env, line: line, Command: Command{Dir: dir}}
-	if isPlain(line) {
-		p.Args = strings.Fields(line)
-	} else if !p.parse() {
-		return Command{}, false
-	}
-	if len(p.Args) == 0 || !p.listPaths(p.Args[0]) {
+	if !p.parse() || len(p.Args) == 0 || !p.listPaths(p.Args[0]) {
 		return Command{}, false
 	}
 	return p.Command, true

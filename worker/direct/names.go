@@ -52,18 +52,3 @@ func isName(s string) bool {
 
 func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-
-// isPlain reports whether a line is only words and blanks, and so needs no parser.
-func isPlain(line string) bool {
-	inArguments := false
-	for i := range len(line) {
-		switch c := line[i]; {
-		case isLetter(c), isDigit(c), c == '/', c == '.', c == '-', c == '_', c == ',', c == ':', c == '+', c == '@', c == '%':
-		case c == ' ', c == '\t':
-			inArguments = inArguments || i > 0 && line[i-1] > ' '
-		case c != '=' || !inArguments:
-			return false
-		}
-	}
-	return true
-}

@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// unwatched is the longest that a task's pipes go unread at first. Most
-	// short tasks fit their output in the pipe, and so cause one wake-up only.
-	unwatched = 10 * time.Millisecond
 	// pollEvery is for what nothing announces, such as the end of a leftover.
 	pollEvery = 10 * time.Millisecond
 	// killTime is how long to wait for processes that even KILL does not end, as
@@ -46,7 +43,6 @@ type attempt struct {
 	script     script
 	pid, pidfd int
 	captures   [2]capture
-	watching   bool      // the pipes are read as they fill
 	polling    bool      // the poller lacks a descriptor, so waits must be short
 	unstarted  bool      // it was ended before the leader reached its program
 	termAt     time.Time // when it was sent TERM
@@ -87,15 +83,14 @@ func (a *attempt) pastMaxTime() string {
 // the leader never reached its program: then it returns why.
 func (a *attempt) supervise(ctx context.Context) error {
 	status, usage := a.awaitLeader(ctx)
-	closeFast(&a.pidfd)
+	closeFD(&a.pidfd)
 	if !a.slot.stuck && a.outcome.Ended == Exited {
 		if _, err := a.slot.starter.Result(); err != nil {
-			a.watching, a.polling = false, false
+			a.polling = false
 			return err
 		}
 	}
 	a.outcome.Elapsed = time.Since(a.outcome.Start)
-	a.slot.brief = a.outcome.Elapsed < briefTime
 	a.leaderGone.Store(true)
 	if a.slot.stuck || tasks.mayHaveLeftovers(a) {
 		a.endLeftovers(ctx)
@@ -122,25 +117,12 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 	p := a.slot.poller
 	if tasks.pidfds {
 		a.pidfd = openPidfd(a.pid)
-		if a.awaitBriefly() && reap(a.pid, &status, &usage) {
-			return status, usage
-		}
 		a.polling = a.pidfd < 0 || p.add(a.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) != nil
 	}
-	// A run of short tasks shares one deadline, and so one timer.
-	watchAt := p.deadline
-	if left := watchAt.Sub(a.outcome.Start); left <= 0 || left > unwatched {
-		watchAt = a.outcome.Start.Add(unwatched)
-	}
-	if a.slot.chatty {
-		a.watchOutput()
-	}
+	a.watchOutput()
 	for {
 		limit := a.nextLimit()
 		deadline := limit
-		if !a.watching {
-			deadline = earlier(deadline, watchAt)
-		}
 		if a.polling {
 			deadline = earlier(deadline, time.Now().Add(pollEvery))
 		}
@@ -158,12 +140,7 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 		if a.enforce(ctx) || !a.nextLimit().Equal(limit) {
 			continue
 		}
-		if a.wait() && reap(a.pid, &status, &usage) {
-			return status, usage
-		}
-		if p.expired {
-			a.watchOutput()
-		}
+		a.wait()
 	}
 }
 
@@ -245,10 +222,6 @@ func (a *attempt) kill(cause Cause) {
 }
 
 func (a *attempt) watchOutput() {
-	if a.watching {
-		return
-	}
-	a.watching = true
 	for i := range a.captures {
 		if c := &a.captures[i]; c.read >= 0 {
 			c.watched = a.slot.poller.add(c.read, unix.EPOLLIN) == nil
@@ -257,9 +230,8 @@ func (a *attempt) watchOutput() {
 	}
 }
 
-// wait blocks until something happens, takes the output that is ready, and
-// reports whether the leader may have exited.
-func (a *attempt) wait() (exited bool) {
+// wait blocks until something happens, and takes the output that is ready.
+func (a *attempt) wait() {
 	p := a.slot.poller
 	events := p.wait()
 	for i := range a.captures {
@@ -267,13 +239,11 @@ func (a *attempt) wait() (exited bool) {
 		ready := a.polling
 		for _, event := range events {
 			ready = ready || int(event.Fd) == c.read
-			exited = exited || int(event.Fd) == a.pidfd
 		}
 		if ready {
 			c.drain(p)
 		}
 	}
-	return exited
 }
 
 func (a *attempt) collectOutput() {
@@ -281,7 +251,6 @@ func (a *attempt) collectOutput() {
 	stdout.drain(a.slot.poller)
 	stderr.drain(a.slot.poller)
 	a.closePipes()
-	a.slot.chatty = max(stdout.size, stderr.size) >= pipeSize/2
 
 	output, err := newOutput(stdout.stream, stderr.stream, stdout.limit)
 	a.outcome.Output = output

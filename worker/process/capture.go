@@ -30,7 +30,9 @@ func (c *capture) open() (int, error) {
 			return -1, fmt.Errorf("make a pipe: %w", err)
 		}
 		c.read, c.write = ends[0], ends[1]
-		setNonblocking(c.read)
+		if err := unix.SetNonblock(c.read, true); err != nil {
+			return -1, fmt.Errorf("make a pipe: %w", err)
+		}
 	}
 	return c.write, nil
 }
@@ -43,8 +45,8 @@ func (c *capture) drain(p *poller) {
 	buf := readBuffers.Get().(*[pipeSize]byte)
 	defer readBuffers.Put(buf)
 	for range maxPipeSize / pipeSize {
-		n, errno := readPipe(c.read, buf[:])
-		if errno != 0 {
+		n, err := unix.Read(c.read, buf[:])
+		if err != nil {
 			return
 		}
 		if n == 0 {
@@ -66,6 +68,6 @@ func (c *capture) close(p *poller) {
 		p.remove(c.read)
 		c.watched = false
 	}
-	closeFast(&c.read)
-	closeFast(&c.write)
+	closeFD(&c.read)
+	closeFD(&c.write)
 }

@@ -88,14 +88,11 @@ func (f *family) enlist() (err error) {
 				unix.CloseOnExec(fd) // what this process inherited is not for tasks
 			}
 		}
-		makeBriefRoom()
 		reserveThreads()
 		f.pid, f.group = os.Getpid(), unix.Getpgrp()
 		pidfd := openPidfd(f.pid)
-		if f.pidfds = pidfd >= 0; f.pidfds {
-			closeFast(&pidfd)
-			discardSIGCHLD()
-		}
+		f.pidfds = pidfd >= 0
+		closeFD(&pidfd)
 	}
 	f.runners++
 	return nil
@@ -311,7 +308,8 @@ func (f *family) mayHaveLeftovers(a *attempt) bool {
 // newestPid returns 0 if it cannot tell.
 func (f *family) newestPid() int {
 	var buf [96]byte
-	text := bytes.TrimSpace(readFromStart(f.loadavg, buf[:]))
+	n, _ := unix.Pread(f.loadavg, buf[:], 0)
+	text := bytes.TrimSpace(buf[:max(n, 0)])
 	pid, _ := strconv.Atoi(string(text[bytes.LastIndexByte(text, ' ')+1:]))
 	return pid
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,7 +30,7 @@ func newPoller() (*poller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make an epoll instance: %w", err)
 	}
-	setNonblocking(fd)
+	_ = unix.SetNonblock(fd, true) // if not, the deadline below fails
 	p := &poller{fd: fd, file: os.NewFile(uintptr(fd), "epoll")}
 	if err = p.file.SetReadDeadline(time.Time{}); err == nil {
 		p.conn, err = p.file.SyscallConn()
@@ -41,10 +40,8 @@ func newPoller() (*poller, error) {
 		return nil, fmt.Errorf("watch an epoll instance: %w", err)
 	}
 	p.poll = func(fd uintptr) bool {
-		n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
-		if errno == 0 {
-			p.ready = int(n)
-		}
+		n, _ := unix.EpollWait(int(fd), p.events[:], 0)
+		p.ready = max(n, 0)
 		return n != 0
 	}
 	return p, nil

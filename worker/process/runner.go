@@ -201,8 +201,6 @@ type slot struct {
 	poller  *poller
 	killed  atomic.Bool
 
-	chatty  bool // its last task wrote enough to fill a pipe
-	brief   bool // its last task ended within briefTime
 	surplus bool // its task found no room, so its descriptors are better freed
 	stuck   bool // its last process outlasted KILL, and may still run on the starter's memory
 }

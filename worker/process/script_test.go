@@ -10,7 +10,7 @@ import (
 func TestFailedStageOfAPipeIsNamedOrFailsTheTask(t *testing.T) {
 	plain, strict := newRig(t, Config{}), newRig(t, Config{Pipefail: true})
 	for line, reason := range map[string]string{
-		"(exit 3) | cat":                             "stage 1 of a pipe exited with 3",
+		"(exit 3) | cat": "stage 1 of a pipe exited with 3",
 		"true | (exit 3) | cat > out && ls > out":    "stage 2 of a pipe exited with 3",
 		"for i in 1; do (exit 3) |& cat; done # why": "stage 1 of a pipe exited with 3",
 	} {

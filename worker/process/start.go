@@ -111,7 +111,7 @@ func (a *attempt) startLeader(r *spawn.Request, script string) error {
 		if err != nil {
 			return err
 		}
-		defer closeFast(&a.captures[i].write)
+		defer closeFD(&a.captures[i].write)
 		r.Files = append(r.Files, end)
 	}
 	if script != "" {
