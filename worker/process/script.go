@@ -130,22 +130,21 @@ func (s *script) findPipes(list ...*syntax.Stmt) {
 	}
 }
 
-// pipeCheck defines a bash function that takes $_ and so keeps it, after the exit
-// statuses of a pipeline. It returns the last of those. If that is 0, it writes
-// the number and the status of the first stage that failed to a file. A death by
-// SIGPIPE is no failure: it is how `head` ends what feeds it.
-const pipeCheck = `_salvo_pipe() { local _salvo_n=$#; while (($# > 2)); do ` +
-	`case ${@:$#-1:1}/$1 in 0/0 | 0/141 | [!0]*) ;; *) echo $((_salvo_n - $# + 1)) $1 2>&- >%s || :; return 0 ;; esac; ` +
-	`shift; done; return $1; }; `
+// pipeCheck follows a pipeline, and leaves $? and $_ as the pipeline did. If $? is
+// 0, it writes the number and the status of the first stage that failed to a file.
+// A death by SIGPIPE is no failure: it is how `head` ends what feeds it.
+const pipeCheck = `_salvo=("${PIPESTATUS[@]}" "$_"); _salvo() { while (($# > 2)); do case ${@:$#-1:1}/$1 in ` +
+	`0/0 | 0/141 | [!0]*) shift ;; ` +
+	`*) echo $((${#_salvo[@]} - $# + 1)) $1 2>&- >%s || :; return 0 ;; ` +
+	`esac; done; return $1; }; _salvo "${_salvo[@]}"`
 
 // watchPipes returns the text with a check after each pipeline, which reports to
 // the file at path.
 func (s script) watchPipes(path string) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, pipeCheck, path)
 	done := 0
 	for pipe := range slices.Chunk(s.pipes, 2) {
-		text.WriteString(s.text[done:pipe[0]] + "{ " + s.text[pipe[0]:pipe[1]] + `; _salvo_pipe "${PIPESTATUS[@]}" "$_"; }`)
+		fmt.Fprintf(&text, "%s{ %s; "+pipeCheck+"; }", s.text[done:pipe[0]], s.text[pipe[0]:pipe[1]], path)
 		done = pipe[1]
 	}
 	return text.String() + s.text[done:]

@@ -36,7 +36,7 @@ func TestWatchedPipesBehaveAsUnderBash(t *testing.T) {
 		"show | cat", "false | show > out 2>&1", "show a b | false || show $?", ": last; false | true; echo $? $_ $#",
 		"cd sub && false | cat && show", "set -e; true | false; echo never", "set -eu; false | true; echo on", "(false | cat; exit 4)",
 		"true | (exit 141)", "false | true; echo ${PIPESTATUS[@]}", "! false | true",
-		"missing | cat", "cat <<E | cat\nx\nE", "echo é | cat; echo a | cat >> old", "> out echo a | 2> err cat", "ls /proc/self/fd | cat",
+		"false; echo $? | cat", "missing | cat", "cat <<E | cat\nx\nE", "echo é | cat; echo a | cat >> old", "> out echo a | 2> err cat", "ls /proc/self/fd | cat",
 		"echo a | while read x; do echo $x | cat; done > out", "echo a | { cat; }", "case a in a) false | cat;; esac", "echo a | cat |",
 	} {
 		r.compare(line)

@@ -30,6 +30,10 @@ type Usage struct {
 	CutAttempts uint64 // attempts that passed the output limit
 	CutBytes    int64
 	PeakRSS     int64
+	// Remarks counts the successes with a reason, which tells of something that their exit status hides.
+	Remarks       uint64
+	FirstRemark   string
+	FirstRemarkID uint64 // of its task
 
 	Hosts     []Host        // in order of appearance
 	Cores     []CoreClass   // successes, in order of appearance
@@ -94,6 +98,11 @@ func (t *Tally) measure(r *schema.Result) {
 	case schema.Success:
 		u.addCores(max(r.Cores, 1), elapsed, work)
 		u.addMemory(r)
+		if r.Reason != "" {
+			if u.Remarks++; u.Remarks == 1 {
+				u.FirstRemark, u.FirstRemarkID = strings.Clone(r.Reason), r.ID
+			}
+		}
 		u.Durations.add(elapsed)
 	case schema.Failure, schema.Timeout, schema.Memory:
 		work.Failed = 1

@@ -75,6 +75,9 @@ type Attempts struct {
 	Lost        uint64 `json:"lost"`
 	OutputCut   uint64 `json:"output_cut"`    // passed the output limit
 	CutBytes    int64  `json:"dropped_bytes"` // by that much in all
+	Remarks     uint64 `json:"remarks"`       // succeeded, with a reason in their row
+
+	firstRemark string // with the task that it is about
 }
 
 // RunningTask is an attempt in progress, and where.
@@ -103,6 +106,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 		Attempts: Attempts{
 			Total: t.Rows(), Retried: usage.Retried, Interrupted: usage.Interrupted, Lost: usage.Lost,
 			OutputCut: usage.CutAttempts, CutBytes: usage.CutBytes,
+			Remarks: usage.Remarks, firstRemark: when(usage.Remarks > 0, "%s: %s", taskTitle(usage.FirstRemarkID, ""), usage.FirstRemark),
 		},
 		Cores:   CoreUse{HeldSeconds: seconds(usage.HeldMs), CPUSeconds: seconds(usage.CPUMs)},
 		PeakRSS: usage.PeakRSS,

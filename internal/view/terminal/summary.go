@@ -19,6 +19,9 @@ func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 	if s.Attempts.OutputCut > 0 {
 		p.prose(yellow.of("Warning: "), normal, cutWarning(&s)+".")
 	}
+	if s.Attempts.Remarks > 0 {
+		p.prose(yellow.of("Warning: "), normal, remarkWarning(&s)+".")
+	}
 	switch {
 	case s.Failed == 0:
 	case s.Failed <= uint64(len(s.FirstFailures)) && s.Failure+s.Invalid == s.Failed:

@@ -179,6 +179,13 @@ func (p *page) measures(s *Status) {
 	if s.Attempts.OutputCut > 0 {
 		p.prose(label("Output"), yellow, cutWarning(s))
 	}
+	if s.Attempts.Remarks > 0 {
+		p.prose(label("Remarks"), yellow, remarkWarning(s))
+	}
+}
+
+func remarkWarning(s *Status) string {
+	return fmt.Sprintf("%s succeeded with a remark; the first is %s", units.Counted(s.Attempts.Remarks, "attempt"), s.Attempts.firstRemark)
 }
 
 func cutWarning(s *Status) string {
