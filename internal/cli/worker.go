@@ -58,7 +58,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 				if _, joined := errors.AsType[cutShort](err); !joined {
 					return exitCode(keeper.Refused)
 				}
-				return exitCode(keeper.Gave)
+				return exitCode(keeper.GaveUp)
 			}
 			return nil
 		},

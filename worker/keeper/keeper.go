@@ -1,5 +1,3 @@
-// Package keeper stands between a worker and whatever launched it. If the
-// worker dies, the keeper ends the tasks that it left and starts another.
 package keeper
 
 import (
@@ -16,8 +14,8 @@ import (
 )
 
 const (
-	// Gave is the exit code of a worker that gave up, and has said why.
-	Gave = 3
+	// GaveUp is the exit code of a worker that gave up, and has said why.
+	GaveUp = 3
 	// Refused is that of one that could not begin. Go's runtime takes 2 for a crash.
 	Refused = 4
 	// A worker that dies within briefLife maxBriefLives times in a row is not
@@ -31,13 +29,13 @@ type Config struct {
 	Argv   []string
 	Env    []string
 	Stderr io.Writer
-	Stop   <-chan os.Signal // each is passed on, and none starts after the first
+	Stop   <-chan os.Signal // each is passed on to the worker, and no worker starts after the first
 }
 
 // Keep runs the worker until it exits of its own accord, and returns its exit
 // code. The calling process must have no other children.
 func Keep(config Config) (int, error) {
-	if err := process.Adopt(); err != nil {
+	if _, err := process.Adopt(); err != nil {
 		return 0, err
 	}
 	// The parent-death signal comes when the thread that forked ends.
@@ -49,12 +47,12 @@ func Keep(config Config) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if code := state.ExitCode(); code == 0 || code == Gave || code == Refused {
+		if code := state.ExitCode(); code == 0 || code == GaveUp || code == Refused {
 			return code, nil
 		}
 		process.EndChildren()
 		if stopping {
-			return Gave, nil
+			return GaveUp, nil
 		}
 		_, _ = fmt.Fprintf(config.Stderr, "salvo: worker %d died (%v): starting another\n", state.Pid(), state)
 		if brief++; time.Since(born) > briefLife {

@@ -27,7 +27,18 @@ type headcount struct {
 }
 
 // membersOf returns the living processes of an attempt.
-func (f *family) membersOf(a *attempt) []proc { return f.survey().members[a] }
+func (f *family) membersOf(a *attempt) []proc {
+	members := f.survey().members[a]
+	if f.adopts || !a.leaderGone.Load() {
+		return members
+	}
+	for _, pid := range allPids() {
+		if p, _ := readProc(pid); p.group == a.pid && !p.exited() && pid != a.pid {
+			members = append(members, p)
+		}
+	}
+	return members
+}
 
 // survey takes a census that begins after the call. Callers that wait together
 // share one. It collects exited orphans, and kills those of ended attempts.

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -34,6 +35,7 @@ var tasks = family{running: map[uint64]*attempt{}, stuck: map[int]*spawn.Starter
 type family struct {
 	// Set by the first Runner.
 	pid, group int
+	adopts     bool // orphans come to this process; otherwise only process groups can be followed
 	pidfds     bool // the kernel has them; otherwise SIGCHLD announces exits
 	loadavg    int  // /proc/loadavg, which ends with the newest process id
 
@@ -64,12 +66,12 @@ type claim struct {
 const enoughLooks = 10
 
 // Adopt makes this process, in place of init, the parent of its descendants'
-// orphans.
-func Adopt() error {
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("become a subreaper: %w", err)
+// orphans. It reports false under an emulator that does not know the request.
+func Adopt() (adopts bool, err error) {
+	if err = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
+		return false, fmt.Errorf("become a subreaper: %w", err)
 	}
-	return nil
+	return err == nil, nil
 }
 
 // enlist registers a Runner.
@@ -77,7 +79,7 @@ func (f *family) enlist() (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.loadavg < 0 {
-		if err := Adopt(); err != nil {
+		if f.adopts, err = Adopt(); err != nil {
 			return err
 		}
 		if f.loadavg, err = unix.Open("/proc/loadavg", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
@@ -270,11 +272,11 @@ func (f *family) hasOrphans() bool {
 // mayHaveLeftovers is the quick check after a's leader has been collected. Its
 // descendants have ids between the leader's and the newest.
 func (f *family) mayHaveLeftovers(a *attempt) bool {
-	if _, hasChildren := peek(unix.P_ALL, 0); !hasChildren {
-		return false
-	}
 	if unix.Kill(-a.pid, 0) == nil {
 		return true
+	}
+	if _, hasChildren := peek(unix.P_ALL, 0); !hasChildren {
+		return false
 	}
 	span := f.newestPid() - a.pid
 	now := a.outcome.Start.Add(a.outcome.Elapsed)

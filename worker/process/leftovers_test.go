@@ -156,7 +156,7 @@ func worker(args []string) {
 
 // keeper runs a worker and cleans up after it.
 func keeper(args []string) {
-	check(Adopt())
+	must(Adopt())
 	_ = exec.Command("worker", args...).Run()
 	EndChildren()
 }
