@@ -16,60 +16,65 @@ linters:
           list-mode: lax
           files: ["!$test", "!**/broker/*.go", "!**/integration/**"]
           deny: [{pkg: github.com/nats-io, desc: "only broker knows subjects, streams and consumers"}]
-        # The layers, lowest first. Outside tests, a package imports only from the layers before its own.
-        # internal/cli is above them all.
-        records: # records, and facts about a node or an allocation
+        # Outside tests, each part of the tree imports of salvo only what its rule allows. A path
+        # without $ takes in the packages below it. A package in no rule falls under "leaves".
+        leaves:
           list-mode: lax
-          files: ["!$test", "**/schema/*.go", "**/internal/units/*.go", "**/internal/host/*.go",
-            "**/internal/scheduler/*.go", "**/internal/spawn/*.go", "**/internal/direct/*.go"]
-          deny: &upward [{pkg: salvo/, desc: "it is not in a lower layer; see .golangci.yml"}]
-        formats: # formats, transport and processes
+          files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,selector,example}}/**",
+            "!${base-path}/internal/{cli,client,cluster,coordinator,input,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
+          deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
+        base:
           list-mode: lax
-          files: ["!$test", "**/broker/*.go", "**/internal/taskfile/*.go", "**/internal/tasklog/*.go",
-            "**/internal/slots/*.go", "**/internal/process/*.go", "**/internal/site/*.go", "**/internal/submit/*.go"]
-          deny: *upward
-          allow: [salvo/schema$, salvo/internal/units$, salvo/internal/host$, salvo/internal/scheduler$,
-            salvo/internal/spawn$, salvo/internal/direct$]
-        accounts: # what is computed from tasks and rows
+          files: ["!$test", "${base-path}/{broker,internal/node,producer/selector}/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/node/slots]
+        input:
           list-mode: lax
-          files: ["!$test", "**/internal/sweep/*.go", "**/internal/tally/*.go", "**/internal/window/*.go",
-            "**/internal/output/*.go", "**/internal/keeper/*.go"]
-          deny: *upward
-          allow: [salvo/schema$, salvo/internal/units$, salvo/internal/host$, salvo/internal/scheduler$,
-            salvo/internal/spawn$, salvo/internal/direct$, salvo/broker$, salvo/internal/taskfile$,
-            salvo/internal/tasklog$, salvo/internal/slots$, salvo/internal/process$, salvo/internal/site$,
-            salvo/internal/submit$]
-        files: # a job's files, and views of them
+          files: ["!$test", "${base-path}/internal/input/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/input]
+        store:
           list-mode: lax
-          files: ["!$test", "**/internal/jobdir/*.go", "**/internal/query/*.go", "**/internal/progress/*.go"]
-          deny: *upward
-          allow: [salvo/schema$, salvo/internal/units$, salvo/internal/host$, salvo/internal/scheduler$,
-            salvo/internal/spawn$, salvo/internal/direct$, salvo/broker$, salvo/internal/taskfile$,
-            salvo/internal/tasklog$, salvo/internal/slots$, salvo/internal/process$, salvo/internal/site$,
-            salvo/internal/submit$, salvo/internal/sweep$, salvo/internal/tally$, salvo/internal/window$,
-            salvo/internal/output$, salvo/internal/keeper$]
-        roles: # the roles in a job
+          files: ["!$test", "${base-path}/internal/store/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/store]
+        cluster:
           list-mode: lax
-          files: ["!$test", "**/worker/*.go", "**/internal/intake/*.go", "**/internal/collector/*.go",
-            "**/internal/fleet/*.go", "**/internal/remote/*.go", "**/internal/export/*.go"]
-          deny: *upward
-          allow: [salvo/schema$, salvo/internal/units$, salvo/internal/host$, salvo/internal/scheduler$,
-            salvo/internal/spawn$, salvo/internal/direct$, salvo/broker$, salvo/internal/taskfile$,
-            salvo/internal/tasklog$, salvo/internal/slots$, salvo/internal/process$, salvo/internal/site$,
-            salvo/internal/submit$, salvo/internal/sweep$, salvo/internal/tally$, salvo/internal/window$,
-            salvo/internal/output$, salvo/internal/keeper$, salvo/internal/jobdir$, salvo/internal/query$,
-            salvo/internal/progress$]
-        jobs: # whole jobs
+          files: ["!$test", "${base-path}/internal/{cluster,nitro}/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/node, salvo/internal/input, salvo/internal/store, salvo/internal/cluster]
+        worker:
           list-mode: lax
-          files: ["!$test", "**/producer/*.go", "**/internal/job/*.go", "**/internal/dashboard/*.go"]
-          deny: *upward
-          allow: [salvo/schema$, salvo/internal/units$, salvo/internal/host$, salvo/internal/scheduler$,
-            salvo/internal/spawn$, salvo/internal/direct$, salvo/broker$, salvo/internal/taskfile$,
-            salvo/internal/tasklog$, salvo/internal/slots$, salvo/internal/process$, salvo/internal/site$,
-            salvo/internal/submit$, salvo/internal/sweep$, salvo/internal/tally$, salvo/internal/window$,
-            salvo/internal/output$, salvo/internal/keeper$, salvo/internal/jobdir$, salvo/internal/query$,
-            salvo/internal/progress$, salvo/worker$, salvo/internal/intake$, salvo/internal/collector$,
-            salvo/internal/fleet$, salvo/internal/remote$, salvo/internal/export$]
+          files: ["!$test", "${base-path}/worker/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/broker,
+            salvo/internal/cluster/scheduler, salvo/worker]
+        ledger:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/coordinator/ledger/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/node/slots, salvo/producer/selector]
+        roles: # the parts that the coordinator starts
+          list-mode: lax
+          files: ["!$test", "${base-path}/{producer/intake,internal/coordinator/*}/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/internal/input, salvo/internal/store,
+            salvo/broker, salvo/internal/cluster/scheduler, salvo/producer/selector, salvo/internal/coordinator/ledger]
+        clients: # what reaches a job from another process
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/client/**", "${base-path}/producer/*.go"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/input, salvo/internal/store, salvo/broker,
+            salvo/internal/cluster, salvo/internal/client]
+        views:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/view/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/store, salvo/internal/client, salvo/internal/view]
+        coordinator: # it joins the parts; only cli, cmd and integration are above it
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/coordinator/*.go"]
+          deny: [{pkg: salvo/worker, desc: "a worker is another process"}, {pkg: salvo/internal/client, desc: "a client is another process"}]
   exclusions:
     presets: [std-error-handling]
 formatters:
