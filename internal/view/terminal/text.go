@@ -5,10 +5,9 @@ import (
 	"math"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 	"mvdan.cc/sh/v3/syntax"
 
 	"salvo/internal/store/tasklog"
@@ -83,38 +82,29 @@ func rateText(rate float64) string {
 	}
 }
 
-// columns returns how many columns of a terminal printable text takes.
-func columns(text string) (n int) {
-	for _, r := range text {
-		n += runeColumns(r)
+// columns returns how many columns of a terminal printable text takes. Plain
+// ASCII is counted here, since a table measures millions of cells and
+// BenchmarkColumns shows uniseg to be many times slower on them.
+func columns(text string) int {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return uniseg.StringWidth(text)
+		}
 	}
-	return n
+	return len(text)
 }
 
-func runeColumns(r rune) int {
-	if r < utf8.RuneSelf {
-		return 1
-	}
-	switch kind := width.LookupRune(r).Kind(); {
-	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
-		return 0
-	case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-		return 2
-	default:
-		return 1
-	}
-}
-
-// cut shortens printable text to a number of columns, marking that it did.
+// cut shortens printable text to a number of columns, marking that it did. It
+// never divides what shows as one character.
 func cut(text string, room int) string {
 	if columns(text) <= room {
 		return text
 	}
-	for i, r := range text {
-		if room -= runeColumns(r); room < 0 {
-			return text[:i]
-		} else if room == 0 {
-			return text[:i] + "…"
+	for characters := uniseg.NewGraphemes(text); characters.Next(); {
+		if start, _ := characters.Positions(); room <= 0 {
+			return text[:start]
+		} else if room -= characters.Width(); room <= 0 {
+			return text[:start] + "…"
 		}
 	}
 	return text
