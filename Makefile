@@ -65,10 +65,10 @@ chaos:
 copy = find $(2) -name '*.salvo*' -prune -o -type f -print0 | tar -c --null -T - --mode=go=rX | \
 	tar -x --no-same-owner -C $(1)
 
-# $(call generate,FOLDER) writes the man page and the completions under FOLDER/share.
+# $(call generate,FOLDER) writes the man pages and the completions under FOLDER/share.
 define generate
 	mkdir -p $(1)/share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}; \
-	bin/salvo manual >$(1)/share/man/man1/salvo.1; \
+	GOOS= GOARCH= go run ./internal/cli/manual $(1)/share/man/man1; \
 	bin/salvo completion bash >$(1)/share/bash-completion/completions/salvo; \
 	bin/salvo completion zsh >$(1)/share/zsh/site-functions/_salvo; \
 	bin/salvo completion fish >$(1)/share/fish/vendor_completions.d/salvo.fish
@@ -84,7 +84,7 @@ install: build
 	echo "installed $$to/bin/salvo"
 
 uninstall:
-	cd "$$ROOT_OF_INSTALL" && rm -rf bin/salvo share/{salvo/scripts,doc/salvo,man/man1/salvo.1} \
+	cd "$$ROOT_OF_INSTALL" && rm -rf bin/salvo share/{salvo/scripts,doc/salvo,man/man1/salvo{,-*}.1} \
 		share/{bash-completion/completions/salvo,zsh/site-functions/_salvo,fish/vendor_completions.d/salvo.fish}
 
 # Prints the name and the folder of each module that is linked in.

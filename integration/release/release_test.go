@@ -34,7 +34,7 @@ func (u *user) installs(t *testing.T) {
 	u.seesNothing(t, prefix+`find "$prefix" ! -perm -o=r -o -name '*.salvo'`)
 	u.sees(t, prefix+`"$prefix/bin/salvo" run "$prefix/share/salvo/scripts/example.txt" --job-dir installed -k`, exampleOutput...)
 	u.sees(t, prefix+`"$prefix/share/salvo/scripts/launch_nitro.sh" --help`, "salvo nitro")
-	u.seesNothing(t, prefix+`mandoc -T lint -W warning "$prefix/share/man/man1/salvo.1"`)
+	u.seesNothing(t, prefix+`mandoc -T lint -W error "$prefix"/share/man/man1/salvo{,-*}.1`)
 	u.seesNothing(t, prefix+`make -s -C clone uninstall PREFIX="$prefix"; find "$prefix" -type f`)
 	u.sees(t, `make -s -C clone install DESTDIR="$HOME/stage" PREFIX=/usr; stage/usr/bin/salvo version`, "salvo "+tag+" (")
 

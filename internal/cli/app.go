@@ -63,6 +63,9 @@ func (a *App) Main(args []string) int {
 	return exitUsage
 }
 
+// Commands returns the tree of commands, for the program that writes the man pages.
+func Commands() *cobra.Command { return new(App).rootCommand() }
+
 func (a *App) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "salvo",
@@ -95,7 +98,7 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 		a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(), a.checkCommand(),
 		a.statusCommand(), a.tasksCommand(), a.outputCommand(), a.webCommand(), a.reportCommand(),
 		a.submitCommand(), a.roundCommand(), a.nodesCommand(), a.nitroCommand(),
-		help, a.versionCommand(), a.completionCommand(), a.manualCommand(),
+		help, a.versionCommand(), a.completionCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		completeFlagValues(cmd)

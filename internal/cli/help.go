@@ -15,7 +15,7 @@ import (
 // helpWidth is the columns of help that does not go to a terminal.
 const helpWidth = 100
 
-// commandGroup is a heading of the help and the man page, with its commands in
+// commandGroup is a heading of the help, with its commands in
 // the order that users meet them.
 type commandGroup struct {
 	title string

@@ -117,23 +117,6 @@ func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
 	}
 }
 
-func TestTheManPageHasEveryCommandAndKeepsTextAsText(t *testing.T) {
-	_, page, _ := ask("manual")
-	for _, cmd := range visibleCommands() {
-		if !strings.Contains(page, "\n.SS\nsalvo "+cmd.Name()) {
-			t.Errorf("the man page lacks %s", cmd.Name())
-		}
-	}
-	if want := ".TP\n.B\n\\-k, \\-\\-keep\\-order\nlike \\-\\-print, in id order\n"; !strings.Contains(page, want) {
-		t.Errorf("the man page lacks %q", want)
-	}
-	var hostile manPage
-	hostile.add(".PP", ".so a\\n\n'b'\n\n./c")
-	if want := ".PP\n\\&.so a\\en\n\\(aqb\\(aq\n.PP\n\\&./c\n"; hostile.String() != want {
-		t.Errorf("got %q, want %q", hostile.String(), want)
-	}
-}
-
 func TestCompletionOffersFilesOnlyWhereTheyFit(t *testing.T) {
 	for args, want := range map[string]string{
 		"unp":               "unpause\n:4\n",
