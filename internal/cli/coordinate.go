@@ -72,26 +72,26 @@ func stopSignals() <-chan os.Signal {
 // command that carries on with it, if that is not resume.
 func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
 	config.Signals = stopSignals()
-	outcome, err := coordinator.Run(ctx, config)
-	if _, busy := errors.AsType[*jobdir.BusyError](err); busy || outcome.Idle {
+	summary, err := coordinator.Run(ctx, config)
+	if _, busy := errors.AsType[*jobdir.BusyError](err); busy || summary.Idle {
 		a.sayIfOneOfManyRanks()
 	}
 	if err != nil {
 		return err
 	}
-	status, code := outcome.Status, exitSuccess
-	if status.State != schema.Finished || outcome.Unprinted {
+	status, code := summary.Status, exitSuccess
+	if status.State != schema.Finished || summary.Unprinted {
 		code = exitStopped
 	} else if status.Failed > 0 {
 		code = exitFailed
 	}
 	if config.Replay != nil {
-		a.sayInvalid(outcome.Replay)
+		a.sayInvalid(summary.Replay)
 	}
 	switch {
-	case config.Replay != nil && outcome.Replay.Tasks == 0:
+	case config.Replay != nil && summary.Replay.Tasks == 0:
 		a.sayf("nothing to replay")
-	case outcome.Idle:
+	case summary.Idle:
 		a.sayf("this job has already finished: salvo replay runs failed tasks again, and salvo run --fresh starts over")
 	}
 	_ = terminal.WriteSummary(a.Stderr, status, terminal.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
@@ -99,7 +99,7 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
 	}
 	for _, text := range f.notify {
-		if text == "" || outcome.Idle {
+		if text == "" || summary.Idle {
 			continue
 		}
 		command := notify.Command{Text: text, Env: a.Env, Output: a.Stderr}

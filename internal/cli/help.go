@@ -112,13 +112,13 @@ func ownFlags(cmd *cobra.Command) *pflag.FlagSet {
 		}
 		plain := *flag
 		if flag.Value.Type() == "bool" {
-			plain.Value = switchValue{flag.Value}
+			plain.Value = boolWithoutValue{flag.Value}
 		}
 		shown.AddFlag(&plain)
 	})
 	return shown
 }
 
-// switchValue hides a value's IsBoolFlag method, for which pflag would list
+// boolWithoutValue hides a value's IsBoolFlag method, for which pflag would list
 // the flag as --json[=true|false].
-type switchValue struct{ pflag.Value }
+type boolWithoutValue struct{ pflag.Value }

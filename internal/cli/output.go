@@ -28,7 +28,7 @@ as escapes.`,
 		Example: `  salvo output tasks.txt > results.tsv
   salvo output tasks.txt --id 17
   salvo output tasks.txt --failed --stderr --headers`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if flags.json && flags.headers {
 				return errors.New("give only one of --json and --headers")
@@ -68,7 +68,7 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
 			units.RoughSize(cut.bytes), units.Counted(cut.tasks, "task"), cut.first)
 	}
-	a.sayWhatLacks(rows, found)
+	a.explainMissingRows(rows, found)
 	return nil
 }
 

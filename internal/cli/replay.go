@@ -18,7 +18,7 @@ import (
 )
 
 type replayFlags struct {
-	start   laterStart
+	start   restartFlags
 	filter  filterFlags
 	cores   int
 	memory  sizeValue
@@ -36,7 +36,7 @@ It needs only the job directory. A live job takes the tasks in, and replay retur
 at once; otherwise it starts a fleet like run, and exits like run.`,
 		Example: `  salvo replay tasks.txt.salvo
   salvo replay tasks.txt.salvo --status timeout --maxtime 2h`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := f.request(cmd.Flags())
 			if err != nil {

@@ -36,7 +36,7 @@ func (a *App) reportCommand() *cobra.Command {
 file that needs no server and no network. It lists up to 500 failed tasks, some
 of every group, with their commands and the start and end of their output.`,
 		Example: `  salvo report tasks.txt -o report.html`,
-		Args:    inspectArgs,
+		Args:    oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkReportFile(file, asJSON); err != nil {
 				return err

@@ -13,14 +13,14 @@ import (
 	"salvo/internal/store/jobdir"
 )
 
-// laterStart is the flags of a command that starts an existing job again.
-type laterStart struct {
+// restartFlags is the flags of a command that starts an existing job again.
+type restartFlags struct {
 	runFlags
 	set *pflag.FlagSet
 }
 
 // offer gives cmd the flags of run, less those that choose the job and some more.
-func (s *laterStart) offer(cmd *cobra.Command, except ...string) {
+func (s *restartFlags) offer(cmd *cobra.Command, except ...string) {
 	s.set = pflag.NewFlagSet("run", pflag.ContinueOnError)
 	s.register(s.set)
 	cmd.Flags().SortFlags = false
@@ -32,12 +32,12 @@ func (s *laterStart) offer(cmd *cobra.Command, except ...string) {
 }
 
 // storedConfig returns the job's stored settings, under the flags that were given.
-func (a *App) storedConfig(ctx context.Context, s *laterStart, dir *jobdir.Dir, typed string, except []string) (coordinator.Config, error) {
+func (a *App) storedConfig(ctx context.Context, s *restartFlags, dir *jobdir.Dir, typed string, except []string) (coordinator.Config, error) {
 	settings, err := dir.Settings()
 	if err != nil {
 		return coordinator.Config{}, err
 	}
-	if err := cmp.Or(repeatFlags(s.set, settings.Flags, except), s.settle(s.set)); err != nil {
+	if err := cmp.Or(repeatFlags(s.set, settings.Flags, except), s.validate(s.set)); err != nil {
 		return coordinator.Config{}, err
 	}
 	config, err := a.jobConfig(ctx, &s.runFlags)
@@ -46,7 +46,7 @@ func (a *App) storedConfig(ctx context.Context, s *laterStart, dir *jobdir.Dir, 
 }
 
 func (a *App) resumeCommand() *cobra.Command {
-	var start laterStart
+	var start restartFlags
 	cmd := &cobra.Command{
 		Use:   "resume JOB",
 		Short: "Carry on with a job, from its stored sources and settings",
@@ -54,7 +54,7 @@ func (a *App) resumeCommand() *cobra.Command {
 Flags given here replace those. Tasks get the environment of this command.`,
 		Example: `  salvo resume tasks.txt.salvo
   salvo resume tasks.txt -j 8`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := jobdir.Open(args[0])
 			if err != nil {

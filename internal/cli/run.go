@@ -38,7 +38,7 @@ not start, and 3 if it stopped with tasks left.`,
   salvo run -- ./sim --seed {1} --temp {2} ::: 1 2 3 ::: 280 300`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			input, err := f.source.resolve(args, cmd.ArgsLenAtDash())
-			if err = cmp.Or(err, f.settle(cmd.Flags())); err != nil {
+			if err = cmp.Or(err, f.validate(cmd.Flags())); err != nil {
 				return err
 			}
 			return a.run(cmd.Context(), &f, input, len(args) == 0, storedFlags(cmd.Flags()))

@@ -103,8 +103,8 @@ var (
 	pathFlags = []string{"store", "nats-creds", "nats-nkey", "nats-tlsca", "nats-tlscert", "nats-tlskey"}
 )
 
-// settle checks the flags that were given, and makes their paths absolute.
-func (f *runFlags) settle(flags *pflag.FlagSet) error {
+// validate checks the flags that were given, and makes their paths absolute.
+func (f *runFlags) validate(flags *pflag.FlagSet) error {
 	for _, name := range pathFlags {
 		if flag := flags.Lookup(name); flag.Value.String() != "" {
 			path, err := filepath.Abs(flag.Value.String())

@@ -17,8 +17,8 @@ import (
 	"salvo/schema"
 )
 
-// inspectArgs accepts the one JOB of a command that reads a job.
-func inspectArgs(cmd *cobra.Command, args []string) error {
+// oneJob accepts the one JOB of a command that reads a job.
+func oneJob(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 {
 		return nil
 	}
@@ -59,9 +59,9 @@ func (s *selection) each(ctx context.Context, fn func(*schema.Result) error) (fo
 	return found, err
 }
 
-// sayWhatLacks explains why what was printed is empty, or less than a user who
+// explainMissingRows explains why what was printed is empty, or less than a user who
 // asked for everything would take it for.
-func (a *App) sayWhatLacks(s *selection, found bool) {
+func (a *App) explainMissingRows(s *selection, found bool) {
 	switch all := s.query.Filter.IsZero(); {
 	case all && s.state != schema.Finished:
 		a.sayf("warning: the job is %s, so tasks that have not ended are missing", s.state)

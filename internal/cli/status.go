@@ -32,7 +32,7 @@ became of the tasks.`,
 		Example: `  salvo status tasks.txt
   salvo status tasks.txt --watch
   salvo status tasks.txt --json | jq .failed`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if interval <= 0 {
 				return errors.New("--interval must be more than 0")

@@ -28,7 +28,7 @@ type steerReport struct {
 // steerCommand makes a command on one job. act returns what to tell the user.
 func (a *App) steerCommand(cmd *cobra.Command, act func(context.Context, *jobdir.Dir, *steerReport) (string, error)) *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print what was done as JSON")
-	cmd.Args = inspectArgs
+	cmd.Args = oneJob
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		dir, err := client.Open(cmd.Context(), args[0])
 		if err != nil {

@@ -31,7 +31,7 @@ row yet: status counts those.`,
   salvo tasks tasks.txt --id 17 --attempts
   salvo tasks tasks.txt --csv > results.csv
   salvo tasks tasks.txt --status timeout --commands > slow.txt`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if asJSON && asCSV || commands && (asJSON || asCSV) {
 				return errors.New("give only one of --json, --csv and --commands")
@@ -72,7 +72,7 @@ func (a *App) printRows(ctx context.Context, rows *selection, asJSON, asCSV bool
 		table := terminal.NewTable(out, terminal.StyleOf(a.Stdout, a.Env))
 		found, err := rows.each(ctx, table.Write)
 		if err == nil && !found {
-			a.sayWhatLacks(rows, found)
+			a.explainMissingRows(rows, found)
 		}
 		return cmp.Or(err, table.Flush())
 	})
@@ -84,7 +84,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 		return err
 	}
 	if ids.IsEmpty() {
-		a.sayWhatLacks(rows, false)
+		a.explainMissingRows(rows, false)
 		return nil
 	}
 	journal, err := rows.dir.Journal()
@@ -98,7 +98,7 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 	}); err != nil {
 		return err
 	}
-	a.sayWhatLacks(rows, true)
+	a.explainMissingRows(rows, true)
 	if flags := defaultsGiven(rows.settings.Flags); flags != "" {
 		a.sayf("these tasks ran with %s, which their lines do not say", flags)
 	}

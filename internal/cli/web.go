@@ -36,7 +36,7 @@ the tasks' output, and pause, cancel and replay them. The page follows the job a
 it stops, finishes and starts again, until Ctrl-C ends this command.`,
 		Example: `  salvo web tasks.txt
   salvo web tasks.txt --port 8421`,
-		Args: inspectArgs,
+		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if port < 0 || port > 65535 {
 				return fmt.Errorf("--port: %d is not between 0 and 65535", port)

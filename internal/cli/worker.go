@@ -55,7 +55,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 			f.waitGiven = cmd.Flags().Changed("wait")
 			if err := a.work(cmd.Context(), &f, args); err != nil {
 				a.sayf("%v", err)
-				if _, joined := errors.AsType[cutShort](err); !joined {
+				if _, joined := errors.AsType[afterJoining](err); !joined {
 					return exitCode(keeper.Refused)
 				}
 				return exitCode(keeper.GaveUp)
@@ -93,8 +93,8 @@ func (a *App) keepWorker() error {
 	return exitCode(code)
 }
 
-// cutShort is an error of a worker that had found its job.
-type cutShort struct{ error }
+// afterJoining is an error of a worker that had found its job.
+type afterJoining struct{ error }
 
 func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -131,7 +131,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 		a.sayf("joining the job on %s as %s", config.Access.Host, config.Name)
 	}
 	if err = worker.Run(ctx, config); err != nil && !errors.Is(err, worker.ErrNotJoined) {
-		return cutShort{err}
+		return afterJoining{err}
 	}
 	return err
 }

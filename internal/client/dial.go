@@ -35,7 +35,7 @@ func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
 		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
 			return conn, err
 		}
-		if err := Pause(ctx); err != nil {
+		if err := WaitToRetry(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -52,8 +52,8 @@ func dial(ctx context.Context, dir *jobdir.Dir, giveUp time.Time) (*broker.Conn,
 	return broker.Dial(ctx, access)
 }
 
-// Pause waits a moment before another try.
-func Pause(ctx context.Context) error { return sleep(ctx, retryEvery) }
+// WaitToRetry waits a moment before another try.
+func WaitToRetry(ctx context.Context) error { return sleep(ctx, retryEvery) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	if d == 0 {
@@ -75,7 +75,7 @@ func Open(ctx context.Context, path string) (*jobdir.Dir, error) {
 		if err == nil && (dir.Live() || dir.Started()) || time.Now().After(giveUp) || err != nil && !errors.Is(err, jobdir.ErrNoJob) {
 			return dir, err
 		}
-		if err := Pause(ctx); err != nil {
+		if err := WaitToRetry(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,7 @@ func (s Search) look() (access broker.Access, starting bool, err error) {
 		return access, true, err
 	}
 	// One that was told to wait is a worker job, which may have left the queue late.
-	if run, _ := dir.Run(); run.State == schema.Finished && s.WaitGiven && !submit.Awaits(dir.Path, run) {
+	if run, _ := dir.Run(); run.State == schema.Finished && s.WaitGiven && !submit.SubmittedSince(dir.Path, run) {
 		return access, false, ErrJobOver
 	}
 	return access, false, fmt.Errorf("%s is not running", s.Path)

@@ -29,7 +29,7 @@ func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema
 		default:
 			return answer, nil
 		}
-		if err := Pause(ctx); err != nil {
+		if err := WaitToRetry(ctx); err != nil {
 			return schema.Answer{}, err
 		}
 	}
@@ -66,7 +66,7 @@ func AwaitEnd(ctx context.Context, dir *jobdir.Dir) {
 	ctx, cancel := context.WithTimeout(ctx, endWithin)
 	defer cancel()
 	for holder := dir.Holder(); holder != "" && dir.Holder() == holder; {
-		if Pause(ctx) != nil {
+		if WaitToRetry(ctx) != nil {
 			return
 		}
 	}

@@ -31,7 +31,7 @@ const NoGPUs = -1
 type Options struct {
 	Env   []string
 	Name  string // a scheduler's name, None for this machine alone, or "" to detect it
-	Hosts string // an ssh fleet such as "a:8,b:4", which replaces the scheduler's nodes
+	Hosts string // hosts to reach over ssh, such as "a:8,b:4", which replaces the scheduler's nodes
 }
 
 // Node is one host's share of an allocation. A zero quantity was not told:
@@ -128,11 +128,11 @@ func Detect(ctx context.Context, opts Options) (*Allocation, error) {
 	}
 	switch {
 	case opts.Hosts != "":
-		fleet, err := parseFleet(env, opts.Hosts)
+		hosts, err := parseSSHHosts(env, opts.Hosts)
 		if err != nil {
 			return nil, fmt.Errorf("--hosts %s: %w", excerpt(opts.Hosts), err)
 		}
-		a.Scheduler, a.Nodes, a.launcher = SSH, fleet.nodes, fleet
+		a.Scheduler, a.Nodes, a.launcher = SSH, hosts.nodes, hosts
 	case a.batch == nil:
 		a.Nodes = []Node{{Name: hostname(), Local: true}}
 	case opts.Name == "" && a.JobID != "" && env.Get("SALVO_JOB_ID") == a.JobID:

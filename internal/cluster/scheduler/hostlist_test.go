@@ -59,7 +59,7 @@ func FuzzNodeList(f *testing.F) {
 		if counts, _ := expandCounts(list); len(counts) > maxNodes || slices.Contains(counts, 0) {
 			t.Errorf("%d counts, or one of 0", len(counts))
 		}
-		if fleet, err := parseFleet(nil, list); err == nil && (len(fleet.nodes) == 0 || len(fleet.nodes) > maxNodes) {
+		if fleet, err := parseSSHHosts(nil, list); err == nil && (len(fleet.nodes) == 0 || len(fleet.nodes) > maxNodes) {
 			t.Errorf("a fleet of %d", len(fleet.nodes))
 		}
 		hosts, err := expandHosts(list)

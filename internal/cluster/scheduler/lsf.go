@@ -44,7 +44,7 @@ func (l lsf) slots() ([]Node, error) {
 	list := l.env.Get("LSB_MCPU_HOSTS")
 	words := strings.Fields(list)
 	if len(words) == 0 {
-		return readHostFile(l.env, "LSB_DJOB_HOSTFILE", lineASlot)
+		return readHostFile(l.env, "LSB_DJOB_HOSTFILE", oneSlotPerLine)
 	}
 	var set nodeSet
 	for ; len(words) > 0; words = words[2:] {

@@ -67,8 +67,8 @@ func readHostFile(env Environ, variable string, cores func(words []string) int) 
 	return set.nodes, nil
 }
 
-// lineASlot reads a host file that has a bare name for each slot.
-func lineASlot(words []string) int {
+// oneSlotPerLine reads a host file that has a bare name for each slot.
+func oneSlotPerLine(words []string) int {
 	if len(words) > 0 {
 		return 0
 	}

@@ -57,7 +57,7 @@ type torque struct{ pbs }
 func openTorque(env Environ) system { return torque{pbs{env}} }
 
 func (t torque) nodes(ctx context.Context) ([]Node, error) {
-	nodes, err := readHostFile(t.env, "PBS_NODEFILE", lineASlot)
+	nodes, err := readHostFile(t.env, "PBS_NODEFILE", oneSlotPerLine)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func openPBSPro(env Environ) system { return &pbsPro{pbs: pbs{env}} }
 // nodes takes the cores from qstat, because the node file has a line for each
 // MPI rank, which by default is one for a whole chunk.
 func (p *pbsPro) nodes(ctx context.Context) ([]Node, error) {
-	nodes, err := readHostFile(p.env, "PBS_NODEFILE", lineASlot)
+	nodes, err := readHostFile(p.env, "PBS_NODEFILE", oneSlotPerLine)
 	if err != nil {
 		return nil, err
 	}

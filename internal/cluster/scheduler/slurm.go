@@ -143,9 +143,9 @@ func (s *slurm) deadline(ctx context.Context) (time.Time, error) {
 	return asked.Add(left), err
 }
 
-// stepShapers are the job's requests, which srun would apply to the workers'
+// stepRequestVariables are the job's requests, which srun would apply to the workers'
 // step: to shrink it, or to refuse it as a contradiction.
-var stepShapers = names{
+var stepRequestVariables = names{
 	"SLURM_CPUS_PER_TASK*", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK*", "SLURM_NTASKS_PER_*", "SLURM_THREADS_PER_CORE*",
 	"SLURM_GPUS", "SLURM_GPUS_PER_*", "SLURM_CPUS_PER_GPU*", "SLURM_GPU_BIND*", "SLURM_TRES_BIND*", "SLURM_MEM_PER_*",
 	"SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HINT", "SLURM_HOSTFILE", "SLURM_LABELIO",
@@ -177,7 +177,7 @@ func (s *slurm) launches(worker []string, nodes []Node) []Launch {
 			argv = append(argv, "--het-group="+strconv.Itoa(key.group))
 		}
 		argv = append(argv, s.gpuOptions(key.group, key.gpus)...)
-		drop := slices.Concat(stepShapers, stepVariables, firstNodeOnly, names{"SLURM_GPUS_ON_NODE"})
+		drop := slices.Concat(stepRequestVariables, stepVariables, firstNodeOnly, names{"SLURM_GPUS_ON_NODE"})
 		env := s.env.without(drop)
 		if key.gpus == 0 && s.env.Get("SLURM_JOB_GPUS") == "" {
 			env = append(env, s.env.only(gpuVariables)...) // the user's own choice, for every node

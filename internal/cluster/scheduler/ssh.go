@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// fleet is a set of hosts that are reached over ssh.
-type fleet struct {
+// sshHosts is a set of hosts that are reached over ssh.
+type sshHosts struct {
 	env    Environ
 	nodes  []Node
 	logins map[string]string // "user@" by host, where one was given
@@ -16,9 +16,9 @@ type fleet struct {
 
 var fleetEntry = regexp.MustCompile(`^(\w[\w.-]*@)?([^:@]*)(?::(.*))?$`)
 
-// parseFleet reads entries of the form [user@]hosts[:cores], divided by commas.
-func parseFleet(env Environ, list string) (*fleet, error) {
-	f := &fleet{env: env, logins: map[string]string{}}
+// parseSSHHosts reads entries of the form [user@]hosts[:cores], divided by commas.
+func parseSSHHosts(env Environ, list string) (*sshHosts, error) {
+	f := &sshHosts{env: env, logins: map[string]string{}}
 	var set nodeSet
 	for _, entry := range splitOutside(strings.TrimRight(list, ", \r\n"), ',', '[', ']') {
 		m := fleetEntry.FindStringSubmatch(strings.TrimSpace(entry))
@@ -48,7 +48,7 @@ func parseFleet(env Environ, list string) (*fleet, error) {
 	return f, nil
 }
 
-func (f *fleet) launches(worker []string, nodes []Node) []Launch {
+func (f *sshHosts) launches(worker []string, nodes []Node) []Launch {
 	ssh := f.env.path("ssh")
 	launches := make([]Launch, len(nodes))
 	for i, node := range nodes {

@@ -110,20 +110,20 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 		Queue: shape.Queue, Nodes: shape.Nodes, Cores: shape.Cores, Time: shape.Time, Jobs: 1 + plan.Workers,
 		Memory: cmp.Or(shape.Memory*int64(shape.Nodes), largest.Memory),
 	}
-	landing, err := profile.Route(request)
+	placement, err := profile.Route(request)
 	if err != nil {
 		return nil, err
 	}
-	if landing != nil {
-		asked.Say("the job will land in queue %s", landing)
-		shape.Queue = landing.Via.Name
+	if placement != nil {
+		asked.Say("the job will land in queue %s", placement)
+		shape.Queue = placement.Via.Name
 	}
-	if landing != nil && plan.Workers > 0 && shape.Nodes > 1 {
+	if placement != nil && plan.Workers > 0 && shape.Nodes > 1 {
 		request.Nodes, request.Memory = 1, cmp.Or(shape.Memory, largest.Memory)
-		if landing, err = profile.Route(request); err != nil {
+		if placement, err = profile.Route(request); err != nil {
 			return nil, fmt.Errorf("a worker job: %w", err)
 		}
-		asked.Say("its worker jobs will land in queue %s", landing)
+		asked.Say("its worker jobs will land in queue %s", placement)
 	}
 	if profile.MemoryFromQueue {
 		shape.Memory = 0

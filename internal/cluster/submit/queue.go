@@ -24,8 +24,8 @@ const (
 	gone State = ""
 )
 
-// byWeight orders the states that an array's elements may be in at once; the array has the last.
-var byWeight = []State{gone, Ending, Held, Waiting, Running}
+// statePrecedence orders the states that an array's elements may be in at once; the array has the last.
+var statePrecedence = []State{gone, Ending, Held, Waiting, Running}
 
 // BatchJob is one job, or one array, in a scheduler's queue.
 type BatchJob struct {
@@ -72,7 +72,7 @@ func Cancel(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
 		return nil, err
 	}
 	// Noted first: a round that submits meanwhile looks again afterwards.
-	if err := note(dir, entry{Cancelled: true}); err != nil {
+	if err := appendRecord(dir, entry{Cancelled: true}); err != nil {
 		return nil, err
 	}
 	return removeAll(ctx, dir, env, func(BatchJob) bool { return true })
@@ -125,7 +125,7 @@ func readStates(listing string, ids []string, stateOf func(words []string) State
 			continue
 		}
 		if id, ours := byNumber[jobNumber.FindString(words[0])]; ours {
-			if state := stateOf(words); slices.Index(byWeight, state) > slices.Index(byWeight, states[id]) {
+			if state := stateOf(words); slices.Index(statePrecedence, state) > slices.Index(statePrecedence, states[id]) {
 				states[id] = state
 			}
 		}

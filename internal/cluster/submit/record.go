@@ -63,8 +63,8 @@ func readRecord(dir string) (record, error) {
 	return r, err
 }
 
-// note appends to the record. An entry with terms starts it anew.
-func note(dir string, e entry) error {
+// appendRecord appends to the record. An entry with terms starts it anew.
+func appendRecord(dir string, e entry) error {
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if e.Terms != nil {
 		flags |= os.O_TRUNC
@@ -76,9 +76,9 @@ func note(dir string, e entry) error {
 	return errors.Join(json.NewEncoder(file).Encode(e), file.Close())
 }
 
-// Awaits reports whether the job in dir was submitted again after run, so that
+// SubmittedSince reports whether the job in dir was submitted again after run, so that
 // run's end is not the job's.
-func Awaits(dir string, run schema.Run) bool {
+func SubmittedSince(dir string, run schema.Run) bool {
 	r, _ := readRecord(dir) // unread, it promises nothing
 	return len(r.jobs) > 0 && !r.cancelled && r.Follows.Equal(run.Started)
 }

@@ -60,7 +60,7 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 	}
 	next := mains[len(mains)-1]
 	if rec.Scheduler == scheduler.HTCondor {
-		status, err = requeueStatus, note(r.Dir, entry{Job: &next})
+		status, err = requeueStatus, appendRecord(r.Dir, entry{Job: &next})
 	} else {
 		next, err = submission{dir: r.Dir, role: Main}.send(ctx, r.Env, rec.Scheduler, "")
 	}

@@ -21,14 +21,14 @@ type QueueRequest struct {
 	Jobs   int // that the user will have at once
 }
 
-// Landing is where a request ends up.
-type Landing struct {
+// Placement is where a request ends up.
+type Placement struct {
 	Via   *Queue // the queue submitted to
 	Queue *Queue // the one that runs the job; Via, unless that routes
 }
 
 // String names the queue and what a job gets there.
-func (l Landing) String() string {
+func (l Placement) String() string {
 	var about []string
 	if l.Via != l.Queue {
 		about = append(about, "through "+l.Via.Name)
@@ -45,7 +45,7 @@ func (l Landing) String() string {
 	return l.Queue.Name + " (" + strings.Join(about, ", ") + ")"
 }
 
-func (l Landing) maxTime() time.Duration {
+func (l Placement) maxTime() time.Duration {
 	return tighter(l.Via.MaxTime.Duration, l.Queue.MaxTime.Duration)
 }
 
@@ -54,7 +54,7 @@ func tighter[T ~int64](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 // Route returns where a request lands, or why the site would refuse or kill
 // it and the smallest request that fits. It is nil if the profile has no queues.
-func (p *Profile) Route(r QueueRequest) (*Landing, error) {
+func (p *Profile) Route(r QueueRequest) (*Placement, error) {
 	if len(p.Queues) == 0 {
 		return nil, nil
 	}
@@ -66,11 +66,11 @@ func (p *Profile) Route(r QueueRequest) (*Landing, error) {
 	if !slices.Contains(open, via) {
 		return nil, fmt.Errorf("%s: use %s", closedBecause(via, r.Queue, p.Path), queueNames(open))
 	}
-	landing, objection := p.land(via, r)
+	placement, objection := p.place(via, r)
 	if objection != "" {
 		return nil, fmt.Errorf("%s; %s", objection, p.advise(via, r))
 	}
-	return &landing, nil
+	return &placement, nil
 }
 
 func (p *Profile) openQueues() []*Queue {
@@ -113,10 +113,10 @@ func (p *Profile) destinations(via *Queue) []*Queue {
 	return queues
 }
 
-// land follows a request through via. The objection is "" if it arrives.
-func (p *Profile) land(via *Queue, r QueueRequest) (_ Landing, objection string) {
+// place follows a request through via. The objection is "" if it arrives.
+func (p *Profile) place(via *Queue, r QueueRequest) (_ Placement, objection string) {
 	if why := cmp.Or(via.wrongShape(r), via.tooMuch(r)); why != "" {
-		return Landing{}, "queue " + via.Name + " " + why
+		return Placement{}, "queue " + via.Name + " " + why
 	}
 	for _, to := range p.destinations(via) {
 		if to.wrongShape(r) != "" {
@@ -124,12 +124,12 @@ func (p *Profile) land(via *Queue, r QueueRequest) (_ Landing, objection string)
 		}
 		why := to.tooMuch(r)
 		if why == "" {
-			return Landing{via, to}, ""
+			return Placement{via, to}, ""
 		}
 		// The last is the roomiest, where a site lists its queues by size.
 		objection = fmt.Sprintf("%s would land in queue %s, which %s", r.shape(), to.Name, why)
 	}
-	return Landing{}, cmp.Or(objection, fmt.Sprintf("queue %s has no route for %s", via.Name, r.shape()))
+	return Placement{}, cmp.Or(objection, fmt.Sprintf("queue %s has no route for %s", via.Name, r.shape()))
 }
 
 func (r QueueRequest) shape() string {

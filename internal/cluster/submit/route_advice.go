@@ -12,7 +12,7 @@ import (
 // option is a request that fits, and where it lands.
 type option struct {
 	QueueRequest
-	landing Landing
+	placement Placement
 }
 
 // advise names the request with the fewest cores that the site takes and that
@@ -20,13 +20,13 @@ type option struct {
 func (p *Profile) advise(via *Queue, r QueueRequest) string {
 	if options := p.options(via, r); len(options) > 0 {
 		best := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.Nodes*a.Cores, b.Nodes*b.Cores) })
-		return fmt.Sprintf("the smallest request that fits is %s, in queue %s", best.flags(r), best.landing)
+		return fmt.Sprintf("the smallest request that fits is %s, in queue %s", best.flags(r), best.placement)
 	}
 	timeless := r
 	timeless.Time = 0
 	if options := p.options(via, timeless); len(options) > 0 {
 		best := options[0]
-		best.Time = best.landing.maxTime()
+		best.Time = best.placement.maxTime()
 		return fmt.Sprintf("no queue runs it that long, so take it in rounds: %s --resubmit %d", best.flags(r), (r.Time-1)/best.Time)
 	}
 	single := r
@@ -46,8 +46,8 @@ func (p *Profile) options(via *Queue, r QueueRequest) []option {
 			for _, nodes := range nodeCounts(r, cores, entry, to) {
 				try := r
 				try.Queue, try.Nodes, try.Cores = entry.Name, nodes, (cores+nodes-1)/nodes
-				if landing, objection := p.land(entry, try); objection == "" {
-					options = append(options, option{try, landing})
+				if placement, objection := p.place(entry, try); objection == "" {
+					options = append(options, option{try, placement})
 				}
 			}
 		}

@@ -32,9 +32,9 @@ func size(t *testing.T, text string) int64 {
 func expect(t *testing.T, p *Profile, r QueueRequest, want string) {
 	t.Helper()
 	got := ""
-	landing, err := p.Route(r)
+	placement, err := p.Route(r)
 	if err == nil {
-		got = landing.Queue.Name
+		got = placement.Queue.Name
 	}
 	if got != want {
 		t.Errorf("%+v lands in %q (%v), want %q", r, got, err, want)

@@ -50,7 +50,7 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 			return nil, err
 		}
 	}
-	if err := note(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows}}); err != nil {
+	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows}}); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob
@@ -86,7 +86,7 @@ func (s submission) send(ctx context.Context, env []string, name, folder string)
 	}
 	host, _ := os.Hostname()
 	job := BatchJob{Scheduler: name, ID: id[1], Role: s.role, State: Waiting, SubmitHost: host}
-	if err := note(s.dir, entry{Job: &job}); err != nil {
+	if err := appendRecord(s.dir, entry{Job: &job}); err != nil {
 		return job, fmt.Errorf("batch job %s is queued, but could not be recorded: %w", job.ID, err)
 	}
 	return job, nil

@@ -110,13 +110,13 @@ func TestASubmissionAwaitsALaterRun(t *testing.T) {
 	before := schema.Run{Started: time.Now()}
 	plan := smallPlan(scheduler.Slurm, t.TempDir())
 	plan.Follows = before.Started
-	if Awaits(plan.Dir, schema.Run{}) {
+	if SubmittedSince(plan.Dir, schema.Run{}) {
 		t.Error("a job that was never submitted awaits a run")
 	}
 	if _, err := plan.Submit(t.Context(), env); err != nil {
 		t.Fatal(err)
 	}
-	if !Awaits(plan.Dir, before) || Awaits(plan.Dir, schema.Run{Started: before.Started.Add(time.Second)}) {
+	if !SubmittedSince(plan.Dir, before) || SubmittedSince(plan.Dir, schema.Run{Started: before.Started.Add(time.Second)}) {
 		t.Error("only the run before the submission should leave it waiting")
 	}
 }

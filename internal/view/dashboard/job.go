@@ -130,7 +130,7 @@ func (j *job) attempt(ctx context.Context, id uint64, number int) (row schema.Re
 		if number == 0 || r.Attempt == number {
 			row = *r
 		}
-		latest = append(latest, attempt{r.Attempt, r.Status, terminal.Outcome(r.Status, r.Exit, r.Signal)})
+		latest = append(latest, attempt{r.Attempt, r.Status, terminal.AttemptTitle(r.Status, r.Exit, r.Signal)})
 		return nil
 	})
 	if err == nil && row.ID == 0 {

@@ -82,7 +82,7 @@ func (r *replayer) start(ctx context.Context, flags []string) error {
 		if r.config.Dir.Live() {
 			return nil
 		}
-		if err := client.Pause(ctx); err != nil {
+		if err := client.WaitToRetry(ctx); err != nil {
 			return err
 		}
 	}

@@ -15,10 +15,10 @@ import (
 	"salvo/schema"
 )
 
-const maxOrder = 4 << 10 // bytes
+const maxRequestBytes = 4 << 10 // bytes
 
-// order is what a button of the page asks for.
-type order struct {
+// steerRequest is what a button of the page asks for.
+type steerRequest struct {
 	Verb  schema.Verb `json:"verb"`
 	ID    uint64      `json:"id"`    // only this task
 	Cause string      `json:"cause"` // only this failure group
@@ -33,33 +33,33 @@ type order struct {
 	Here bool `json:"here"`
 }
 
-type outcome struct {
+type steerReply struct {
 	schema.Answer
 	Here    bool   `json:"here"`             // a replay was started on this host, and the Answer is empty
 	Message string `json:"message,omitzero"` // what cancelling the job did
 }
 
-func (s *Server) steer(r *http.Request) (outcome, error) {
-	var o order
-	decoder := json.NewDecoder(io.LimitReader(r.Body, maxOrder))
+func (s *Server) steer(r *http.Request) (steerReply, error) {
+	var o steerRequest
+	decoder := json.NewDecoder(io.LimitReader(r.Body, maxRequestBytes))
 	decoder.DisallowUnknownFields() // a misspelt filter must not select every task
 	if err := decoder.Decode(&o); err != nil {
-		return outcome{}, badRequest{err}
+		return steerReply{}, badRequest{err}
 	}
 	request, err := o.request()
 	if err != nil {
-		return outcome{}, badRequest{err}
+		return steerReply{}, badRequest{err}
 	}
 	if o.Verb == schema.VerbCancel && request.Filter.IsZero() {
 		// Closing the tab must not leave the job stopped and its batch jobs queued.
 		message, err := s.cancel(context.WithoutCancel(r.Context()), request)
-		return outcome{Message: message}, err
+		return steerReply{Message: message}, err
 	}
 	answer, err := client.Steer(r.Context(), s.job.Dir, request)
 	if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
-		return outcome{Here: true}, s.replayHere(r.Context(), request)
+		return steerReply{Here: true}, s.replayHere(r.Context(), request)
 	}
-	return outcome{Answer: answer}, err
+	return steerReply{Answer: answer}, err
 }
 
 var errQueued = errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
@@ -75,7 +75,7 @@ func (s *Server) replayHere(ctx context.Context, request schema.Request) error {
 	return s.replayer.start(ctx, replayFlags(request))
 }
 
-func (o order) request() (request schema.Request, err error) {
+func (o steerRequest) request() (request schema.Request, err error) {
 	request = schema.Request{Verb: o.Verb, Drain: o.Drain}
 	if o.ID != 0 {
 		request.Filter.IDs = []schema.Range{{First: o.ID, Last: o.ID}}
@@ -95,7 +95,7 @@ func (o order) request() (request schema.Request, err error) {
 	}
 }
 
-func (o order) readLimits(request *schema.Request) (err error) {
+func (o steerRequest) readLimits(request *schema.Request) (err error) {
 	if text := strings.TrimSpace(o.MaxTime); text != "" {
 		if request.MaxTime, err = units.ParseTime(text); err != nil {
 			return fmt.Errorf("time limit: %w", err)

@@ -47,7 +47,7 @@ type task struct {
 func newTask(r *schema.Result, room room) task {
 	t := task{
 		ID: r.ID, Line: r.Line, Attempt: r.Attempt, Status: r.Status, Final: r.Final,
-		Title: terminal.Outcome(r.Status, r.Exit, r.Signal), Start: r.Start,
+		Title: terminal.AttemptTitle(r.Status, r.Exit, r.Signal), Start: r.Start,
 		Seconds: r.Elapsed.Seconds(), CPU: (r.UserCPU + r.SystemCPU).Seconds(), MaxRSS: r.MaxRSS, Cores: r.Cores,
 		Name: clip(r.Name, room.text), Labels: clip(strings.Join(r.Labels, ", "), room.text),
 		Host: clip(r.Host, room.text), Command: clip(r.Command, room.text),

@@ -27,7 +27,7 @@ const (
 	headroom = 1.2
 )
 
-func advise(s *Status, usage tally.Usage, groups []tally.Group, last stretch) []Advice {
+func advise(s *Status, usage tally.Usage, groups []tally.Group, last recentWork) []Advice {
 	advice := []Advice{}
 	for _, kind := range [][]Advice{
 		hostAdvice(s, usage), coreAdvice(usage), memoryAdvice(usage, groups), tailAdvice(s, last), walltimeAdvice(s, last),
@@ -110,7 +110,7 @@ func roundUpSize(n int64) int64 {
 	return (n + step - 1) / step * step
 }
 
-func tailAdvice(s *Status, last stretch) []Advice {
+func tailAdvice(s *Status, last recentWork) []Advice {
 	const leastLoss, leastShare, leastCores = 2 * time.Second, 0.15, 1.5
 	length, lost, cores := last.tail()
 	_, activeMs := last.totals()
@@ -122,7 +122,7 @@ func tailAdvice(s *Status, last stretch) []Advice {
 		units.RoughTime(length), cores, units.RoughTime(lost), units.RoughTime(duration(seconds(activeMs))))}}
 }
 
-func walltimeAdvice(s *Status, last stretch) []Advice {
+func walltimeAdvice(s *Status, last recentWork) []Advice {
 	left, rate := s.Total-s.Done, last.rate()
 	if left == 0 || rate == 0 {
 		return nil

@@ -69,12 +69,12 @@ func coveredMs(l tally.Timeline, span tally.Span) int64 {
 	return min(span.StartMs+l.WidthMs, l.LastMs) - max(span.StartMs, l.FirstMs)
 }
 
-// stretch is the part of a timeline from which a job's pace is judged.
-type stretch struct{ tally.Timeline }
+// recentWork is the part of a timeline from which a job's pace is judged.
+type recentWork struct{ tally.Timeline }
 
-// lastStretch returns the timeline since the last start, or all of it if
+// sinceLastStart returns the timeline since the last start, or all of it if
 // nothing has ended since.
-func lastStretch(l tally.Timeline, started time.Time) stretch {
+func sinceLastStart(l tally.Timeline, started time.Time) recentWork {
 	from := started.UnixMilli()
 	if from < l.LastMs && from > l.FirstMs {
 		l.FirstMs = from
@@ -82,11 +82,11 @@ func lastStretch(l tally.Timeline, started time.Time) stretch {
 			l.Spans = l.Spans[1:]
 		}
 	}
-	return stretch{l}
+	return recentWork{l}
 }
 
 // totals returns the work done, and the time in which anything ran.
-func (s stretch) totals() (work tally.Work, activeMs int64) {
+func (s recentWork) totals() (work tally.Work, activeMs int64) {
 	for _, span := range s.Spans {
 		work.Attempts += span.Attempts
 		work.HeldMs += span.HeldMs
@@ -96,7 +96,7 @@ func (s stretch) totals() (work tally.Work, activeMs int64) {
 }
 
 // rate returns the attempts ended a second.
-func (s stretch) rate() float64 {
+func (s recentWork) rate() float64 {
 	work, activeMs := s.totals()
 	if activeMs <= 0 {
 		return 0
@@ -104,10 +104,10 @@ func (s stretch) rate() float64 {
 	return float64(work.Attempts) / seconds(activeMs)
 }
 
-// tail describes the end of a stretch, in which under half as many cores were
+// tail describes the end of the work, in which under half as many cores were
 // busy as at its height. lost is how much sooner that work would have ended
 // with all of them.
-func (s stretch) tail() (length, lost time.Duration, cores float64) {
+func (s recentWork) tail() (length, lost time.Duration, cores float64) {
 	var peakMs int64
 	for _, span := range s.Spans {
 		peakMs = max(peakMs, span.HeldMs)

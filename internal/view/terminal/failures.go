@@ -61,7 +61,7 @@ func newGroups(dir string, groups []tally.Group) []Group {
 	for _, g := range groups {
 		group := Group{
 			Key: g.Key, Count: g.Tasks, Status: g.Status, Signal: g.Signal, Pattern: g.Pattern, Message: g.Pattern,
-			Title: Outcome(g.Status, g.Exit, g.Signal), Example: newExample(g.Examples[0]),
+			Title: AttemptTitle(g.Status, g.Exit, g.Signal), Example: newExample(g.Examples[0]),
 		}
 		group.suggestReplay(dir, g)
 		if g.Exit != schema.NoExit {
@@ -99,8 +99,8 @@ func (group *Group) suggestReplay(dir string, g tally.Group) {
 	group.Replay = Command("replay", dir, args...)
 }
 
-// Outcome says in a word or two how an attempt ended.
-func Outcome(status schema.Status, exit int, signal string) string {
+// AttemptTitle says in a word or two how an attempt ended.
+func AttemptTitle(status schema.Status, exit int, signal string) string {
 	switch {
 	case status != schema.Failure:
 		return string(status)
@@ -115,7 +115,7 @@ func Outcome(status schema.Status, exit int, signal string) string {
 
 func newExample(e tally.Example) Example {
 	return Example{
-		ID: e.ID, Line: e.Line, Name: e.Name, Status: e.Status, Title: Outcome(e.Status, e.Exit, e.Signal),
+		ID: e.ID, Line: e.Line, Name: e.Name, Status: e.Status, Title: AttemptTitle(e.Status, e.Exit, e.Signal),
 		Host: e.Host, Command: e.Command, Message: e.Message,
 	}
 }

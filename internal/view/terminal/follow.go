@@ -43,7 +43,7 @@ type FollowConfig struct {
 func FollowOutput(ctx context.Context, cfg FollowConfig) error {
 	p := &printer{ctx: ctx, pack: tasklog.NewPack(cfg.Pack), stdout: bufio.NewWriterSize(cfg.Stdout, 64<<10), stderr: cfg.Stderr}
 	defer p.pack.Close()
-	rows := &tail{path: cfg.Log, at: cfg.From}
+	rows := &logTail{path: cfg.Log, at: cfg.From}
 	catchUp := func(bool) error {
 		return rows.read(func(r *schema.Result) error { return p.print(placeOf(r)) })
 	}
@@ -89,20 +89,20 @@ func endedEarlier(ctx context.Context, cfg FollowConfig) (*roaring.Bitmap, error
 			return nil, ctx.Err()
 		}
 	}
-	thisRun := &tail{path: cfg.Log, at: cfg.From}
+	thisRun := &logTail{path: cfg.Log, at: cfg.From}
 	return ids, thisRun.read(func(r *schema.Result) error {
 		ids.Remove(uint32(r.ID))
 		return nil
 	})
 }
 
-// tail reads the final rows that a log gains.
-type tail struct {
+// logTail reads the final rows that a log gains.
+type logTail struct {
 	path string
 	at   int64
 }
 
-func (t *tail) read(fn func(*schema.Result) error) (err error) {
+func (t *logTail) read(fn func(*schema.Result) error) (err error) {
 	t.at, err = tasklog.Scan(t.path, t.at, func(r *schema.Result) error {
 		if !r.Final {
 			return nil

@@ -15,7 +15,7 @@ const maxRemembered = 1 << 16
 
 // sorter prints output in id order.
 type sorter struct {
-	rows    *tail
+	rows    *logTail
 	printer *printer
 	index   *tasklog.Index
 	skip    func(id uint64) bool
@@ -27,7 +27,7 @@ type sorter struct {
 }
 
 // newSorter returns a sorter that starts with the earlier tasks waiting.
-func newSorter(cfg FollowConfig, rows *tail, p *printer, earlier *roaring.Bitmap) *sorter {
+func newSorter(cfg FollowConfig, rows *logTail, p *printer, earlier *roaring.Bitmap) *sorter {
 	s := &sorter{
 		rows: rows, printer: p, index: tasklog.NewIndex(cfg.Log, 0), skip: cfg.Skip,
 		next: 1, waiting: earlier, places: map[uint32]outputPlace{}, lookUp: earlier.Clone(),

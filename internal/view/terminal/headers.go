@@ -21,7 +21,7 @@ func NewHeaders(w io.Writer, style Style) *Headers { return &Headers{w: w, style
 func (h *Headers) Section(r *schema.Result, output func(*schema.Result) error) error {
 	p := page{style: h.style}
 	p.line(bold.of("==> "+taskTitle(r.ID, r.Name)), normal.of(when(r.Host != "", " on %s", r.Host)+", "),
-		statusTone(r.Status).of(Outcome(r.Status, r.Exit, r.Signal)), normal.of(when(r.Reason != "", " (%s)", r.Reason)),
+		statusTone(r.Status).of(AttemptTitle(r.Status, r.Exit, r.Signal)), normal.of(when(r.Reason != "", " (%s)", r.Reason)),
 		faint.of(": "+r.Command))
 	if err := p.writeTo(h); err != nil {
 		return err

@@ -116,15 +116,15 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
 
-	stretch := lastStretch(usage.Timeline, run.Started)
-	s.Rate = stretch.rate()
+	recentWork := sinceLastStart(usage.Timeline, run.Started)
+	s.Rate = recentWork.rate()
 	if s.Live() {
 		s.Rate = run.Rate
 	}
-	if pace := cmp.Or(s.Rate, stretch.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
+	if pace := cmp.Or(s.Rate, recentWork.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
 		s.SecondsLeft = float64(s.Total-s.Done) / pace
 	}
-	s.Advice = advise(&s, usage, groups, stretch)
+	s.Advice = advise(&s, usage, groups, recentWork)
 	return s
 }
 

@@ -15,7 +15,7 @@ const groupsInSummary = 3
 // stopped job; if it is empty, resume is named.
 func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 	p := page{style: style}
-	p.verdict(&s)
+	p.closingLine(&s)
 	if s.Attempts.OutputCut > 0 {
 		p.prose(yellow.of("Warning: "), normal, cutWarning(&s)+".")
 	}
@@ -39,7 +39,7 @@ func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 	return p.writeTo(w)
 }
 
-func (p *page) verdict(s *Status) {
+func (p *page) closingLine(s *Status) {
 	took := units.RoughTime(duration(s.Seconds))
 	opening, closing := "Finished in "+took+":", ""
 	if s.State != schema.Finished {
