@@ -1,8 +1,3 @@
-// Package producer adds tasks to a job and reads their results, from a Go
-// program on any host that sees the job directory.
-//
-// Start the job with salvo run --open, or add to one that is not running and
-// resume it later.
 package producer
 
 import (

@@ -21,8 +21,8 @@ import (
 // addReport is what add prints as JSON.
 type addReport struct {
 	Added   uint64      `json:"added"`
-	Invalid uint64      `json:"invalid"` // of those
-	IDs     [][2]uint64 `json:"ids"`     // first and last of each run
+	Invalid uint64      `json:"invalid"` // how many of the added tasks are invalid
+	IDs     [][2]uint64 `json:"ids"`     // the first and last id of each consecutive range
 }
 
 func (a *App) addCommand() *cobra.Command {

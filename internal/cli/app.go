@@ -1,4 +1,3 @@
-// Package cli is the command line: a file a subcommand.
 package cli
 
 import (

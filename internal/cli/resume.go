@@ -19,7 +19,7 @@ type restartFlags struct {
 	set *pflag.FlagSet
 }
 
-// offer gives cmd the flags of run, less those that choose the job and some more.
+// offer gives cmd the flags of run, less inputFlags and those named in except.
 func (s *restartFlags) offer(cmd *cobra.Command, except ...string) {
 	s.set = pflag.NewFlagSet("run", pflag.ContinueOnError)
 	s.register(s.set)

@@ -97,7 +97,7 @@ var (
 	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
 	onceFlags = []string{"job-id", "first", "print", "keep-order", "json"}
-	// waitingFlags make a job wait for others, which a replay must not.
+	// waitingFlags make a job wait for more tasks or workers, so a replay leaves them out.
 	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
 	// pathFlags name files, and are stored absolute.
 	pathFlags = []string{"store", "nats-creds", "nats-nkey", "nats-tlsca", "nats-tlscert", "nats-tlskey"}
@@ -152,7 +152,7 @@ func storedFlags(flags *pflag.FlagSet) map[string][]string {
 			stored[flag.Name] = []string{flag.Value.String()}
 		}
 	})
-	if urls := stored["nats"]; urls != nil { // others may read the settings
+	if urls := stored["nats"]; urls != nil { // other users may be able to read the settings
 		urls[0] = broker.WithoutLogins(urls[0])
 	}
 	maps.DeleteFunc(stored, func(name string, _ []string) bool {
@@ -183,7 +183,7 @@ func (v *shareValue) String() string { return units.Share(*v).String() }
 func (v *shareValue) Type() string   { return "N|N%" }
 
 func (v *shareValue) Set(text string) error {
-	if text == "" || text == "0" || strings.EqualFold(text, "none") { // lifts a stored one
+	if text == "" || text == "0" || strings.EqualFold(text, "none") { // so that resume can lift a stored limit
 		*v = shareValue{}
 		return nil
 	}

@@ -74,7 +74,7 @@ func (a *App) pauseCommand() *cobra.Command {
 func (a *App) unpauseCommand() *cobra.Command {
 	return a.pausing(schema.VerbUnpause, "unpaused", &cobra.Command{
 		Use:     "unpause JOB",
-		Short:   "Start tasks again; --host also takes a host off the bench",
+		Short:   "Start tasks again; --host also gives tasks to a host that was benched",
 		Example: "  salvo unpause tasks.txt",
 	})
 }

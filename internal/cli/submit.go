@@ -25,7 +25,7 @@ import (
 
 type submitFlags struct {
 	run   runFlags
-	typed typedFlags // those of run
+	typed typedFlags // the flags of run, to pass on to the batch job
 	set   *pflag.FlagSet
 
 	nodes, cores, gpus, workers, resubmit int
@@ -156,9 +156,9 @@ func (a *App) keepStdin(f *submitFlags, input sweep.Input, unnamed bool) (*os.Fi
 
 // setCommands gives the plan the arguments of run and worker.
 func (f *submitFlags) setCommands(plan *submit.Plan, args []string, dashAt int) {
-	spent := []string{"job-dir", "scheduler", "dry-run", "fresh"} // a requeued --fresh would start over
+	notPassedOn := []string{"job-dir", "scheduler", "dry-run", "fresh"} // a requeued --fresh would start over
 	plan.RunArgs = append([]string{"run", "--job-dir=" + plan.Dir},
-		f.typed.args(func(name string) bool { return !slices.Contains(spent, name) })...)
+		f.typed.args(func(name string) bool { return !slices.Contains(notPassedOn, name) })...)
 	if dashAt >= 0 {
 		args = slices.Insert(slices.Clone(args), dashAt, "--")
 	}

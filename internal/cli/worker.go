@@ -93,7 +93,7 @@ func (a *App) keepWorker() error {
 	return exitCode(code)
 }
 
-// afterJoining is an error of a worker that had found its job.
+// afterJoining marks an error that came after the worker had joined its job.
 type afterJoining struct{ error }
 
 func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
@@ -103,7 +103,8 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	go func() {
 		<-signals
 		stop()
-		// The first comes more than once: from the scheduler and from the keeper.
+		// The first signal arrives twice, from the scheduler and through the keeper, so
+		// only a later Ctrl-C asks the worker to hurry.
 		for first := time.Now(); ; {
 			if signal := <-signals; signal == syscall.SIGINT && time.Since(first) > 100*time.Millisecond {
 				close(hurry)

@@ -60,7 +60,7 @@ type Adder struct {
 	conn *broker.Conn
 	// dirs has the dir= for each Folder that was sent on conn.
 	dirs map[string]string
-	// These last while no coordinator has been seen.
+	// These are for writing to a job that is not running, and are reset when it runs.
 	journal *jobdir.Journal
 	uid     string
 	written uint64 // tasks

@@ -1,4 +1,3 @@
-// Package client reaches the coordinator of a job from another process.
 package client
 
 import (
@@ -13,7 +12,8 @@ import (
 )
 
 const (
-	// describeWithin bounds what a firewall or a suspended job costs a status.
+	// describeWithin bounds the wait for a coordinator that is suspended or behind a
+	// firewall. Its state is then read from the job directory.
 	describeWithin = time.Second
 	appearWithin   = 2 * time.Second
 	dialWithin     = 15 * time.Second

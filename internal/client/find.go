@@ -61,7 +61,8 @@ func (s Search) look() (access broker.Access, starting bool, err error) {
 	if dir.Live() {
 		return access, true, err
 	}
-	// One that was told to wait is a worker job, which may have left the queue late.
+	// A worker that was given --wait is a worker job, which the queue may start after
+	// the job has finished.
 	if run, _ := dir.Run(); run.State == schema.Finished && s.WaitGiven && !submit.SubmittedSince(dir.Path, run) {
 		return access, false, ErrJobOver
 	}

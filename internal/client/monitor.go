@@ -70,7 +70,7 @@ func (m *Monitor) consultQueue(ctx context.Context, run *schema.Run) {
 		run.Reason += fmt.Sprintf("; it may be queued, but salvo could not %v", m.queueErr)
 	}
 	i := slices.IndexFunc(m.batchJobs, func(job submit.BatchJob) bool {
-		// One that runs has had its turn if the last start was its own.
+		// A running batch job is yet to start the job, unless the last start bears its id.
 		starting := job.State == submit.Running && job.ID != run.JobID && run.State == schema.Stopped
 		return job.Role == submit.Main && (starting || job.State == submit.Waiting || job.State == submit.Held)
 	})

@@ -1,5 +1,3 @@
-// Package units reads and writes the times, sizes and shares that users type
-// in flags and task files.
 package units
 
 import (

@@ -1,5 +1,3 @@
-// Package scheduler learns what a batch system granted to the job that this
-// process runs in, and how to start a worker on each of its nodes.
 package scheduler
 
 import (

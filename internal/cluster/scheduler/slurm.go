@@ -127,7 +127,7 @@ func (s *slurm) deadline(ctx context.Context) (time.Time, error) {
 	asked := time.Now()
 	answer, err := s.env.without(queueFilters).ask(ctx, "squeue", "-h", "-j", s.jobID(), "-o", "%A %L")
 	if err != nil {
-		// Second best, because it goes stale when the limit is changed.
+		// The variable is only a fallback, because it is not updated when the limit changes.
 		if end, ok := unixTime(s.env.Get("SLURM_JOB_END_TIME")); ok {
 			return end, nil
 		}

@@ -40,7 +40,7 @@ var (
 		"SGE_EXECD_PORT", "SGE_BINARY_PATH", "PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "LSB_DEFAULT*",
 	}
 
-	// queueFilters are a user's habits, which would hide jobs from a listing.
+	// queueFilters are a user's default options, which could hide jobs from a listing.
 	queueFilters = names{"SQUEUE_*", "SCANCEL_*"}
 
 	// stepVariables make an srun or mpirun take itself for part of a Slurm step.

@@ -1,5 +1,3 @@
-// Package submit writes the batch scripts that run a job, hands them to a
-// scheduler from a login node, and keeps track of the batch jobs that result.
 package submit
 
 import (

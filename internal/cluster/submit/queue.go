@@ -24,7 +24,8 @@ const (
 	gone State = ""
 )
 
-// statePrecedence orders the states that an array's elements may be in at once; the array has the last.
+// statePrecedence orders the states that an array's elements may be in at once.
+// The array as a whole has the latest of them in this list.
 var statePrecedence = []State{gone, Ending, Held, Waiting, Running}
 
 // BatchJob is one job, or one array, in a scheduler's queue.
@@ -71,7 +72,8 @@ func Cancel(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
 	if r, err := readRecord(dir); err != nil || len(r.jobs) == 0 {
 		return nil, err
 	}
-	// Noted first: a round that submits meanwhile looks again afterwards.
+	// The cancel is recorded before the removal. A round that submits meanwhile reads
+	// the record again, and removes what it has submitted.
 	if err := appendRecord(dir, entry{Cancelled: true}); err != nil {
 		return nil, err
 	}

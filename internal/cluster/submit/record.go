@@ -37,7 +37,7 @@ type entry struct {
 // record is what has become of the last submission of a job.
 type record struct {
 	terms
-	jobs      []BatchJob // oldest first; one that was requeued, once a round
+	jobs      []BatchJob // oldest first; a requeued batch job appears once for each round
 	cancelled bool
 }
 
@@ -79,6 +79,6 @@ func appendRecord(dir string, e entry) error {
 // SubmittedSince reports whether the job in dir was submitted again after run, so that
 // run's end is not the job's.
 func SubmittedSince(dir string, run schema.Run) bool {
-	r, _ := readRecord(dir) // unread, it promises nothing
+	r, _ := readRecord(dir) // an unreadable record counts as no submission
 	return len(r.jobs) > 0 && !r.cancelled && r.Follows.Equal(run.Started)
 }

@@ -126,7 +126,7 @@ func (p *Profile) place(via *Queue, r QueueRequest) (_ Placement, objection stri
 		if why == "" {
 			return Placement{via, to}, ""
 		}
-		// The last is the roomiest, where a site lists its queues by size.
+		// The objection of the last queue is kept, since sites list their largest last.
 		objection = fmt.Sprintf("%s would land in queue %s, which %s", r.shape(), to.Name, why)
 	}
 	return Placement{}, cmp.Or(objection, fmt.Sprintf("queue %s has no route for %s", via.Name, r.shape()))

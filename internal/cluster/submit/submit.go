@@ -43,7 +43,8 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Worker jobs left from the last submission would be forgotten. They do no harm if they stay.
+	// The record starts anew below, so the last submission's worker jobs are removed
+	// now. If that fails, they only join the job or leave again.
 	_, _ = removeAll(ctx, p.Dir, env, func(job BatchJob) bool { return job.Role == Workers })
 	for _, file := range files {
 		if err := os.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o666); err != nil {

@@ -1,5 +1,3 @@
-// Package host finds out what this node has, and how much of it this process
-// may use.
 package host
 
 import (

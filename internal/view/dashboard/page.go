@@ -1,5 +1,3 @@
-// Package dashboard shows a job in a browser: live through a Server, or as a
-// report in one file. Both are the same page with another source of data.
 package dashboard
 
 import (

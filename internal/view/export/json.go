@@ -1,5 +1,3 @@
-// Package export writes a job's rows and output in the forms that other programs
-// read. Whatever tasks hold stays text there, also if it is sent to a terminal.
 package export
 
 import (

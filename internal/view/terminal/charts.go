@@ -55,7 +55,8 @@ func newDurations(h *tally.Histogram) Durations {
 func newThroughput(l tally.Timeline) Throughput {
 	t := Throughput{Step: seconds(l.WidthMs), Points: []Point{}}
 	for _, span := range l.Spans {
-		// The first and last steps are partial. A sliver would make a spike.
+		// The first and last steps are only partly covered, and dividing by a very short
+		// time would draw a spike.
 		ms := float64(max(coveredMs(l, span), l.WidthMs/4))
 		t.Points = append(t.Points, Point{
 			Time: time.UnixMilli(span.StartMs).UTC(), Ended: span.Attempts, Failed: span.Failed,

@@ -131,7 +131,7 @@ func (p *printer) print(out outputPlace) error {
 	if err := p.pack.Copy(p.stdout, out.stdout); err != nil || out.stderr.Size == 0 {
 		return err
 	}
-	// The two streams may lead to one place.
+	// Stdout is flushed first, since both streams may go to the same file or terminal.
 	if err := p.stdout.Flush(); err != nil {
 		return err
 	}

@@ -1,5 +1,3 @@
-// Package terminal tells people and scripts how a job is doing. One value,
-// Status, stands behind the job log, the closing summary and every other view.
 package terminal
 
 import (

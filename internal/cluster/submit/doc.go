@@ -1,0 +1,10 @@
+// Package submit runs a job through a scheduler's queue. A Planner sizes the
+// request from the user's options, the site's profile and the tasks. Its Plan
+// writes the batch scripts and submits them. The file batch.jobs in the job
+// directory records the batch jobs, so that they can be listed, cancelled, or
+// followed by another round.
+//
+// cli calls it on a login node and inside the batch job, and client calls it to ask
+// the queue. It starts no goroutine, and a Plan belongs to its caller. Several
+// processes may append to the record at once.
+package submit
