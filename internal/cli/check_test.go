@@ -42,7 +42,7 @@ var checkFiles = map[string]string{
 	"empty": "",
 	"stdin": "a\nb\x00c\n",
 	"list":  "2\nmany\n",
-	"t.csv": "\ufeffSample;Temp\r\na;1,5\r\n;\r\nb\r\n",
+	"t.csv": "\ufeffSample;Temp\r\na;1.5\r\n;\r\nb\r\n",
 }
 
 func TestCheckReports(t *testing.T) {
@@ -66,8 +66,7 @@ bad: 3 tasks, 2 invalid
 		{"list -- cores={} x", 1, "list:2: cores: \"many\" is not a whole number from 1 to 65536\nlist: 2 tasks, 1 invalid\n  1 task  cores=2\n", ""},
 		{"--array 1-500000000 -- x ::: a b", 0,
 			"sweep: 1,000,000,000 tasks; in the first 1,000,000 tasks, none invalid\n  1,000,000 tasks  cores=1\n", ""},
-		{"--table t.csv -- x {sample} {temp}", 1, "t.csv:4: the row has only 1 of the header's 2 cells\nt.csv: 2 tasks, 1 invalid\n  1 task  cores=1\n",
-			"salvo: t.csv:2: \"1,5\" reaches the command as it stands; if it is one number, save the table with decimal points and no thousands separators\n"},
+		{"--table t.csv -- x {sample} {temp}", 1, "t.csv:4: the row has only 1 of the header's 2 cells\nt.csv: 2 tasks, 1 invalid\n  1 task  cores=1\n", ""},
 	} {
 		exit, stdout, stderr := runCheck(t, checkFiles, strings.Fields(c.args)...)
 		if diff := cmp.Diff(c.stdout, stdout) + cmp.Diff(c.stderr, stderr); exit != c.exit || diff != "" {
@@ -96,6 +95,13 @@ func TestCheckRefusesWrongUsage(t *testing.T) {
 		if exit != exitUsage || stdout != "" || !strings.HasPrefix(stderr, "salvo: ") || !strings.Contains(stderr, want) {
 			t.Errorf("check %s exits with %d and prints %q, %q; want a message with %q", args, exit, stdout, stderr, want)
 		}
+	}
+}
+
+func TestCheckPrintsWarningsOnStderr(t *testing.T) {
+	exit, stdout, stderr := runCheck(t, map[string]string{"f": "cd data\n./fit\n"}, "f")
+	if exit != exitSuccess || !strings.HasPrefix(stdout, "f: 2 tasks") || !strings.HasPrefix(stderr, "salvo: f:1: ") {
+		t.Errorf("exit %d, stdout %q, stderr %q", exit, stdout, stderr)
 	}
 }
 

@@ -40,16 +40,16 @@ func journalOf(t *testing.T, file string) *jobdir.Journal {
 func TestTaskFile(t *testing.T) {
 	lines := []string{
 		"env=A=1 maxtime=90 cmd=echo $A\n", "#SALVO barrier check\n", "echo 'a\\\nb'\n", "#SALVO barrier\n",
-		"echo \xff\x1b[2J\n", "core=4 cmd=true\n", "rm -r a\r\r\n",
+		"echo \xff\x1b[2J\n", "core=4 cmd=true\n", "rm -r a\x00\n",
 	}
-	const stray = `# task 5 is invalid: "the line holds a stray carriage return; save the file with LF or CRLF line ends": "rm -r a\r"` + "\n"
+	const invalid = `# task 5 is invalid: "the line holds a NUL byte; save the file as UTF-8 text": "rm -r a\x00"` + "\n"
 	journal := journalOf(t, "# a comment\r\n"+strings.Join(lines, ""))
 	for _, test := range []struct {
 		ids      []uint32
 		terminal bool
 		want     []string
 	}{
-		{ids: []uint32{1, 2, 3, 4, 5}, want: append(slices.Clone(lines[:6]), stray)},
+		{ids: []uint32{1, 2, 3, 4, 5}, want: append(slices.Clone(lines[:6]), invalid)},
 		{ids: []uint32{1, 4}, want: []string{lines[0], lines[1], lines[5]}},
 		{ids: []uint32{3, 4}, want: lines[4:6]},
 		{ids: []uint32{3}, terminal: true, want: []string{`echo \xff\x1b[2J` + "\n"}},
