@@ -15,13 +15,13 @@ func (a *App) eachBatch(input sweep.Input, use func([]schema.Line) error) (schem
 	return check.EachBatch(input, a.Stdin, func(warning string) { a.sayf("%s", terminal.Printable(warning)) }, use)
 }
 
-// parseLine reports an invalid line to the user.
-func (a *App) parseLine(input sweep.Input, line schema.Line, defaults schema.Task) (task schema.Task, valid bool) {
-	task, bad := check.Line(line, defaults)
+// isValid judges a line, and tells the user if it is invalid.
+func (a *App) isValid(input sweep.Input, line schema.Line, defaults schema.Task) bool {
+	_, bad := check.Line(line, defaults)
 	if bad != nil {
 		invalidPrinter(a.Stderr, input)(*bad)
 	}
-	return task, bad == nil
+	return bad == nil
 }
 
 // invalidPrinter returns a function that prints an invalid line of input as

@@ -106,7 +106,7 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 		_, err := a.eachBatch(input, func(lines []schema.Line) error {
 			lines = lines[:min(uint64(len(lines)), left)]
 			for _, line := range lines {
-				if _, valid := a.parseLine(input, line, defaults); !valid {
+				if !a.isValid(input, line, defaults) {
 					invalid = true
 				} else if err := file.WriteLine(line); err != nil {
 					return err

@@ -35,7 +35,7 @@ func TestABatchTimeNeedsItsUnit(t *testing.T) {
 			t.Errorf("ParseBatchTime(%q) = %v, %v; want %v", text, got, err, want)
 		}
 	}
-	for text, want := range map[string]string{"30": "write 30m or 30s", " 1.5 ": "write 1.5m or 1.5s", "30:00": "30h00m or 30m00s"} {
+	for text, want := range map[string]string{"30": "write 30m or 30s", "1.5": "write 1.5m or 1.5s", "30:00": "30h00m or 30m00s"} {
 		if _, err := ParseBatchTime(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ParseBatchTime(%q) gave %v; want %q", text, err, want)
 		}

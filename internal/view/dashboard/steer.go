@@ -15,7 +15,7 @@ import (
 	"salvo/schema"
 )
 
-const maxRequestBytes = 4 << 10 // bytes
+const maxRequestBytes = 4 << 10
 
 // steerRequest is what a button of the page asks for.
 type steerRequest struct {
