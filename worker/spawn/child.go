@@ -67,6 +67,9 @@ func (c *child) fork(flags uintptr) int {
 	return pid
 }
 
+// Only assembly calls runChild, which linters do not see.
+var _ = runChild
+
 // runChild never returns.
 //
 //go:nosplit
