@@ -37,6 +37,7 @@ type attempt struct {
 	overLimit  atomic.Bool
 	peak       atomic.Int64 // bytes; the most that a sample found
 	orphanCPU  [2]atomic.Int64
+	orphanExit atomic.Int32 // of the latest orphan that failed
 
 	strikes int // samples in a row over the memory limit; the patrol's own
 

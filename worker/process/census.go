@@ -222,13 +222,17 @@ func (f *family) serialIn(tree []proc) uint64 {
 	return 0
 }
 
-// collect reaps an orphan if it has exited, and charges its CPU time to owner.
+// collect reaps an orphan if it has exited, and charges its CPU time and any failure to owner.
 func collect(pid int, owner *attempt) bool {
 	var usage unix.Rusage
-	if !reap(pid, nil, &usage) {
+	var status unix.WaitStatus
+	if !reap(pid, &status, &usage) {
 		return false
 	}
 	if owner != nil {
+		if status.ExitStatus() > 0 {
+			owner.orphanExit.Store(int32(status.ExitStatus()))
+		}
 		owner.orphanCPU[0].Add(usage.Utime.Nano())
 		owner.orphanCPU[1].Add(usage.Stime.Nano())
 	}

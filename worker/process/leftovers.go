@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -60,6 +61,9 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 	send(-a.pid, unix.SIGKILL) // in case /proc could not be read
 	if s.worked || !a.termAt.IsZero() {
 		a.outcome.Elapsed = time.Since(a.outcome.Start)
+	}
+	if exit := a.orphanExit.Load(); exit != 0 && s.worked && a.termAt.IsZero() {
+		a.remark(fmt.Sprint("work that outlived the shell exited with ", exit))
 	}
 	if len(s.killed) > 0 {
 		a.remark("killed " + units.Counted(uint64(len(s.killed)), "leftover") + " (" + s.firstKilled + "): end the line with `wait` to let it finish")

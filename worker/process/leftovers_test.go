@@ -78,6 +78,15 @@ func TestTaskLastsAsLongAsItsWorkInTheBackground(t *testing.T) {
 	}
 }
 
+func TestOutcomeNamesAFailureOfWorkThatOutlivedTheShell(t *testing.T) {
+	r := newRig(t, Config{})
+	for _, line := range []string{"echo x > >(sleep 0.3; exit 5)", "for i in 1; do (sleep 0.3; exit 5) & done"} {
+		if got := r.run(line); !strings.HasSuffix(got.Reason, "exited with 5") {
+			t.Errorf("%s: got %v", line, got)
+		}
+	}
+}
+
 func TestWorkInTheBackgroundIsHeldToItsMaxTime(t *testing.T) {
 	r := newRig(t, Config{Grace: time.Hour})
 	for _, line := range []string{"sleep 300 &", "(sleep 300 &)", "true > >(sleep 300)"} {
