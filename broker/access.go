@@ -1,7 +1,3 @@
-// Package broker is a job's NATS side: the embedded server, its credentials,
-// and every subject, stream and consumer. No other package names any of them.
-//
-// Programs that add tasks or read results want package producer.
 package broker
 
 import (

@@ -46,8 +46,10 @@ type Broker struct {
 
 	unreachable time.Time // since when a site's servers are
 
-	serving sync.RWMutex // held for reading while a call is answered
-	closed  bool
+	mu        sync.Mutex
+	closed    bool
+	answering sync.WaitGroup // calls
+	long      longAnswers
 }
 
 // Open starts the embedded server, or connects to a site's, and makes the
@@ -89,8 +91,12 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 			return nil, err
 		}
 	}
+	b.OnDropped(func(err error) { config.Log.Error("messages were dropped", "error", err) })
 	if err = b.makeStream(ctx, tasksStream, "tasks.*"); err == nil {
 		err = b.makeStream(ctx, resultsStream, "results")
+	}
+	if err == nil {
+		err = page.Serve(b, b.long.page)
 	}
 	if err != nil {
 		if b.server != nil {
@@ -116,6 +122,9 @@ func (b *Broker) makeStream(ctx context.Context, kind, subject string) error {
 		Name: b.stream(kind), Subjects: []string{b.subject(subject)},
 		// Under any other retention, kill -9 can lose confirmed acknowledgements.
 		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage,
+	}
+	if kind == tasksStream && b.server != nil {
+		config.Storage = jetstream.MemoryStorage // no later start reads it
 	}
 	if site := b.access.Site; site != nil {
 		if config.Replicas = site.Replicas; site.Replicas == 0 && b.nats.ConnectedClusterName() != "" {
@@ -207,16 +216,13 @@ func (b *Broker) Check() error {
 		}
 		return nil
 	}
-	for _, kind := range []string{tasksStream, resultsStream} {
-		if err := b.server.check(b.stream(kind)); err != nil {
-			return b.failed(err)
-		}
-	}
-	return nil
+	return b.failed(b.server.check(b.stream(resultsStream)))
 }
 
 func (b *Broker) failed(err error) error {
-	if b.server == nil {
+	if err == nil {
+		return nil
+	} else if b.server == nil {
 		return fmt.Errorf("the NATS cluster: %w", err)
 	}
 	return storeError{b.store, err}
@@ -234,9 +240,10 @@ func (e storeError) Unwrap() error { return e.err }
 // Close waits for the calls being answered, and stops the embedded server,
 // whose files stay. On a site's cluster it deletes this start's streams.
 func (b *Broker) Close() {
-	b.serving.Lock()
+	b.mu.Lock()
 	b.closed = true
-	b.serving.Unlock()
+	b.mu.Unlock()
+	b.answering.Wait()
 	if b.server != nil {
 		b.dropConsumers()
 		_ = b.nats.FlushTimeout(time.Second) // so that the last answers go out

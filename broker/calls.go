@@ -13,18 +13,20 @@ import (
 
 // Call is a question of type Q that a coordinator answers with an A.
 type Call[Q, A any] struct {
-	name string
+	name     string
+	parallel bool // questions are answered side by side, and not one at a time
 }
 
 // The calls that a coordinator answers.
 var (
-	Terms     = Call[schema.Hello, schema.Terms]{"terms"}
-	Heartbeat = Call[schema.Heartbeat, schema.Orders]{"heartbeat"}
-	Claim     = Call[schema.Claim, struct{}]{"claim"}
-	Store     = Call[schema.Chunk, int64]{"store"} // answers with the place of the chunk
-	Add       = Call[schema.Batch, schema.Receipt]{"add"}
-	Steer     = Call[schema.Request, schema.Answer]{"steer"}
-	Describe  = Call[struct{}, schema.Run]{"describe"}
+	Terms     = Call[schema.Hello, schema.Terms]{name: "terms"}
+	Heartbeat = Call[schema.Heartbeat, schema.Orders]{name: "heartbeat"}
+	Claim     = Call[schema.Claim, struct{}]{name: "claim"}
+	Upload    = Call[int64, schema.Room]{name: "upload"} // asks with the size of the output
+	Store     = Call[schema.Chunk, struct{}]{name: "store"}
+	Add       = Call[schema.Batch, schema.Receipt]{name: "add", parallel: true} // so that one sync serves many
+	Steer     = Call[schema.Request, schema.Answer]{name: "steer"}
+	Describe  = Call[struct{}, schema.Run]{name: "describe"}
 )
 
 // ErrRefused marks an error that the coordinator gave as its answer. After any
@@ -39,6 +41,7 @@ func (refusal) Is(target error) bool { return target == ErrRefused }
 type reply[A any] struct {
 	Answer  A
 	Refusal string
+	Long    *longAnswer `msgpack:",omitempty"` // stands for a reply that one message cannot carry
 }
 
 // Ask waits for the coordinator's answer.
@@ -55,7 +58,12 @@ func (call Call[Q, A]) Ask(ctx context.Context, c *Conn, question Q) (A, error) 
 	case errors.Is(err, nats.ErrMaxPayload):
 		err = refusal(fmt.Sprintf("%d bytes are more than the NATS server takes in one message", len(data)))
 	case err == nil:
-		if err = msgpack.Unmarshal(msg.Data, &r); r.Refusal != "" {
+		if err = msgpack.Unmarshal(msg.Data, &r); err == nil && r.Long != nil {
+			if data, err = r.Long.fetch(ctx, c); err == nil {
+				err = msgpack.Unmarshal(data, &r)
+			}
+		}
+		if r.Refusal != "" {
 			err = refusal(r.Refusal)
 		}
 	}
@@ -71,43 +79,71 @@ func (call Call[Q, A]) Tell(c *Conn, question Q) error {
 	return c.nats.Publish(c.subject(call.name), data)
 }
 
-// Serve answers the call, one question at a time, until the broker closes.
+// Serve answers the call until the broker closes.
 func (call Call[Q, A]) Serve(b *Broker, answer func(Q) (A, error)) error {
-	_, err := b.nats.Subscribe(b.subject(call.name), func(msg *nats.Msg) {
-		b.serving.RLock()
-		defer b.serving.RUnlock()
-		if b.closed {
-			return
+	_, err := b.subscribe(b.subject(call.name), func(msg *nats.Msg) {
+		b.mu.Lock()
+		closed := b.closed
+		if !closed {
+			b.answering.Add(1)
 		}
-		var question Q
-		var r reply[A]
-		err := msgpack.Unmarshal(msg.Data, &question)
-		if err == nil {
-			r.Answer, err = answer(question)
-		}
-		if err != nil {
-			r.Refusal = err.Error()
-		}
-		if msg.Reply == "" {
-			return
-		}
-		data, err := msgpack.Marshal(r)
-		if err = errors.Join(err, msg.Respond(data)); err != nil {
-			b.log.Warn("answer lost", "call", call.name, "error", err)
+		b.mu.Unlock()
+		switch {
+		case closed:
+		case call.parallel:
+			go call.respond(b, msg, answer)
+		default:
+			call.respond(b, msg, answer)
 		}
 	})
 	return err
 }
 
-const nudgeSubject = "nudge"
-
-// Nudge asks every worker for a heartbeat now, because its orders have changed.
-func (b *Broker) Nudge() {
-	_ = b.nats.Publish(b.subject(nudgeSubject), nil) // the next heartbeat comes anyway
+func (call Call[Q, A]) respond(b *Broker, msg *nats.Msg, answer func(Q) (A, error)) {
+	defer b.answering.Done()
+	var question Q
+	var r reply[A]
+	err := msgpack.Unmarshal(msg.Data, &question)
+	if err == nil {
+		r.Answer, err = answer(question)
+	}
+	if err != nil {
+		r.Refusal = err.Error()
+	}
+	if msg.Reply == "" {
+		return
+	}
+	data, err := msgpack.Marshal(r)
+	if err == nil && len(data) > b.MaxMessage() {
+		data, err = msgpack.Marshal(reply[A]{Long: b.long.keep(data, b.MaxMessage()/2)})
+	}
+	if err = errors.Join(err, msg.Respond(data)); err != nil {
+		b.log.Error("answer lost", "call", call.name, "error", err)
+	}
 }
 
-// OnNudge calls nudged at each Nudge.
-func (c *Conn) OnNudge(nudged func()) error {
-	_, err := c.nats.Subscribe(c.subject(nudgeSubject), func(*nats.Msg) { nudged() })
-	return err
+const (
+	nudgeSubject = "nudge."
+	everyWorker  = "all"
+)
+
+// Nudge asks these workers, or with none named every worker, for a heartbeat now, because
+// their orders have changed.
+func (b *Broker) Nudge(workers ...string) {
+	if len(workers) == 0 {
+		workers = []string{everyWorker}
+	}
+	for _, worker := range workers {
+		_ = b.nats.Publish(b.subject(nudgeSubject+worker), nil) // the next heartbeat comes anyway
+	}
+}
+
+// OnNudge calls nudged at each Nudge for a worker.
+func (c *Conn) OnNudge(worker string, nudged func()) error {
+	for _, name := range []string{worker, everyWorker} {
+		if _, err := c.subscribe(c.subject(nudgeSubject+name), func(*nats.Msg) { nudged() }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

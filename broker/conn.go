@@ -204,6 +204,26 @@ func (c *Conn) Closed() <-chan struct{} { return c.open.Done() }
 // Connected is false while a site's servers are out of reach.
 func (c *Conn) Connected() bool { return c.nats.IsConnected() }
 
+// OnDropped has dropped called when nats.go throws messages away, because they came faster
+// than a subscription took them. It replaces the function of an earlier call.
+func (c *Conn) OnDropped(dropped func(error)) {
+	c.nats.SetErrorHandler(func(_ *nats.Conn, sub *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrSlowConsumer) && sub != nil {
+			dropped(fmt.Errorf("%s: %w", sub.Subject, err))
+		}
+	})
+}
+
+// subscribe has handle called with each message to a subject, one at a time. None is dropped
+// however many wait, so the senders must be few or each must wait for an answer.
+func (c *Conn) subscribe(subject string, handle nats.MsgHandler) (*nats.Subscription, error) {
+	sub, err := c.nats.Subscribe(subject, handle)
+	if err != nil {
+		return nil, err
+	}
+	return sub, sub.SetPendingLimits(-1, -1)
+}
+
 // MaxMessage is the size in bytes past which the server refuses a message.
 func (c *Conn) MaxMessage() int { return int(c.nats.MaxPayload()) }
 

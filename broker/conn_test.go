@@ -101,7 +101,7 @@ func TestCalls(t *testing.T) {
 			return schema.Terms{JobID: "for " + hello.Host}, nil
 		}),
 		Claim.Serve(b, func(claim schema.Claim) (struct{}, error) { claims <- claim; return struct{}{}, nil }),
-		conn.OnNudge(func() { nudges <- true }),
+		conn.OnNudge("w", func() { nudges <- true }),
 		b.nats.Flush(),
 	))
 	if terms, err := Terms.Ask(t.Context(), conn, schema.Hello{Host: "n\xff"}); err != nil || terms.JobID != "for n\xff" {

@@ -74,27 +74,27 @@ func stored(t *testing.T, b *Broker, kind string) uint64 {
 	return stream.CachedInfo().State.Msgs
 }
 
-// publish puts one-task assignments with these ids in a class.
-func publish(t *testing.T, b *Broker, class int, ids ...uint64) {
+// publish puts one-task assignments with these ids in a queue.
+func publish(t *testing.T, b *Broker, queue int, ids ...uint64) {
 	t.Helper()
 	var assignments []schema.Assignment
 	for _, id := range ids {
-		assignments = append(assignments, schema.Assignment{ID: id, Tasks: []schema.Task{{ID: id, Command: "true"}}})
+		assignments = append(assignments, schema.Assignment{ID: id, Queue: queue, Tasks: []schema.Task{{ID: id, Command: "true"}}})
 	}
-	must(t, b.AddClass(t.Context(), class))
-	must(t, b.Publish(t.Context(), assignments, func(schema.Resources) int { return class }))
+	must(t, b.AddQueue(t.Context(), queue))
+	must(t, b.Publish(t.Context(), assignments))
 }
 
-// taker pulls one class over a connection of its own, as a worker does.
+// taker pulls one queue over a connection of its own, as a worker does.
 type taker struct {
 	*Puller
 	deliveries chan *Delivery // nil for a request that ran out
 }
 
-func newTaker(t *testing.T, b *Broker, class int) *taker {
+func newTaker(t *testing.T, b *Broker, queue int) *taker {
 	t.Helper()
 	deliveries := make(chan *Delivery, 100)
-	puller, err := dial(t, b).Puller(class, func(d *Delivery, err error) {
+	puller, err := dial(t, b).Puller(queue, func(d *Delivery, err error) {
 		if err != nil {
 			t.Error(err)
 		}

@@ -42,7 +42,7 @@ func (d *Delivery) Ack() {
 // A lost answer costs only a redelivery, which runs nothing.
 func (d *Delivery) answer(kind []byte) { _ = d.conn.nats.Publish(d.reply, kind) }
 
-// Puller pulls one resource class through JetStream's pull API. The clients in
+// Puller pulls one queue through JetStream's pull API. The clients in
 // nats.go keep a buffer full; a worker must ask for just what it can start.
 type Puller struct {
 	conn    *Conn
@@ -56,10 +56,10 @@ type Puller struct {
 
 // Puller calls deliver with each assignment that comes, and with nil when a
 // request has run out. An assignment that cannot be read gives an error.
-func (c *Conn) Puller(class int, deliver func(*Delivery, error)) (*Puller, error) {
-	p := &Puller{conn: c, request: "$JS.API.CONSUMER.MSG.NEXT." + c.stream(tasksStream) + "." + classConsumer(class)}
+func (c *Conn) Puller(queue int, deliver func(*Delivery, error)) (*Puller, error) {
+	p := &Puller{conn: c, request: c.pullSubject(queue)}
 	var err error
-	p.inbox, err = c.nats.Subscribe(c.nats.NewInbox(), func(msg *nats.Msg) {
+	p.inbox, err = c.subscribe(c.nats.NewInbox(), func(msg *nats.Msg) {
 		if msg.Reply == "" {
 			// Other statuses, as during a failover, are left to expire, lest asking again spin.
 			if unfilled, err := strconv.Atoi(msg.Header.Get(server.JSPullRequestPendingMsgs)); err == nil {
@@ -68,17 +68,25 @@ func (c *Conn) Puller(class int, deliver func(*Delivery, error)) (*Puller, error
 			}
 			return
 		}
-		d := &Delivery{conn: c, reply: msg.Reply}
-		d.Tasks = *taskLists.Get().(*[]schema.Task)
-		meta, err := msg.Metadata()
-		if err == nil {
-			d.Again = meta.NumDelivered > 1
-			err = d.UnmarshalBinary(msg.Data)
-		}
 		p.settle(1)
-		deliver(d, err)
+		deliver(c.delivery(msg))
 	})
 	return p, err
+}
+
+func (c *Conn) pullSubject(queue int) string {
+	return "$JS.API.CONSUMER.MSG.NEXT." + c.stream(tasksStream) + "." + queueConsumer(queue)
+}
+
+func (c *Conn) delivery(msg *nats.Msg) (*Delivery, error) {
+	d := &Delivery{conn: c, reply: msg.Reply}
+	d.Tasks = *taskLists.Get().(*[]schema.Task)
+	meta, err := msg.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	d.Again = meta.NumDelivered > 1
+	return d, d.UnmarshalBinary(msg.Data)
 }
 
 func (p *Puller) settle(n int) {

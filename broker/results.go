@@ -96,9 +96,9 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 }
 
 // Salvage passes to keep the reports that earlier starts left uncollected, then
-// calls commit, then deletes those starts' streams. Their unacknowledged
-// assignments go too: the producer publishes anew each task that has no final
-// row, under the settings and the task file of today.
+// calls commit, then deletes those starts' streams. No assignment is read
+// from them: the producer publishes anew each task that has no final row, under the
+// settings and the task file of today.
 func (b *Broker) Salvage(ctx context.Context, keep func(*schema.Report) error, commit func() error) error {
 	names, err := b.streams(ctx, b.access.Job)
 	if err != nil {

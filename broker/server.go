@@ -46,8 +46,8 @@ func embed(config Config, access *Access) (*embedded, error) {
 		PingInterval: time.Hour, MaxPingsOut: 24, WriteDeadline: 2 * config.Timeout, DisableShortFirstPing: true,
 		MaxPayload: maxPayload, MaxClosedClients: 1,
 		JetStream: true, StoreDir: config.Store,
-		// The default is a share of the free space, which is blind to quotas.
-		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 30,
+		// The defaults are shares of what is free, and blind to quotas. The ledger bounds the tasks.
+		JetStreamMaxStore: 1 << 50, JetStreamMaxMemory: 1 << 50,
 		// Emptied blocks stay on disk until the next sync.
 		SyncInterval: 2 * time.Second,
 	})

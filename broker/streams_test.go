@@ -7,13 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"salvo/schema"
 )
 
-func TestAssignmentsComeByClassAndStayUntilAcknowledged(t *testing.T) {
+func TestAssignmentsComeByQueueAndStayUntilAcknowledged(t *testing.T) {
 	b, _ := start(t, testConfig(t))
 	publish(t, b, 0, 1, 2, 3)
 	publish(t, b, 7, 4)
@@ -28,28 +29,82 @@ func TestAssignmentsComeByClassAndStayUntilAcknowledged(t *testing.T) {
 	}
 }
 
-func TestOneOldAssignmentDoesNotKeepTheStoreFromShrinking(t *testing.T) {
-	config := testConfig(t)
-	b, _ := start(t, config)
-	publish(t, b, 0, 1)
+func TestARecallTakesWhatNoWorkerHasDrawn(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	var ids []uint64
+	for id := range uint64(3 * recallBatch) {
+		ids = append(ids, id+1)
+	}
+	publish(t, b, 0, ids...)
+	publish(t, b, 1, 9999)
 	k := newTaker(t, b, 0)
 	k.take(t, 1, false)
-	const megabytes = 64
-	bulky := []schema.Assignment{{ID: 2, Tasks: []schema.Task{{Command: "true", Name: strings.Repeat("x", 1<<20)}}}}
-	for range megabytes {
-		must(t, b.Publish(t.Context(), bulky, func(schema.Resources) int { return 0 }))
-		k.take(t, 2, false).Ack()
+	drawn, redelivered, err := b.Recall(t.Context(), 0, len(ids))
+	if must(t, err); !slices.Equal(drawn, ids[1:]) || redelivered != nil {
+		t.Fatalf("drew %d assignments, and %v as redelivered", len(drawn), redelivered)
 	}
-	await(t, "the store to shrink", func() bool {
-		var size int64
-		blocks, _ := filepath.Glob(config.Store + "/jetstream/*/streams/*/msgs/*.blk")
-		for _, block := range blocks {
-			if info, err := os.Stat(block); err == nil {
-				size += info.Size()
-			}
+	await(t, "the recalled to leave the stream", func() bool { return stored(t, b, tasksStream) == 2 })
+	publish(t, b, 0, 5000)
+	k.take(t, 5000, false) // the recall has left no request behind
+
+	must(t, b.DeleteQueue(t.Context(), 0))
+	await(t, "the deleted queue to be empty", func() bool { return stored(t, b, tasksStream) == 1 })
+}
+
+func TestARecallAndAWorkerNeverBothGetAnAssignment(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	ids := make([]uint64, 2000)
+	for i := range ids {
+		ids[i] = uint64(i + 1)
+	}
+	publish(t, b, 0, ids...)
+	var mu sync.Mutex
+	var got []uint64
+	puller, err := dial(t, b).Puller(0, func(d *Delivery, _ error) {
+		if mu.Lock(); d != nil {
+			got = append(got, d.ID)
 		}
-		return size > 0 && size < megabytes<<20/4 && stored(t, b, tasksStream) == 1
+		mu.Unlock()
 	})
+	must(t, err)
+	go puller.Want(len(ids)/2, time.Now())
+	drawn, _, err := b.Recall(t.Context(), 0, len(ids))
+	must(t, err)
+	await(t, "each to arrive somewhere", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Equal(slices.Sorted(slices.Values(slices.Concat(got, drawn))), ids)
+	})
+}
+
+func TestAnAnswerOfAnySizeArrives(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	want := schema.Terms{Env: []string{strings.Repeat("a", 3*maxPayload), "B=1"}}
+	must(t, Terms.Serve(b, func(schema.Hello) (schema.Terms, error) { return want, nil }))
+	got, err := Terms.Ask(t.Context(), dial(t, b), schema.Hello{})
+	if must(t, err); !slices.Equal(got.Env, want.Env) {
+		t.Errorf("got %d variables", len(got.Env))
+	}
+}
+
+func TestNoQuestionIsDroppedWhileAnAnswerIsSlow(t *testing.T) {
+	b, _ := start(t, testConfig(t))
+	const questions = 300 // of 256 KiB, which is more than nats.go keeps by default
+	gate, answered := make(chan struct{}), make(chan struct{}, questions)
+	must(t, Store.Serve(b, func(schema.Chunk) (struct{}, error) {
+		<-gate
+		answered <- struct{}{}
+		return struct{}{}, nil
+	}))
+	conn := dial(t, b)
+	for range questions {
+		must(t, Store.Tell(conn, schema.Chunk{Data: make([]byte, 256<<10)}))
+		must(t, errors.Join(conn.nats.Flush(), b.nats.Flush()))
+	}
+	close(gate)
+	for range questions {
+		receive(t, answered)
+	}
 }
 
 func TestWantCountsWhatIsAlreadyAskedFor(t *testing.T) {

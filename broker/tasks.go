@@ -13,33 +13,43 @@ import (
 	"salvo/schema"
 )
 
-func classConsumer(class int) string { return "class" + strconv.Itoa(class) }
+func queueConsumer(queue int) string { return "queue" + strconv.Itoa(queue) }
 
-func (c *Conn) classSubject(class int) string { return c.subject("tasks." + strconv.Itoa(class)) }
+func (c *Conn) queueSubject(queue int) string { return c.subject("tasks." + strconv.Itoa(queue)) }
 
-// AddClass makes the consumer from which all workers pull one resource class.
-func (b *Broker) AddClass(ctx context.Context, class int) error {
-	err := b.manage(ctx, func(ctx context.Context) error {
+// AddQueue makes the consumer from which workers pull one queue.
+func (b *Broker) AddQueue(ctx context.Context, queue int) error {
+	return b.failed(b.manage(ctx, func(ctx context.Context) error {
 		_, err := b.js.CreateConsumer(ctx, b.stream(tasksStream), jetstream.ConsumerConfig{
-			Durable: classConsumer(class), FilterSubject: b.classSubject(class), AckPolicy: jetstream.AckExplicitPolicy,
+			Durable: queueConsumer(queue), FilterSubject: b.queueSubject(queue), AckPolicy: jetstream.AckExplicitPolicy,
 			// Longer than the worker timeout: heartbeats find most losses first.
 			AckWait: b.access.Timeout + 2*b.access.Beat(),
-			// The producer's window is the bound on these.
+			// The ledger is the bound on these.
 			MaxAckPending: -1, MaxWaiting: math.MaxInt32,
 			// No later start uses this consumer, and its state on disk costs much CPU.
 			MemoryStorage: b.server != nil,
 		})
 		return err
-	})
-	if err != nil {
-		return b.failed(err)
-	}
-	return nil
+	}))
 }
 
-// Publish puts assignments in the task stream, each under the class that
-// classOf gives, and waits until all are confirmed.
-func (b *Broker) Publish(ctx context.Context, assignments []schema.Assignment, classOf func(schema.Resources) int) error {
+// DeleteQueue deletes a queue's consumer, and what lost workers left unacknowledged there.
+func (b *Broker) DeleteQueue(ctx context.Context, queue int) error {
+	return b.failed(b.manage(ctx, func(ctx context.Context) error {
+		stream, err := b.js.Stream(ctx, b.stream(tasksStream))
+		if err != nil {
+			return err
+		}
+		if err := stream.DeleteConsumer(ctx, queueConsumer(queue)); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return err
+		}
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(b.queueSubject(queue)))
+	}))
+}
+
+// Publish puts assignments in the task stream, each in its queue, and waits until all are
+// confirmed.
+func (b *Broker) Publish(ctx context.Context, assignments []schema.Assignment) error {
 	messages := make([]*nats.Msg, len(assignments))
 	for i := range assignments {
 		a := &assignments[i]
@@ -47,7 +57,7 @@ func (b *Broker) Publish(ctx context.Context, assignments []schema.Assignment, c
 		if err != nil {
 			return err
 		}
-		messages[i] = &nats.Msg{Subject: b.classSubject(classOf(a.Tasks[0].Resources)), Data: data}
+		messages[i] = &nats.Msg{Subject: b.queueSubject(a.Queue), Data: data}
 		if b.server == nil {
 			// Only across a network can a confirmation be lost, and a message be sent twice.
 			messages[i].Header = nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(a.ID, 10)}}
@@ -65,10 +75,7 @@ func (b *Broker) Publish(ctx context.Context, assignments []schema.Assignment, c
 			return err
 		})
 	}
-	if err != nil {
-		return b.failed(err)
-	}
-	return nil
+	return b.failed(err)
 }
 
 // publish returns the messages that are not known to be stored.

@@ -36,6 +36,7 @@ func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, oldest
 
 func (a *Assignment) fields(c *codec) {
 	number(c, &a.ID)
+	number(c, &a.Queue)
 	list(c, &a.Tasks, (*Task).fields)
 }
 
@@ -46,7 +47,7 @@ func (t *Task) fields(c *codec) {
 	number(c, &t.Cores)
 	text(c, &t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
-		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" || t.Avoid != "") {
+		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "") {
 		return
 	}
 	number(c, &t.Retry)
@@ -60,7 +61,6 @@ func (t *Task) fields(c *codec) {
 	texts(c, &t.Env)
 	text(c, &t.Shell)
 	text(c, &t.Dir)
-	text(c, &t.Avoid)
 }
 
 func (r *Report) fields(c *codec) {
@@ -69,6 +69,10 @@ func (r *Report) fields(c *codec) {
 	list(c, &r.Redelivered, func(id *uint64, c *codec) { number(c, id) })
 	text(c, &r.Gone)
 	c.flag(&r.Crashed)
+	if c.version >= 2 {
+		text(c, &r.Worker)
+		number(c, &r.Failed)
+	}
 }
 
 func (r *Ref) fields(c *codec) {

@@ -135,7 +135,7 @@ func TestReportsOfEveryVersionAreRead(t *testing.T) {
 	const start, end = "\x01\x09\x00\x03\x04\x01\xc3\xa4lost\xff\xc3\xa1n\x05\x00\x00\x00\x00\x02\xa2ls\xa0\xc2\x00\x00", "\xc2\xc0\x00\x00\xa0\xc2"
 	for data, result := range map[string]schema.Result{
 		"\x01" + start + end: one,
-		"\x02" + start + "\xc3\xa12\xcf\x00\x00\x00\x01\x00\x00\x00\x07\x00" + end: two,
+		"\x02" + start + "\xc3\xa12\xcf\x00\x00\x00\x01\x00\x00\x00\x07\x00" + end + "\xa0\x00": two,
 	} {
 		var got schema.Report
 		if err := got.UnmarshalBinary([]byte(data)); err != nil {
@@ -151,7 +151,7 @@ func TestReportsOfEveryVersionAreRead(t *testing.T) {
 func TestAListCannotClaimMoreItemsThanBytes(t *testing.T) {
 	for _, size := range []string{"\xce\x7f\xff\xff\xff", "\xff"} {
 		var a schema.Assignment
-		if err := a.UnmarshalBinary([]byte("\x02\x09" + size)); err == nil || a.Tasks != nil {
+		if err := a.UnmarshalBinary([]byte("\x02\x09\x01" + size)); err == nil || a.Tasks != nil {
 			t.Errorf("size %q: %d tasks, error %v", size, len(a.Tasks), err)
 		}
 	}

@@ -1,14 +1,19 @@
 package schema
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
 
 // Terms is what a worker must know of a job before it joins.
 type Terms struct {
-	UID    string // tells the job from all others, across its starts
-	JobID  string
-	JobDir string
-	Folder string   // where tasks run
-	Env    []string // of salvo run
+	Version string // of the coordinator's salvo
+	UID     string // tells the job from all others, across its starts
+	JobID   string
+	JobDir  string
+	Folder  string   // where tasks run
+	Env     []string // of salvo run
 
 	Grant       Resources // 0 where the worker is to ask its node; GPUs -1 for none
 	Slots       string    // as given to --slots; empty for one a core
@@ -19,26 +24,28 @@ type Terms struct {
 	Setup       string
 	Grace       time.Duration
 	OutputLimit int64 // 0 for none
-	HaltAfter   int   // failures that halt the job; 0 for never
 }
 
 // Hello asks for the Terms.
 type Hello struct {
-	Host string
-	Node string // the name under which the job launched this worker, if it did
+	Version string // of the worker's salvo
+	Host    string
+	Node    string // the name under which the job launched this worker, if it did
+	Lineage string // shared with the workers that it replaces
 }
 
 // Heartbeat tells the coordinator that a worker lives. The first one joins it
 // to the job, and the reply to each is its Orders.
 type Heartbeat struct {
-	Worker  Worker
-	Node    string   // as in Hello
-	Lineage string   // shared with the workers that it replaces
-	Held    []uint64 // assignments that it has not acknowledged
-	Obeyed  uint64   // the Version of the last Orders that it applied
-	Notes   []string // warnings for the user
-	Leaving bool
-	Fault   string // why it leaves, if its node is unfit
+	Worker   Worker
+	Node     string        // as in Hello
+	Lineage  string        // likewise
+	TimeLeft time.Duration // until it must leave its own batch job; 0 for no limit
+	Held     []uint64      // assignments that it has not acknowledged
+	Obeyed   uint64        // the Version of the last Orders that it applied
+	Notes    []string      // warnings for the user
+	Leaving  bool
+	Fault    string // why it leaves, if its node is unfit
 }
 
 // Claim tells, without waiting for a heartbeat, who took an assignment.
@@ -65,15 +72,27 @@ const (
 // Orders is the whole of what the coordinator asks of one worker, so that
 // missing one reply costs nothing.
 type Orders struct {
-	Version uint64 // of Classes and Cancel, which are left out once obeyed
-	Classes []int  // resource classes that have a consumer
-	Cancel  []Ref
+	Version uint64 // rises when a change of Mode is ordered
+	Mode    Mode
+	Grace   time.Duration // if not 0, replaces that of the Terms
 
-	Mode     Mode
-	Grace    time.Duration // if not 0, replaces that of the Terms
+	Queues   []Queue // to pull from
+	Cancel   []Ref   // tasks that it holds, and is to end or give back
+	HideGPUs bool    // some task asks for GPUs, so those that do not must see none
+
 	Peers    int           // other workers that take tasks
-	Spare    Resources     // what the idlest of them has free
 	TimeLeft time.Duration // start no task with a longer MaxTime; 0 for no limit
+	// MayFail, if not 0, stops the worker from starting tasks once so many of its attempts
+	// have failed with no retry left. An order to halt would come too late for that.
+	MayFail int
+}
+
+// Queue is a part of the task stream. A worker is told of it only if it can run
+// every task there.
+type Queue struct {
+	ID    int
+	Need  Resources // the least that its tasks need
+	Spare Resources // what is free on the idlest of the other workers that pull from it
 }
 
 // Batch is a request to add tasks to a job.
@@ -121,4 +140,14 @@ type Answer struct {
 	Replay  int    `json:"replay,omitempty"` // the number of the replay
 	More    bool   `json:"-"`                // the job has yet to read tasks that may be cancelled too
 	Ending  bool   `json:"-"`                // nothing was done, because the job is ending
+}
+
+// SameVersion fails unless a job and a worker run the same version of salvo. One that names none
+// is from before they were told.
+func SameVersion(job, worker string) error {
+	const untold = "61b084e or older"
+	if job == worker {
+		return nil
+	}
+	return fmt.Errorf("the job runs salvo %s, and the worker salvo %s: start the worker with the job's program", cmp.Or(job, untold), cmp.Or(worker, untold))
 }

@@ -24,6 +24,10 @@ func Statuses() []Status {
 	return []Status{Success, Failure, Timeout, Memory, Invalid, Unplaceable, Cancelled, Interrupted, Lost}
 }
 
+// Failed reports whether the status is the task's own fault. Only those use up a
+// retry, or count toward a halt.
+func (s Status) Failed() bool { return s == Failure || s == Timeout || s == Memory }
+
 // CancelReason is the Reason of a Cancelled result.
 const CancelReason = "cancelled by salvo cancel"
 
@@ -89,6 +93,8 @@ const Inline = -1
 // Report is one message of the result stream: what a worker has to tell since
 // its last.
 type Report struct {
+	Worker   string // that sends it
+	Failed   int    // what it counts against Orders.MayFail, as of this report
 	Attempts []Attempt
 	Returned []Ref // tasks given back unstarted
 	// Redelivered lists assignments that reached this worker because another
@@ -100,9 +106,16 @@ type Report struct {
 	Crashed bool // its process died on a node that lives
 }
 
-// Chunk is a piece of output too large to travel in a Report.
+// Room answers a worker that asks to upload output too large for a Report.
+type Room struct {
+	Granted bool  // if not, too many uploads are under way: ask again soon
+	At      int64 // where the output goes in the job's output file
+}
+
+// Chunk is a piece of an upload.
 type Chunk struct {
-	At   int64 // where it goes; Inline in a first piece, which reserves Size bytes
-	Size int64 // of the whole output
-	Data []byte
+	Upload int64 // the At of its Room
+	Offset int64 // within the upload
+	Data   []byte
+	Last   bool
 }

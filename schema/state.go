@@ -38,10 +38,11 @@ type Run struct {
 	Updated   time.Time `json:"updated"`
 	Deadline  time.Time `json:"deadline,omitzero"` // end of the walltime
 
-	Total    uint64  `json:"total"`    // tasks known so far, less removed ones
-	Counting bool    `json:"counting"` // the source has not been read to its end
-	Open     bool    `json:"open"`     // the job waits for more tasks
-	Rate     float64 `json:"rate"`     // tasks ended a second, lately
+	Total    uint64  `json:"total"`             // tasks known so far, less removed ones
+	Counting bool    `json:"counting"`          // the source has not been read to its end
+	Open     bool    `json:"open"`              // the job waits for more tasks
+	Waiting  string  `json:"waiting,omitempty"` // for what worker some tasks wait, for people
+	Rate     float64 `json:"rate"`              // tasks ended a second, lately
 
 	Workers []Worker `json:"workers"`
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined

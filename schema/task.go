@@ -42,32 +42,35 @@ type Task struct {
 	Env     []string // KEY=value; a later one wins
 	Shell   string   // empty for bash, ShellNone, or a path
 	Dir     string   // empty for the job's folder, to which it is relative
-
-	Avoid string // a host that should leave this attempt to another
 }
 
-// Result starts the record of this attempt.
+// Result starts the record of this attempt. Whether it is Final is for the
+// coordinator to say.
 func (t *Task) Result(status Status, reason string) Result {
 	return Result{
 		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
 		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory, GPUs: strconv.Itoa(t.GPUs),
-		Status: status, Reason: reason, Exit: NoExit, Final: t.endsWith(status),
+		Status: status, Reason: reason, Exit: NoExit,
 	}
 }
 
-func (t *Task) endsWith(status Status) bool {
-	switch status {
-	case Interrupted, Lost:
-		return false
-	case Failure, Timeout, Memory:
-		return t.Retry >= t.Retries
-	default:
-		return true
+// HasRetry reports whether the task has a retry left, should this attempt fail.
+func (t *Task) HasRetry() bool { return t.Retry < t.Retries }
+
+// Weight returns about how many bytes the task's text takes, in memory or in a message.
+func (t *Task) Weight() int {
+	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell)
+	for _, list := range [...][]string{t.Env, t.Labels} {
+		for _, text := range list {
+			weight += len(text) + 5
+		}
 	}
+	return weight
 }
 
-// Assignment is one message of the task stream: tasks of one resource class.
+// Assignment is one message of the task stream: tasks that the same workers can run.
 type Assignment struct {
 	ID    uint64 // unique within one start of a job
+	Queue int
 	Tasks []Task
 }

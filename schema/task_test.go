@@ -1,26 +1,10 @@
 package schema_test
 
 import (
-	"slices"
 	"testing"
 
 	"salvo/schema"
 )
-
-func TestWhichStatusesAreFinal(t *testing.T) {
-	always := []schema.Status{schema.Success, schema.Invalid, schema.Unplaceable, schema.Cancelled}
-	for retry, want := range map[int][]schema.Status{
-		1: always,
-		2: append([]schema.Status{schema.Failure, schema.Timeout, schema.Memory}, always...),
-	} {
-		task := schema.Task{Retry: retry, Retries: 2}
-		for _, status := range schema.Statuses() {
-			if final := task.Result(status, "").Final; final != slices.Contains(want, status) {
-				t.Errorf("%s after %d of 2 retries: final is %v", status, retry, final)
-			}
-		}
-	}
-}
 
 func TestARowMustPassEachPartOfAFilter(t *testing.T) {
 	row := schema.Result{ID: 10, Name: "fit.07", Labels: []string{"a", "b"}, Host: "n1", Status: schema.Timeout, Final: true}

@@ -76,6 +76,9 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 			Capacity: s.node.capacity, Busy: s.board.Busy(), Running: s.board.Running(), Ended: s.ended,
 		},
 	}
+	if !s.leaveAt.IsZero() && !s.startAnyway {
+		beat.TimeLeft = max(time.Until(s.leaveAt), 1)
+	}
 	if s.mode >= schema.Drain {
 		beat.Worker.State = schema.WorkerPaused
 	}
@@ -101,9 +104,11 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 		s.abort(errCutOff)
 		return
 	}
+	if s.mode < schema.Drain {
+		s.setQueues(orders.Queues)
+	}
+	s.cancel(orders.Cancel)
 	if orders.Version != s.orders.Version {
-		s.addSources(orders.Classes)
-		s.cancel(orders.Cancel)
 		signal(s.beatNow) // the coordinator may wait to hear that it was obeyed
 	}
 	if orders.Grace > 0 {
@@ -121,6 +126,9 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 // cancel ends the tasks that run, and gives back those that wait: the
 // coordinator writes their rows.
 func (s *session) cancel(refs []schema.Ref) {
+	if s.cancelled = nil; len(refs) == 0 {
+		return
+	}
 	s.cancelled = make(map[schema.Ref]bool, len(refs))
 	for _, ref := range refs {
 		s.cancelled[ref] = true

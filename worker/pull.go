@@ -2,7 +2,6 @@ package worker
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -11,49 +10,62 @@ import (
 	"salvo/schema"
 )
 
-// asideFor is about how long a worker pulls nothing of a class after handing some
-// of it back, so that others get it.
+// asideFor is how long a worker pulls nothing from a queue after handing back tasks that had waited
+// too long, so that others get them.
 const asideFor = 150 * time.Millisecond
 
-// source is this worker's end of one resource class.
+// source is this worker's end of one queue.
 type source struct {
-	class  int
+	schema.Queue
 	puller *broker.Puller
 	size   int       // of the last assignment
 	resume time.Time // of pulling
 }
 
-// addSources subscribes to the classes that this worker could serve.
-func (s *session) addSources(classes []int) {
-	for _, class := range classes {
-		floor := slots.Floor(class)
-		s.hideGPUs = s.hideGPUs || floor.GPUs > 0
-		if !floor.Fits(s.node.capacity) || slices.ContainsFunc(s.sources, func(src *source) bool { return src.class == class }) {
-			continue
-		}
-		src := &source{class: class, size: 1}
-		var err error
-		src.puller, err = s.conn.Puller(class, func(d *broker.Delivery, err error) {
-			s.update(func(now time.Time) {
-				if err != nil {
-					s.fail(fmt.Errorf("read an assignment: %w", err))
-				} else if d != nil {
-					s.accept(src, d, now)
-				}
-			})
-		})
-		if err != nil {
-			s.abort(errCutOff)
+// setQueues makes this worker pull from these queues, and from no others.
+func (s *session) setQueues(queues []schema.Queue) {
+	old := s.sources
+	s.sources, s.competing = nil, false
+	for _, q := range queues {
+		var src *source
+		if i := slices.IndexFunc(old, func(src *source) bool { return src.ID == q.ID }); i >= 0 {
+			src = old[i]
+		} else if src = s.openSource(q.ID); src == nil {
 			return
 		}
-		s.sources = append(s.sources, src)
+		src.Queue, s.sources = q, append(s.sources, src)
+		s.competing = s.competing || slots.ClassOf(q.Need) != slots.ClassOf(queues[0].Need)
 	}
+	for _, src := range old {
+		if !slices.Contains(s.sources, src) {
+			s.closing.Go(src.puller.Close)
+		}
+	}
+}
+
+func (s *session) openSource(queue int) *source {
+	src := &source{size: 1}
+	var err error
+	src.puller, err = s.conn.Puller(queue, func(d *broker.Delivery, err error) {
+		s.update(func(now time.Time) {
+			if err != nil {
+				s.fail(fmt.Errorf("read an assignment: %w", err))
+			} else if d != nil {
+				s.accept(src, d, now)
+			}
+		})
+	})
+	if err != nil {
+		s.abort(errCutOff)
+		return nil
+	}
+	return src
 }
 
 // pull asks for what the board wants.
 func (s *session) pull(now time.Time) {
 	for _, src := range s.sources {
-		if want := s.board.Want(src.class, len(s.sources) > 1, now); want > 0 && now.After(src.resume) {
+		if want := s.board.Want(src.Need, s.competing, now); want > 0 && now.After(src.resume) {
 			// Rounding down while tasks still wait keeps requests few and whole.
 			if s.board.Waiting() < src.size {
 				want += src.size - 1
@@ -63,6 +75,8 @@ func (s *session) pull(now time.Time) {
 	}
 }
 
+// accept puts an assignment's tasks on the board. The job sends a worker only what it can run, but
+// a request may outlive the orders that it was made under.
 func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	if d.Again {
 		// Only the coordinator knows which of its tasks are done.
@@ -72,44 +86,34 @@ func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	// If this is lost, the next heartbeat says the same.
 	_ = broker.Claim.Tell(s.conn, schema.Claim{Worker: s.id, Assignment: d.ID})
 	s.doze(false)
-	h := &assignment{Delivery: d, unconfirmed: len(d.Tasks)}
-	s.assignments[d.ID], src.size = h, max(len(d.Tasks), 1)
+	a := &assignment{Delivery: d, unconfirmed: len(d.Tasks)}
+	s.assignments[d.ID], src.size = a, max(len(d.Tasks), 1)
 	for index := range d.Tasks {
-		t := heldTask{h, index}
-		switch task := t.task(); {
-		case s.mode != schema.Work || s.halted || s.cancelled[t.ref()]:
+		if t := (heldTask{a, index}); s.mode == schema.Work && s.eligible(t.task(), now) {
+			s.board.Push(t, t.task().Resources, now)
+		} else {
 			s.handBack(t)
-		case task.Avoid == s.node.Name || !s.board.Push(t, task.Resources, now):
-			s.handBack(t)
-			if s.board.Waiting() == 0 {
-				s.standAside(src.class, now)
-			}
 		}
 	}
 }
 
+func (s *session) eligible(task *schema.Task, now time.Time) bool {
+	return slots.Eligible(slots.DemandOf(task), slots.Supply{Capacity: s.node.capacity, Deadline: s.deadline}, now)
+}
+
+// handBackOverdue gives others the tasks that were pulled ahead in the belief that slots would soon be free.
 func (s *session) handBackOverdue(now time.Time) {
-	overdue := s.board.Overdue(s.orders.Spare, len(s.sources) > 1, now)
-	if len(overdue) == 0 {
-		return
-	}
-	s.handBack(overdue...)
-	for _, src := range s.sources {
-		src.size = 1 // they come back one by one
-	}
-	for _, t := range overdue {
-		s.standAside(slots.ClassOf(t.task().Resources), now)
-	}
-}
-
-// standAside leaves a class to other workers for a moment. Its length is random,
-// or workers that pull in turn could each get, for ever, the tasks that only
-// another can take.
-func (s *session) standAside(class int, now time.Time) {
-	for _, src := range s.sources {
-		if src.class == class {
-			src.resume = now.Add(asideFor/2 + rand.N(2*asideFor))
+	sourceOf := func(t heldTask) *source {
+		if i := slices.IndexFunc(s.sources, func(src *source) bool { return src.ID == t.assignment.Queue }); i >= 0 {
+			return s.sources[i]
 		}
+		return &source{}
+	}
+	startsElsewhere := func(t heldTask) bool { return t.task().Fits(sourceOf(t).Spare) }
+	for _, t := range s.board.Overdue(startsElsewhere, s.competing, now) {
+		src := sourceOf(t)
+		src.size, src.resume = 1, now.Add(asideFor) // they come back one by one
+		s.handBack(t)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"salvo/broker"
-	"salvo/internal/coordinator/ledger"
 	"salvo/schema"
 )
 
@@ -29,6 +28,7 @@ type entry struct {
 	heldTask
 	result      schema.Result
 	output      []byte
+	counted     bool // it is among the session's failed attempts
 	returned    bool
 	redelivered *broker.Delivery
 }
@@ -46,6 +46,7 @@ type outbox struct {
 	drafts []*draft // the last takes new entries
 	spare  *draft
 	bytes  int
+	failed int  // the counted entries so far
 	urgent bool // the coordinator can act on it: do not linger
 	last   bool // nothing more will come
 }
@@ -56,7 +57,7 @@ func (s *session) post(p entry) {
 	o := &s.outbox
 	size := entryBytes + len(p.output) + len(p.result.Output)
 	if p.result.ID != 0 {
-		size += ledger.Weight(p.task())
+		size += p.task().Weight()
 	}
 	if len(o.drafts) == 0 || o.drafts[len(o.drafts)-1].bytes+size > reportBytes {
 		if o.spare == nil {
@@ -66,6 +67,10 @@ func (s *session) post(p entry) {
 		signal(s.flush)
 	}
 	l := o.drafts[len(o.drafts)-1]
+	if p.counted {
+		o.failed++
+	}
+	l.Worker, l.Failed = s.id, o.failed
 	l.bytes += size
 	o.bytes += size
 	switch {

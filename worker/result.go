@@ -38,7 +38,7 @@ func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.R
 
 // overrule replaces the status that the task's exit gave it.
 func (p *entry) overrule(status schema.Status, reason string) {
-	p.result.Status, p.result.Reason, p.result.Final = status, reason, status != schema.Interrupted
+	p.result.Status, p.result.Reason = status, reason
 }
 
 // delayedResult is a result that is held back, in case a signal to stop is on its way.

@@ -4,19 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
-	"salvo/broker"
 	"salvo/internal/node/slots"
 	"salvo/schema"
 	"salvo/worker/process"
-)
-
-const (
-	// maxInline is the most output that travels with its result.
-	maxInline = 64 << 10
-	chunkSize = 256 << 10
 )
 
 // run is a goroutine that runs one task after another. Starting the next task
@@ -37,7 +29,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 	if s.mode >= schema.Drain && s.board.Running()+len(s.delayed) == 0 {
 		signal(s.idle)
 	}
-	if s.mode != schema.Work || s.halted || now.After(s.lease) || s.outbox.full() {
+	if s.mode != schema.Work || s.mayNotFail() || now.After(s.lease) || s.outbox.full() {
 		return false
 	}
 	for {
@@ -45,13 +37,9 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 		if !ok {
 			break
 		}
-		if limit := t.task().MaxTime; limit > 0 && !s.deadline.IsZero() && limit > s.deadline.Sub(now) {
+		if !s.eligible(t.task(), now) { // the deadline has come nearer while it waited
 			s.board.End(grant, 0, now)
 			s.handBack(t)
-			s.standAside(slots.ClassOf(t.task().Resources), now)
-			if s.deadline.Equal(s.leaveAt) && !s.tooLate {
-				s.tooLate, s.notes = true, append(s.notes, "leaves to others the tasks whose maxtime outlasts its own batch job")
-			}
 			continue
 		}
 		r := free
@@ -60,7 +48,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 			r.ctx, r.stop = context.WithCancel(context.Background())
 			s.runs[r] = struct{}{}
 		}
-		r.heldTask, r.grant, r.since, r.hideGPUs = t, grant, now, s.hideGPUs
+		r.heldTask, r.grant, r.since, r.hideGPUs = t, grant, now, s.orders.HideGPUs
 		if r == free {
 			reused = true
 		} else {
@@ -70,6 +58,10 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 	s.pull(now)
 	return reused
 }
+
+// mayNotFail reports whether the failures here may have halted the job. Then nothing starts until
+// the coordinator has judged them.
+func (s *session) mayNotFail() bool { return s.orders.MayFail > 0 && s.failed >= s.orders.MayFail }
 
 func (s *session) keepRunning(r *run) {
 	defer r.stop()
@@ -96,63 +88,6 @@ func (s *session) keepRunning(r *run) {
 	}
 }
 
-// entryOf makes the result of an attempt, and sees to its output. If that
-// cannot be kept it sets outcome.Err.
-func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
-	defer outcome.Output.Close()
-	p := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
-	size := outcome.Output.Stdout + outcome.Output.Stderr
-	switch {
-	case outcome.Err != nil || size == 0:
-	case size <= maxInline:
-		p.output, outcome.Err = outcome.Output.AppendTo(nil)
-		p.result.SumOutput(0, p.output)
-	default:
-		p.result.OutputAt, outcome.Err = s.store(outcome.Output.Reader(), size, &p.result)
-	}
-	if outcome.Err != nil {
-		p.output, p.result.OutputAt, p.result.StdoutBytes, p.result.StderrBytes = nil, schema.Inline, 0, 0
-		p.result.StdoutSum, p.result.StderrSum = 0, 0
-	}
-	return p
-}
-
-// store sends large output to the collector a chunk at a time, and returns its place.
-// It sets the checksums of result.
-func (s *session) store(output io.Reader, size int64, result *schema.Result) (int64, error) {
-	start, buf := int64(schema.Inline), make([]byte, min(size, chunkSize))
-	for sent := int64(0); sent < size; {
-		chunk := schema.Chunk{At: start + sent, Size: size, Data: buf[:min(size-sent, chunkSize)]}
-		if _, err := io.ReadFull(output, chunk.Data); err != nil {
-			return 0, err
-		}
-		result.SumOutput(sent, chunk.Data)
-		at, err := s.storeChunk(chunk)
-		if err != nil {
-			return 0, err
-		}
-		start, sent = at-sent, sent+int64(len(chunk.Data))
-	}
-	return start, nil
-}
-
-func (s *session) storeChunk(chunk schema.Chunk) (int64, error) {
-	for {
-		ctx, cancel := context.WithTimeout(s.alive, s.config.Access.Timeout)
-		at, err := broker.Store.Ask(ctx, s.conn, chunk)
-		if errors.Is(err, broker.ErrGone) {
-			select { // perhaps only while a cluster fails over
-			case <-ctx.Done():
-			case <-time.After(s.config.Access.Beat()):
-			}
-		}
-		cancel()
-		if err == nil || errors.Is(err, broker.ErrRefused) || s.alive.Err() != nil {
-			return at, err
-		}
-	}
-}
-
 // conclude decides what to tell of an attempt that has ended.
 func (s *session) conclude(p *entry, outcome *process.Outcome, now time.Time) {
 	switch {
@@ -175,12 +110,8 @@ func (s *session) conclude(p *entry, outcome *process.Outcome, now time.Time) {
 	}
 	s.ended++
 	s.lastBusy = now
-	if p.result.Final && p.result.Status != schema.Success && p.result.Status != schema.Cancelled && s.failures > 0 {
-		// The order to halt will come too late for the tasks that wait here.
-		if s.failures--; s.failures == 0 {
-			s.halted = true
-			s.handBack(s.board.Remove(func(heldTask) bool { return true })...)
-		}
+	if p.counted = p.result.Status.Failed() && !p.task().HasRetry(); p.counted {
+		s.failed++
 	}
 	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && p.result.Status != schema.Interrupted {
 		s.delayed = append(s.delayed, delayedResult{*p, now.Add(wait)})

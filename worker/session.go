@@ -14,7 +14,7 @@ import (
 	"salvo/worker/process"
 )
 
-// tickEvery paces what is due by time alone: handing back, and releasing delayed.
+// tickEvery paces what is due by time alone: handing tasks back, and releasing delayed results.
 // It is dozeEvery once the worker has had no task for dozeAfter.
 const (
 	tickEvery = 100 * time.Millisecond
@@ -35,12 +35,15 @@ type session struct {
 	beatNow chan struct{}
 	flush   chan struct{} // the outbox is no longer empty, or has become urgent
 	idle    chan struct{} // it is leaving, and no task runs
+	uploads chan struct{} // has a value for each upload that is under way
 	ticker  *time.Ticker
 	group   sync.WaitGroup
+	closing sync.WaitGroup // pullers
 
 	mu          sync.Mutex
 	board       *slots.Board[heldTask]
 	sources     []*source
+	competing   bool // they are of several resource classes
 	assignments map[uint64]*assignment
 	runs        map[*run]struct{}
 	outbox      outbox
@@ -54,11 +57,8 @@ type session struct {
 	lastBusy    time.Time
 	dozing      bool
 	ended       uint64
-	failures    int // until the job halts; 0 if it never does
-	halted      bool
+	failed      int // attempts that failed with no retry left
 	startAnyway bool
-	tooLate     bool // some task did not fit before leaveAt
-	hideGPUs    bool
 	limit       int // the tasks at once that ulimit allows
 	crowded     bool
 	notes       []string
@@ -83,9 +83,9 @@ func (t heldTask) ref() schema.Ref    { return schema.Ref{Assignment: t.assignme
 func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *session {
 	s := &session{
 		config: config, conn: conn, node: n, id: rand.Text()[:10],
-		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1),
+		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1), uploads: make(chan struct{}, maxUploads),
 		board: slots.NewBoard[heldTask](n.capacity), assignments: map[uint64]*assignment{}, runs: map[*run]struct{}{},
-		startAnyway: terms.StartAnyway, failures: terms.HaltAfter, lastBusy: time.Now(), limit: n.capacity.Cores,
+		startAnyway: terms.StartAnyway, lastBusy: time.Now(), limit: n.capacity.Cores,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
 	if !config.Deadline.IsZero() {
@@ -126,7 +126,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.ticker = time.NewTicker(tickEvery)
 	defer s.ticker.Stop()
-	if err := s.conn.OnNudge(func() { signal(s.beatNow) }); err != nil {
+	if err := s.conn.OnNudge(s.id, func() { signal(s.beatNow) }); err != nil {
 		return err
 	}
 	s.group.Go(s.keepBeating)
@@ -171,6 +171,9 @@ func (s *session) tick(now time.Time) {
 	s.releaseDelayed(now)
 	if s.orders.Peers > 0 {
 		s.handBackOverdue(now)
+	}
+	if s.mayNotFail() {
+		signal(s.beatNow) // the answer tells whether those failures halt the job
 	}
 	if s.board.Running()+s.board.Waiting() > 0 {
 		s.lastBusy = now
@@ -226,12 +229,8 @@ func (s *session) fail(err error) {
 
 // leave gives back what is still on its way here, and sends the last report.
 func (s *session) leave() {
-	s.mu.Lock()
-	sources := s.sources
-	s.mu.Unlock()
-	for _, src := range sources {
-		src.puller.Close()
-	}
+	s.update(func(time.Time) { s.setQueues(nil) })
+	s.closing.Wait()
 	s.update(func(time.Time) {
 		s.outbox.last = true
 		signal(s.flush)

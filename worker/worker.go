@@ -1,4 +1,3 @@
-// Package worker pulls a job's tasks from JetStream and runs them on this node.
 package worker
 
 import (
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/version"
 	"salvo/schema"
 	"salvo/worker/process"
 )
@@ -104,8 +104,12 @@ func redial(ctx context.Context, access broker.Access) (*broker.Conn, error) {
 // work is one membership of the job, under one id and over one connection.
 func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	asking, cancel := context.WithTimeout(ctx, max(config.Access.Timeout, time.Minute))
-	terms, err := broker.Terms.Ask(asking, conn, schema.Hello{Host: config.Name, Node: config.node()})
+	hello := schema.Hello{Version: version.Current().Version, Host: config.Name, Node: config.node(), Lineage: config.Lineage}
+	terms, err := broker.Terms.Ask(asking, conn, hello)
 	cancel()
+	if err == nil {
+		err = schema.SameVersion(terms.Version, hello.Version) // an older job does not check
+	}
 	if err != nil {
 		return fmt.Errorf("join the job: %w", err)
 	}

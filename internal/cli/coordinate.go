@@ -35,7 +35,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 	config := coordinator.Config{
 		JobID:    cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
 		Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
-		Allocation: allocation, NoLocalWorker: f.noLocalWorker,
+		Allocation: allocation, NoLocalWorker: f.noLocalWorker, Invites: f.listen != "",
 		Terms: schema.Terms{
 			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Pipefail: f.pipefail, Setup: f.setup,
 			StartAnyway: f.startAnyway, Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),

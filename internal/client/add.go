@@ -188,8 +188,8 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, e
 		return 0, err
 	}
 	if batch.Again {
-		if first, err = a.journal.Find(batch.Token); first > 0 || err != nil {
-			return first, errors.Join(err, a.journal.Sync())
+		if first = a.journal.Find(batch.Token); first > 0 {
+			return first, a.journal.Sync()
 		}
 	}
 	if batch.Yield && a.written >= jobdir.MaxBacklog && (a.wasLive || !a.Finite) {

@@ -1,5 +1,3 @@
-// Package coordinator is the coordinator. It starts the parts of a job in order, watches
-// over them, and stops them in order.
 package coordinator
 
 import (
@@ -34,6 +32,7 @@ type Config struct {
 
 	Allocation    *scheduler.Allocation
 	NoLocalWorker bool
+	Invites       bool          // the user means to join workers by hand
 	Terms         schema.Terms  // the job fills in who it is, and where
 	Broker        broker.Config // likewise; Store is the user's folder, if any
 
@@ -63,6 +62,7 @@ type Summary struct {
 // means that it could not start.
 func Run(ctx context.Context, config Config) (Summary, error) {
 	j := newJob(config)
+	defer j.console.close(config.Signals)
 	defer j.release()
 	if err := j.start(ctx); err != nil {
 		return Summary{}, err

@@ -16,7 +16,7 @@ func (j *job) end() Summary {
 	stragglers := j.roster.Count().Present > 0
 	j.roster.GiveUp()
 	missing := j.roster.Missing(true)
-	if j.window.Census().Tasks > 0 {
+	if j.intake.State().Admitted > 0 {
 		j.flush()
 	}
 	state := j.intake.Seal()
@@ -30,28 +30,28 @@ func (j *job) end() Summary {
 	}
 
 	if err := j.collector.Check(); err != nil && !j.broken {
-		j.broken, j.stopping.reason = true, err.Error()
+		j.broken, j.stopping.why = true, why{reason: err.Error()}
 	}
 	run := j.describe()
 	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
 	if state.Left || state.Open || j.broken {
-		run.State, run.Reason = schema.Stopped, cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
+		run.State, run.Cause = schema.Stopped, j.stopping.cause
+		run.Reason = cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
 	} else {
 		_ = os.RemoveAll(j.settings.Store) // the next start tries again
 	}
-	outcome := Summary{Replay: j.intake.ReplayAnswer()}
-	if outcome.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Admitted == 0; outcome.Idle {
+	summary := Summary{Replay: j.intake.ReplayAnswer()}
+	if summary.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Ever == 0; summary.Idle {
 		j.before.Total = run.Total
 		run = j.before
 	}
 	var err error
-	if outcome.Status, err = j.save(run); err != nil && !j.broken {
+	if summary.Status, err = j.save(run); err != nil && !j.broken {
 		j.sayf("%v", err)
 	}
 	j.release()
-	outcome.Unprinted = j.printer.end(j.config.Signals)
-	j.meter.Close()
-	return outcome
+	summary.Unprinted = j.printer.end(j.config.Signals)
+	return summary
 }
 
 // flush logs what the workers reported before they left.

@@ -31,7 +31,7 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 	ctx, p.cancel = context.WithCancel(ctx)
 	files := j.dir.Files()
 	config := terminal.FollowConfig{
-		Log: files.Log, Pack: files.Pack, From: j.collector.End(), Stdout: j.meter.Above(j.config.Stdout), Stderr: j.meter,
+		Log: files.Log, Pack: files.Pack, From: j.collector.End(), Stdout: j.console.meter.Above(j.config.Stdout), Stderr: j.console.meter,
 		InOrder: j.config.InOrder, Skip: j.intake.Skips, Wake: p.wakes,
 	}
 	j.collector.Tally(func(t *tally.Tally) {
@@ -63,12 +63,8 @@ func (j *job) endedTasks() (ids *roaring.Bitmap, known bool) {
 }
 
 func (p *printer) wake() {
-	if p == nil {
-		return
-	}
-	select {
-	case p.wakes <- struct{}{}:
-	default:
+	if p != nil {
+		signal(p.wakes)
 	}
 }
 

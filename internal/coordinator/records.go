@@ -31,6 +31,7 @@ func (j *job) describe() schema.Run {
 		run.State = schema.Paused
 	}
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
+	run.Waiting = j.unserved(state)
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
 	return run
 }
@@ -44,7 +45,8 @@ func (j *job) keepRecords(ctx context.Context) error {
 	var savedRows, rows uint64
 	for {
 		if time.Since(checked) >= checkEvery {
-			if err := cmp.Or(j.collector.Check(), j.broker.Check()); err != nil {
+			// Tasks from a pipe have no other copy, and may not get a row for long.
+			if err := cmp.Or(j.collector.Check(), j.broker.Check(), j.journal.Sync()); err != nil {
 				return err
 			}
 			checked = time.Now()
@@ -99,6 +101,6 @@ func (j *job) gauge(passed time.Duration) (moved bool) {
 	j.rate.pass(passed)
 	g.Rate, moved, j.moved = j.rate.value(), j.moved, false
 	j.mu.Unlock()
-	j.meter.Update(g)
+	j.console.show(g)
 	return moved
 }

@@ -2,11 +2,8 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"sync"
-	"time"
 
-	"salvo/broker"
 	"salvo/internal/coordinator/collector"
 	"salvo/internal/coordinator/ledger"
 	"salvo/producer/intake"
@@ -44,25 +41,21 @@ func (s *stage) end() {
 // collecting, which ends when the workers have left.
 func (j *job) startStages(ctx context.Context) {
 	j.printer = j.startPrinter(ctx)
-	j.feeding.group.Go(func() { j.intake.Run(j.feeding.ctx) })
-	j.feeding.run(func(ctx context.Context) error { return intake.Publish(ctx, j.broker, j.window, j.roster.SetClasses) }, j.breakDown)
+	j.intake.ReadInput(j.feeding.ctx)
+	j.feeding.run(func(ctx context.Context) error {
+		return j.intake.Publish(ctx, intake.Outlet{Broker: j.broker, Ledger: j.ledger, Announce: j.roster.SetQueues})
+	}, j.breakDown)
 	j.feeding.group.Go(func() { j.watchDeadline(j.feeding.ctx) })
 	j.collecting.run(func(ctx context.Context) error {
-		return j.collector.Run(ctx, j.broker, j.window, collector.Hooks{Decided: j.judge, Committed: j.committed})
+		return j.collector.Run(ctx, j.broker, j.ledger, collector.Hooks{Decided: j.decided, Committed: j.committed})
 	}, j.breakDown)
 	j.collecting.run(j.keepRecords, j.breakDown)
 }
 
-func (j *job) judge(rows []ledger.Row) {
+func (j *job) decided(rows []ledger.Row) {
 	j.roster.Observe(rows)
-	failures := 0
-	for _, row := range rows {
-		if r := &row.Result; r.Final && (r.Status == schema.Failure || r.Status == schema.Timeout || r.Status == schema.Memory) {
-			failures++
-		}
-	}
-	if failures > 0 && j.config.Halt.N > 0 {
-		j.noteFailures(failures)
+	if j.config.Halt.N > 0 {
+		j.checkHalt(j.intake.State())
 	}
 }
 
@@ -79,87 +72,10 @@ func (j *job) committed(rows []ledger.Row) {
 	j.poke()
 }
 
-// reportLoss tells the window of a lost worker by way of the result stream, so
+// reportLoss tells the ledger of a lost worker by way of the result stream, so
 // that all which the worker did report is judged first.
 func (j *job) reportLoss(worker string, crashed bool) {
 	j.losses.Go(func() {
 		_ = j.broker.Report(j.collecting.ctx, &schema.Report{Gone: worker, Crashed: crashed}) // it fails only as the job ends
 	})
-}
-
-// serve answers workers and clients.
-func (j *job) serve() error {
-	b := j.broker
-	return errors.Join(
-		broker.Terms.Serve(b, j.roster.Terms),
-		broker.Heartbeat.Serve(b, j.roster.Heartbeat),
-		broker.Claim.Serve(b, func(claim schema.Claim) (struct{}, error) {
-			j.window.Claim(claim.Worker, []uint64{claim.Assignment}, time.Now())
-			return struct{}{}, nil
-		}),
-		broker.Store.Serve(b, j.collector.Store),
-		broker.Add.Serve(b, func(batch schema.Batch) (schema.Receipt, error) {
-			if err := j.collector.Check(); err != nil {
-				return schema.Receipt{}, err
-			}
-			return j.intake.Add(batch)
-		}),
-		broker.Steer.Serve(b, j.steer),
-		broker.Describe.Serve(b, func(struct{}) (schema.Run, error) { return j.describe(), nil }),
-	)
-}
-
-func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
-	switch verb := request.Verb; {
-	case verb == schema.VerbClose:
-		return answer, j.intake.Close()
-	case verb == schema.VerbPause, verb == schema.VerbUnpause:
-		defer j.awaitObeyed()
-		return answer, j.roster.Pause(request.Filter.Hosts, verb == schema.VerbPause)
-	case verb == schema.VerbReplay:
-		if j.stopMode() != schema.Work {
-			return schema.Answer{Ending: true}, nil
-		}
-		return j.intake.Replay(j.feeding.ctx, request)
-	case verb != schema.VerbCancel:
-		return answer, errors.New("the job runs an older salvo, which cannot do that")
-	case !request.Filter.IsZero():
-		return j.cancelTasks(request.Filter)
-	case request.Drain:
-		j.stop(schema.Drain, "cancelled")
-		j.awaitObeyed()
-	default:
-		j.stop(schema.Stop, "cancelled")
-	}
-	return answer, nil
-}
-
-// awaitObeyed lets a user rely on an order once it is answered. It waits only a
-// few beats for a worker that is silent.
-func (j *job) awaitObeyed() {
-	for giveUp := time.Now().Add(3 * j.broker.Access().Beat()); !j.roster.Count().Obeyed && time.Now().Before(giveUp); {
-		time.Sleep(time.Millisecond)
-	}
-}
-
-func (j *job) cancelTasks(filter schema.Filter) (schema.Answer, error) {
-	answer, refs, err := j.intake.Cancel(filter)
-	if err == nil && len(refs) > 0 {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.roster.SetCancelled(refs)
-		j.unswept = true
-	}
-	return answer, err
-}
-
-// sweepCancelled ends the cancelled tasks that lie in the stream, once every
-// worker knows to skip them.
-func (j *job) sweepCancelled() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.unswept && j.roster.Count().Obeyed {
-		j.window.CancelUnclaimed(time.Now())
-		j.unswept = false
-	}
 }

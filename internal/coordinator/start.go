@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,10 +19,11 @@ import (
 	"salvo/internal/coordinator/collector"
 	"salvo/internal/coordinator/fleet"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
-	"salvo/internal/view/terminal"
+	"salvo/internal/version"
 	"salvo/producer/intake"
 	"salvo/schema"
 )
@@ -30,7 +31,7 @@ import (
 // job is one start of a job.
 type job struct {
 	config   Config
-	meter    *terminal.Meter // all messages go through it
+	console  *console
 	cleanups []func()
 
 	dir         *jobdir.Dir
@@ -38,12 +39,13 @@ type job struct {
 	settings    jobdir.Settings // as of the start
 	former      jobdir.Settings // of the job that --fresh moved aside
 	before      schema.Run      // what the last start left
+	input       *sweep.Input    // nil if every task was added
 	source      *intake.Source
 	journal     *jobdir.Journal
 	diagnostics *os.File
 	broker      *broker.Broker
 	collector   *collector.Collector
-	window      *ledger.Window
+	ledger      *ledger.Ledger
 	intake      *intake.Intake
 	roster      *fleet.Roster
 	launcher    *fleet.Launcher
@@ -58,16 +60,14 @@ type job struct {
 	run      schema.Run
 	stopping stopping
 	rate     rate
-	failures int  // in this start
 	moved    bool // rows were logged since the last tick
-	unswept  bool // cancelled tasks may lie in the stream
 	broken   bool // results can no longer be logged
 }
 
 func newJob(config Config) *job {
 	host, _ := os.Hostname()
 	return &job{
-		config: config, meter: terminal.NewMeter(config.Stderr, config.Env), wake: make(chan struct{}, 1),
+		config: config, console: newConsole(config.Stderr, config.Env), wake: make(chan struct{}, 1),
 		run: schema.Run{JobID: config.JobID, Scheduler: config.Allocation.Scheduler, Host: host, PID: os.Getpid(), Started: time.Now()},
 	}
 }
@@ -152,9 +152,11 @@ func (j *job) openSource(folder string) (err error) {
 func (j *job) openInput(context.Context) (err error) {
 	config, s := &j.config, &j.settings
 	if config.Input != nil || s.Folder == "" {
-		s.Input = config.Input
+		if j.input, s.Input = config.Input, nil; j.input != nil {
+			s.Input = j.input.Encode()
+		}
 		s.Folder, err = os.Getwd()
-	} else {
+	} else if j.input, err = sweep.DecodeInput(s.Input); err == nil {
 		s.Folder, err = j.storedFolder()
 	}
 	if s.UID == "" {
@@ -164,18 +166,18 @@ func (j *job) openInput(context.Context) (err error) {
 		s.Flags = config.Flags
 	}
 	switch {
-	case err != nil, config.Input != nil, s.Input == nil:
+	case err != nil, config.Input != nil, j.input == nil:
 		return err
 	case j.onlyReplays():
 		j.warnOfEdit()
 		return nil
-	case !s.Input.Repeatable(s.Folder):
+	case !j.input.Repeatable(s.Folder):
 		if s.Unread {
-			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s", s.Input.Label(), config.Dir)
+			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s", j.input.Label(), config.Dir)
 		}
 		return nil
 	}
-	config.Input = s.Input
+	config.Input = j.input
 	if err = j.openSource(s.Folder); err != nil && (!s.Unread || config.Replay != nil) {
 		j.sayf("%v: carrying on with the tasks that the job has read", err)
 		return nil
@@ -186,21 +188,21 @@ func (j *job) openInput(context.Context) (err error) {
 // onlyReplays is false for the replay of a job that stopped at a barrier check,
 // which goes on past it.
 func (j *job) onlyReplays() bool {
-	return j.config.Replay != nil && !strings.HasPrefix(j.before.Reason, intake.AtBarrier)
+	return j.config.Replay != nil && j.before.Cause != schema.AtBarrier
 }
 
 // warnOfEdit tells one who replays a mended line that the old text will run.
 func (j *job) warnOfEdit() {
 	s := j.settings
-	if s.Input.Sweep != nil || !s.Input.Repeatable(s.Folder) {
+	if j.input.Sweep != nil || !j.input.Repeatable(s.Folder) {
 		return
 	}
-	path := s.Input.File
+	path := j.input.File
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.Folder, path)
 	}
 	if info, err := os.Stat(path); err == nil && info.ModTime().After(j.before.Updated) {
-		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", s.Input.Label())
+		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", j.input.Label())
 	}
 }
 
@@ -261,12 +263,30 @@ func (j *job) openBroker(ctx context.Context) (err error) {
 			j.sayf("the old job's streams are left on the NATS cluster: %v", err)
 		}
 	}
-	last, _ := j.journal.Count()
-	salvaged, err := j.collector.Salvage(ctx, j.broker, last)
+	salvaged, err := j.collector.Salvage(ctx, j.broker, j.taskFinder())
 	if salvaged > 0 {
 		config.Log.Info("logged results that the last start left in the store", "count", salvaged)
 	}
 	return err
+}
+
+// taskFinder returns a function that finds a task of the journal by its id, or else nil.
+func (j *job) taskFinder() func(id uint64) (*schema.Task, error) {
+	last, _ := j.journal.Count()
+	loader := intake.Loader{
+		Journal: j.journal.Fetcher(), Tally: j.collector.Tally, Settings: func() *jobdir.Settings { return &j.settings },
+		Defaults: j.config.Defaults, MaxWeight: math.MaxInt,
+	}
+	return func(id uint64) (*schema.Task, error) {
+		if id == 0 || id > last {
+			return nil, nil
+		}
+		tasks, _, err := loader.Load([]uint32{uint32(id)})
+		if err != nil {
+			return nil, err
+		}
+		return &tasks[0], nil
+	}
 }
 
 // placeStore returns JetStream's folder, and deletes one that was used before
@@ -290,17 +310,25 @@ func (j *job) placeStore() (store string, err error) {
 
 func (j *job) openIntake(ctx context.Context) (err error) {
 	config := &j.config
-	j.window = ledger.New(ledger.Config{
-		AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay,
-		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
-	})
-	j.intake, err = intake.New(ctx, intake.Config{
-		Dir: j.dir, Settings: j.settings, Journal: j.journal, Window: j.window, Tally: j.collector.Tally,
+	intakeConfig := intake.Config{
+		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), Before: j.before,
 		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
-		Stderr: j.meter, Changed: j.poke,
+		Say: j.sayf, Invalid: j.console.say, Changed: j.poke,
+	}
+	if j.input != nil {
+		intakeConfig.Label, intakeConfig.Stream = j.input.Label(), !j.input.Repeatable(j.settings.Folder)
+	}
+	if j.intake, err = intake.New(ctx, intakeConfig); err != nil {
+		return err
+	}
+	j.atRelease(func() { j.intake.Seal() })
+	j.intake.Selector.ExpectWorkers(config.Open || config.Invites)
+	j.ledger = ledger.New(ledger.Config{
+		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay,
+		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
 	})
-	return err
+	return nil
 }
 
 func (j *job) openFleet(context.Context) error {
@@ -311,13 +339,11 @@ func (j *job) openFleet(context.Context) error {
 	}
 	terms := config.Terms
 	terms.UID, terms.JobID, terms.JobDir, terms.Folder = j.settings.UID, config.JobID, j.dir.Path, j.settings.Folder
-	if terms.Env = append(slices.Clip(config.Env), "PWD="+terms.Folder); !config.Halt.Percent {
-		terms.HaltAfter = config.Halt.N
-	}
+	terms.Version, terms.Env = version.Current().Version, append(slices.Clip(config.Env), "PWD="+terms.Folder)
 	nodes := slices.DeleteFunc(slices.Clone(config.Allocation.Nodes), func(n scheduler.Node) bool { return n.Local && config.NoLocalWorker })
 	j.roster = fleet.NewRoster(fleet.Config{
-		Terms: terms, Nodes: nodes, Timeout: config.Broker.Timeout, Window: j.window, Stderr: j.meter,
-		Lost: j.reportLoss, Nudge: j.broker.Nudge, Changed: j.poke,
+		Terms: terms, Nodes: nodes, Timeout: config.Broker.Timeout, Ledger: j.ledger,
+		Say: j.sayf, Lost: j.reportLoss, Nudge: j.broker.Nudge, Changed: j.poke,
 	})
 	j.launcher = &fleet.Launcher{
 		Roster: j.roster, Allocation: config.Allocation, Env: config.Env, Diagnostics: j.diagnostics,
@@ -326,13 +352,9 @@ func (j *job) openFleet(context.Context) error {
 	return nil
 }
 
-func (j *job) poke() {
-	select {
-	case j.wake <- struct{}{}:
-	default:
-	}
-}
+// poke makes the supervisor look at the job now.
+func (j *job) poke() { signal(j.wake) }
 
 func (j *job) sayf(format string, args ...any) {
-	fmt.Fprintln(j.meter, "salvo: "+terminal.Printable(fmt.Sprintf(format, args...)))
+	j.console.say("salvo: " + fmt.Sprintf(format, args...))
 }

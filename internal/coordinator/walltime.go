@@ -25,7 +25,6 @@ func (j *job) setDeadline(deadline time.Time) {
 	j.run.Deadline = deadline
 	j.mu.Unlock()
 	if stopAt, _ := j.stopTime(); !j.config.Terms.StartAnyway {
-		j.window.SetDeadline(stopAt)
 		j.roster.SetDeadline(stopAt)
 	}
 }

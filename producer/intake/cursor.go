@@ -71,3 +71,10 @@ func (c *cursor) peek() (*schema.Line, error) {
 func (c *cursor) id() uint32 { return c.page.ids[c.at] }
 
 func (c *cursor) skip() { c.at++ }
+
+func textSize(lines []schema.Line) (size int) {
+	for i := range lines {
+		size += len(lines[i].Text)
+	}
+	return size
+}

@@ -1,37 +1,29 @@
-// Package intake is the coordinator's half of the producer. It gives ids to the
-// tasks of a job's input and to added ones, records them in the journal, feeds
-// those that are due to the window, and publishes the window's assignments.
-//
-// Tasks come by three lanes: the input, add, and replay. Each has a set of the
-// ids that it has yet to admit, and their text is read back from the journal, so
-// a backlog costs next to no memory.
 package intake
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/coordinator/ledger"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
-// Config says where tasks come from and where they go.
+// Config says where tasks come from.
 type Config struct {
 	Dir      *jobdir.Dir
 	Settings jobdir.Settings // from here on only the Intake saves them
 	Journal  *jobdir.Journal
-	Window   *ledger.Window
 	Tally    func(func(*tally.Tally))
 
 	// Source is the input, opened. Without it the journal stands in.
 	Source *Source
+	Label  string // of the input, in messages
+	Stream bool   // the input can be read only once
 	// Replay, if set, is carried out first. With OnlyReplays no other task runs,
 	// unless it is added meanwhile.
 	Replay      *schema.Request
@@ -43,147 +35,96 @@ type Config struct {
 	First     uint64 // admit only so many; 0 for all
 	Open      bool   // wait for more tasks until Close
 
-	Stderr  io.Writer
-	Changed func() // State may have changed; it must not block
+	// These must not block, or call the Intake.
+	Say     func(format string, args ...any)
+	Invalid func(message string) // names an invalid line, as file:line: reason
+	Changed func()               // State may have changed
 }
 
-// lane is what the intake knows of one way by which tasks come.
-type lane struct {
-	id      ledger.Lane
-	due     *roaring.Bitmap // accepted, and not yet admitted
-	spooled int             // about the bytes of those
-	held    bool            // it admits no more in this start
-}
-
-func (l *lane) idle() bool { return l.held || l.due.IsEmpty() }
-
-// Intake is safe for concurrent use.
+// Intake takes in the tasks of one start of a job.
 type Intake struct {
-	config Config
+	config   Config
+	Selector *selector.Selector
 	// These do not change after New.
-	settled      *roaring.Bitmap // the input and added lanes pass over them
-	replayed     *roaring.Bitmap // of those, the ones due in the replay lane
+	settled      *roaring.Bitmap // not due from the input or from add: they have ended, or are replayed
+	replayed     *roaring.Bitmap
 	aside        *roaring.Bitmap // left for a later start, by OnlyReplays
 	replayAnswer schema.Answer
 
-	mu       sync.Mutex
-	changed  *sync.Cond
-	settings jobdir.Settings
-	lanes    [3]*lane
-	input    inputState
-	open     bool
-	sealed   bool
-	held     string // why a lane is held
-	admitted uint64
-	invalid  int // lines that were reported
+	// settings is what is on disk. The writer replaces it, and nobody changes what it points to.
+	settings atomic.Pointer[jobdir.Settings]
+	writes   chan func()
+	writing  sync.WaitGroup
+	stop     func() // ends the writer
+
+	mu      sync.Mutex
+	input   inputState
+	open    bool
+	pending int // writes
+	sealed  bool
 }
 
-// New works out which tasks are due, and saves the settings.
+// New works out which tasks are due, and saves the settings. The caller must Seal the Intake.
 func New(ctx context.Context, config Config) (*Intake, error) {
-	in := &Intake{config: config, settings: config.Settings, open: config.Open}
-	in.changed = sync.NewCond(&in.mu)
-	if in.settings.Removed == nil {
-		in.settings.Removed = roaring.New()
-	}
+	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New()}
+	in.Selector = selector.New(selector.Config{First: config.First, Failed: in.failedAbove})
+	settings := config.Settings.Clone()
 	if config.Replay != nil {
-		if err := in.replayFirst(ctx, *config.Replay); err != nil {
+		if err := in.replayFirst(ctx, settings, *config.Replay); err != nil {
 			return nil, err
 		}
 	}
 	config.Tally(func(t *tally.Tally) {
-		t.SetScope(in.settings.Scope())
+		t.SetScope(settings.Scope())
 		in.settled = t.DoneIDs()
 	})
-	in.replayed = roaring.FastOr(in.settings.Scope().Replays...)
+	in.replayed = roaring.FastOr(settings.Scope().Replays...)
 	in.replayed.AndNot(in.settled)
-	in.replayed.AndNot(in.settings.Removed)
+	in.replayed.AndNot(settings.Removed)
+	in.Selector.Cancel(roaring.AndNot(settings.Cancelled, in.settled))
 	in.settled.Or(in.replayed)
 
 	input, added := config.Journal.IDs()
-	in.startInput(input)
-	due := [...]*roaring.Bitmap{ledger.Input: roaring.New(), ledger.Added: roaring.AndNot(added, in.settled), ledger.Replayed: in.replayed.Clone()}
-	if config.Source == nil {
-		due[ledger.Input] = in.leftOfInput()
+	in.startInput(settings, input)
+	in.settings.Store(settings)
+	added.AndNot(in.settled)
+	in.offerFromJournal(selector.Replayed, in.replayed)
+	if config.OnlyReplays {
+		in.aside = roaring.Or(in.leftOfInput(), added)
+	} else if in.offerFromJournal(selector.Added, added); config.Source == nil {
+		in.offerFromJournal(selector.Input, in.leftOfInput())
 	}
-	if in.aside = roaring.New(); config.OnlyReplays {
-		in.aside = roaring.Or(due[ledger.Input], due[ledger.Added])
-		due[ledger.Input], due[ledger.Added] = roaring.New(), roaring.New()
+	if err := config.Dir.SaveSettings(*settings); err != nil {
+		return nil, err
 	}
-	for id := range in.lanes {
-		in.lanes[id] = &lane{id: ledger.Lane(id), due: due[id]}
+	in.startWriter()
+	return in, nil
+}
+
+// failedAbove counts the failures that a barrier check is about. One in the input ignores added
+// tasks, and one among added tasks covers all the input.
+func (in *Intake) failedAbove(source selector.Source, above *roaring.Bitmap) (failed uint64) {
+	input, _ := in.config.Journal.IDs()
+	if source == selector.Input {
+		input.And(above)
+	} else {
+		input.Or(above)
 	}
-	return in, config.Dir.SaveSettings(in.settings)
+	in.config.Tally(func(t *tally.Tally) { failed = t.FailedIDs().AndCardinality(input) })
+	return failed
 }
 
-// Run feeds the window until ctx is done. A lane that cannot go on is held, and
-// State tells why.
-func (in *Intake) Run(ctx context.Context) {
-	defer context.AfterFunc(ctx, func() { in.update(func() {}) })()
-	var lanes sync.WaitGroup
-	for _, l := range in.lanes {
-		lanes.Go(func() {
-			var err error
-			if l.id == ledger.Input && in.config.Source != nil {
-				err = in.followInput(ctx)
-			}
-			if err == nil {
-				err = in.followJournal(ctx, l)
-			}
-			if ctx.Err() == nil {
-				in.hold(l, err)
-			}
-		})
-	}
-	lanes.Wait()
-}
-
-// errHeld ends a lane for a reason that was given already.
-var errHeld = errors.New("held")
-
-func (in *Intake) hold(l *lane, why error) {
-	in.update(func() {
-		if l.held = true; in.held == "" && !errors.Is(why, errHeld) {
-			in.held = why.Error()
-		}
-	})
-}
-
-// update changes the state under the lock, and wakes all who wait for a change.
-func (in *Intake) update(change func()) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	change()
-	in.announce()
-}
-
-func (in *Intake) announce() {
-	in.changed.Broadcast()
-	in.config.Changed()
-}
-
-// await waits until holds does, or ctx is done. It calls holds under the lock.
-func (in *Intake) await(ctx context.Context, holds func() bool) error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for ctx.Err() == nil && !holds() {
-		in.changed.Wait()
-	}
-	return ctx.Err()
-}
-
-// State is how far the intake has come.
+// State is how far the job has come with its tasks.
 type State struct {
+	selector.Census
 	Total    uint64
-	Counting bool   // Total may yet grow, because the input is not read to its end
-	Open     bool   // it waits for added tasks
-	Admitted uint64 // tasks, in this start
-	Quiet    bool   // the window is empty, and no lane has anything for it now
-	Over     bool   // and nothing more is to come
-	Left     bool   // some task has no final row
-	Held     string // why, if that is so though it is Over
+	Counting bool // Total may yet grow, because the input is not read to its end
+	Open     bool // it waits for added tasks
+	Over     bool // it is Quiet, and nothing more is to come; Hold says why if tasks are Left
+	Left     bool // some task has no final row
 }
 
-// State returns how far the intake has come.
+// State returns how far the job has come.
 func (in *Intake) State() State {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -191,16 +132,17 @@ func (in *Intake) State() State {
 }
 
 func (in *Intake) state() State {
-	census := in.config.Window.Census()
-	s := State{Open: in.open, Admitted: in.admitted, Held: in.held, Quiet: census.Tasks == 0 && !in.inputBusy()}
+	s := State{Census: in.Selector.Census(), Open: in.open}
 	s.Total, s.Counting = in.total()
-	s.Left = census.Tasks > 0 || census.Shelved > 0 || !in.aside.IsEmpty() || in.settings.Unread && !in.input.forgone
-	for _, l := range in.lanes {
-		s.Quiet, s.Left = s.Quiet && l.idle(), s.Left || !l.due.IsEmpty()
+	s.Left = s.Offered+s.Admitted > 0 || !in.aside.IsEmpty() || in.settings.Load().Unread && !in.input.abandoned
+	if !s.Quiet {
+		return s
 	}
-	s.Over = s.Quiet && (in.held != "" || !in.open && in.input.ended)
-	if census.Shelved > 0 && s.Held == "" {
-		s.Held = errWalltime.Error()
+	held, full := s.Hold.Reason != "", !in.Selector.HasRoom(selector.Input)
+	s.Quiet = in.pending == 0 && (!in.input.reading || held || full)
+	s.Over = s.Quiet && (held || !in.open && in.input.ended || s.TooLong > 0 && (full || s.Offered > 0))
+	if s.TooLong > 0 && !held {
+		s.Hold = selector.Hold{Reason: "the maxtime of the tasks that are left would outlast the walltime", Cause: schema.OutOfTime}
 	}
 	return s
 }
@@ -214,50 +156,38 @@ func (in *Intake) SealIfOver() State {
 	return s
 }
 
-// Seal makes the intake refuse all further tasks. It writes no file after that.
+// Seal makes the intake refuse all further tasks. It writes no file once Seal has returned.
 func (in *Intake) Seal() State {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.sealed = true
-	return in.state()
+	in.update(func() { in.sealed = true })
+	in.stop()
+	return in.State()
 }
 
 // Close lets an open job end, in this start and in later ones.
 func (in *Intake) Close() error {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if !in.open || in.sealed {
-		return nil
-	}
-	in.open = false
-	in.closeInput()
-	in.settings.Close()
-	in.announce()
-	return in.save()
+	return unlessSealed(in.write(func() error {
+		if !in.State().Open {
+			return nil
+		}
+		if err := in.change((*jobdir.Settings).Close); err != nil {
+			return err
+		}
+		in.update(func() { in.open = false })
+		return in.closeInput()
+	}))
 }
 
 // Skips reports whether a task is known to get no final row in this start,
 // short of a later replay.
 func (in *Intake) Skips(id uint64) bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
 	task := uint32(id)
-	return !in.replayed.Contains(task) && (in.aside.Contains(task) || in.settled.Contains(task) || in.settings.Removed.Contains(task))
+	return !in.replayed.Contains(task) && (in.aside.Contains(task) || in.settled.Contains(task) || in.settings.Load().Removed.Contains(task))
 }
 
-// save stores the settings, and tells the tally of them.
-func (in *Intake) save() error {
-	// They name tasks, which must not be given anew after a power cut.
-	if err := in.config.Journal.Sync(); err != nil {
-		return err
-	}
-	if err := in.config.Dir.SaveSettings(in.settings); err != nil {
-		return err
-	}
-	in.config.Tally(func(t *tally.Tally) { t.SetScope(in.settings.Scope()) })
-	return nil
-}
-
-func (in *Intake) sayf(format string, args ...any) {
-	fmt.Fprintf(in.config.Stderr, "salvo: "+format+"\n", args...)
+// update changes the state under the lock, and says that it has.
+func (in *Intake) update(change func()) {
+	in.mu.Lock()
+	change()
+	in.mu.Unlock()
+	in.config.Changed()
 }

@@ -5,124 +5,117 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/coordinator/ledger"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/view/terminal"
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
-// reading is the pass over the input that gives ids.
-type reading struct {
-	in      *Intake
-	matcher *matcher
-	edited  bool
-	newIDs  *roaring.Bitmap
-	stages  []jobdir.Stage // so far; nil if there are too many
-	batches chan batch     // nil once the lane reads the journal
-	blocked func()         // the input is longer than what is read ahead
+const (
+	linesPerRead = 1024
+	// maxStages bounds what is kept of an edited input's barriers. With more, a
+	// replay goes by the barriers as they were first read.
+	maxStages = 10_000
+)
+
+// reader is the pass over the input that gives ids. The methods that take no context run on the
+// writer, while the reader waits for them.
+type reader struct {
+	in        *Intake
+	matcher   *matcher
+	lastKnown uint32 // the highest id that the input had before this start
+	edited    bool
+	stages    []jobdir.Stage // so far; nil if the input is new, or has too many
+	warned    int
 }
 
-// leaveToJournal lets the lane read the journal as soon as a stream has only new
-// tasks, so that those can be accepted far ahead of it.
-func (r *reading) leaveToJournal() {
-	if r.batches != nil && r.in.config.Source.Stream && r.matcher.left == 0 {
-		close(r.batches)
-		r.batches = nil
+// ReadInput starts to read the job's input, if it has one, as far ahead as the selector allows.
+// Nothing can end a read from a pipe, so its goroutine may outlast ctx; it then changes nothing.
+func (in *Intake) ReadInput(ctx context.Context) {
+	source := in.config.Source
+	if source == nil {
+		return
 	}
+	r := &reader{in: in, matcher: in.input.known.matcher()}
+	if known := in.input.known.ids; !known.IsEmpty() {
+		r.lastKnown, r.stages = known.Maximum(), []jobdir.Stage{{IDs: roaring.New()}}
+	}
+	if source.follower != nil {
+		source.follower.atEnd = func(reached bool) error { return in.write(func() error { return r.followedTo(reached) }) }
+	}
+	go func() {
+		if err := unlessSealed(r.run(ctx)); err != nil && ctx.Err() == nil {
+			in.Selector.Fail(selector.Input, err)
+			in.config.Changed()
+		}
+	}()
 }
 
-func (r *reading) run(ctx context.Context) {
-	in, l := r.in, r.in.lanes[ledger.Input]
+func (r *reader) run(ctx context.Context) error {
+	in, source := r.in, r.in.config.Source
+	survey := sync.OnceFunc(func() { go in.survey(ctx) })
 	lines := make([]schema.Line, linesPerRead)
 	var ids []uint32
-	var err error
-	for warned := 0; err == nil; {
-		var n int
-		if n, err = in.config.Source.Read(lines); err != nil {
-			break
+	for {
+		n, err := source.Read(lines)
+		for _, warning := range source.Warnings()[r.warned:] {
+			in.config.Say("%s", warning)
+			r.warned++
 		}
-		for _, warning := range in.config.Source.Warnings()[warned:] {
-			in.sayf("%s", terminal.Printable(warning))
-			warned++
+		if errors.Is(err, io.EOF) {
+			return in.write(r.end)
+		} else if err != nil {
+			return err
 		}
-		if ids, err = r.matcher.match(ids[:0], lines[:n]); err == nil {
-			err = r.accept(ctx, ids, lines[:n])
+		if ids, err = r.matcher.match(ids[:0], lines[:n]); err != nil {
+			return err
 		}
-		if r.leaveToJournal(); err == nil && r.batches == nil {
-			err = in.await(ctx, func() bool { return l.hasRoom(maxSpooled) })
+		if err := in.write(func() error { return r.accept(ids, lines[:n]) }); err != nil {
+			return err
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = r.end()
-	}
-	if r.batches != nil {
-		close(r.batches)
-	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, errSealed) {
-		in.hold(l, err)
+		if in.Selector.HasRoom(selector.Input) && ctx.Err() == nil {
+			continue
+		}
+		if !source.Stream {
+			survey()
+		}
+		if err := in.Selector.AwaitRoom(ctx, selector.Input); err != nil {
+			return err
+		}
 	}
 }
 
-var errSealed = errors.New("the job is ending")
-
-// accept gives ids to the lines that have none, and passes on those that are due.
-func (r *reading) accept(ctx context.Context, ids []uint32, lines []schema.Line) error {
-	batches, err := r.record(ids, lines)
-	for i := 0; err == nil && i < len(batches) && r.batches != nil; i++ {
-		if len(r.batches) == readAhead {
-			r.blocked()
-		}
-		select {
-		case r.batches <- batches[i]:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return err
-}
-
-func (r *reading) record(ids []uint32, lines []schema.Line) ([]batch, error) {
-	in, l := r.in, r.in.lanes[ledger.Input]
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.sealed || in.input.ended {
-		return nil, errSealed
+// accept gives ids to the lines that have none, and offers those that are due.
+func (r *reader) accept(ids []uint32, lines []schema.Line) error {
+	in := r.in
+	if in.input.ended {
+		return errSealed
 	}
 	// A new line before some known task shows an edit, which no cancel was about.
-	if m := r.matcher; !r.edited && m.fresh > 0 && m.left > in.settings.Removed.GetCardinality() {
+	if m := r.matcher; !r.edited && m.fresh > 0 && m.left > in.settings.Load().Removed.GetCardinality() {
 		r.edited = true
-		in.boundCancels()
-		if err := in.save(); err != nil {
-			return nil, err
+		last, _ := in.config.Journal.Count()
+		if err := in.change(func(s *jobdir.Settings) { boundCancels(s, last) }); err != nil {
+			return err
 		}
 	}
 	if err := r.journalNew(ids, lines); err != nil {
-		return nil, err
+		return err
 	}
-	in.input.lines, in.input.allSeen = r.matcher.lines, r.matcher.left == 0
-	if r.noteStages(ids, lines); len(ids) == 0 {
-		return nil, nil
-	}
-	// Most often all of a resumed batch have ended.
-	low, high := uint64(slices.Min(ids)), uint64(slices.Max(ids))+1
-	over := in.settled.CardinalityInRange(low, high) == high-low
-	batches := split(ids, lines, func(id uint32) bool { return !over && !in.settled.Contains(id) }, func(i int) *roaring.Bitmap {
-		return roaring.AndNot(roaring.Or(r.matcher.seen, r.newIDs), roaring.BitmapOf(ids[i:]...))
+	r.noteStages(ids, lines)
+	in.update(func() {
+		if in.input.lines = r.matcher.lines; r.matcher.left == 0 && in.input.removed == nil {
+			in.input.removed = roaring.New()
+		}
 	})
-	for _, b := range batches {
-		l.due.AddMany(b.ids)
-		l.spooled += textSize(b.lines)
-	}
-	if len(batches) > 0 {
-		in.announce()
-	}
-	return batches, nil
+	in.Selector.Offer(selector.Input, offerOf(ids, lines, in.settled, r.lastKnown))
+	return nil
 }
 
-func (r *reading) journalNew(ids []uint32, lines []schema.Line) error {
+func (r *reader) journalNew(ids []uint32, lines []schema.Line) error {
 	fresh := lines
 	switch {
 	case !slices.Contains(ids, 0):
@@ -139,7 +132,6 @@ func (r *reading) journalNew(ids []uint32, lines []schema.Line) error {
 	if err != nil {
 		return err
 	}
-	r.newIDs.AddRange(next, next+uint64(len(fresh)))
 	for i := range ids {
 		if ids[i] == 0 {
 			ids[i], next = uint32(next), next+1
@@ -148,7 +140,7 @@ func (r *reading) journalNew(ids []uint32, lines []schema.Line) error {
 	return nil
 }
 
-func (r *reading) noteStages(ids []uint32, lines []schema.Line) {
+func (r *reader) noteStages(ids []uint32, lines []schema.Line) {
 	for from := 0; from < len(ids) && r.stages != nil; {
 		if barrier := lines[from].Barrier; barrier != schema.NoBarrier {
 			r.stages = append(r.stages, jobdir.Stage{Barrier: barrier, IDs: roaring.New()})
@@ -165,39 +157,51 @@ func (r *reading) noteStages(ids []uint32, lines []schema.Line) {
 }
 
 // finish takes in that all the input's tasks are in the journal.
-func (r *reading) finish() error {
-	if s := &r.in.settings; s.Unread {
-		if s.Stages = nil; r.matcher.reshaped {
-			for _, stage := range r.stages {
-				stage.IDs.RunOptimize()
-				s.Stages = append(s.Stages, jobdir.Stage{Barrier: stage.Barrier, IDs: stage.IDs.Clone()})
-			}
-		}
+func (r *reader) finish() error {
+	in := r.in
+	removed := in.noteSize(r.matcher, r.matcher.lines)
+	if settings := in.settings.Load(); !settings.Unread && removed.Equals(settings.Removed) {
+		return nil
 	}
-	return r.in.noteSize(r.matcher, r.matcher.lines, true)
+	last, _ := in.config.Journal.Count()
+	return in.change(func(s *jobdir.Settings) {
+		if s.Unread {
+			s.Stages = r.reshapedStages()
+		}
+		s.Removed, s.Unread = removed, false
+		boundCancels(s, last)
+	})
 }
 
-// atEnd hears from a followed file.
-func (r *reading) atEnd(reached bool) error {
-	in := r.in
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	defer in.announce()
-	if in.input.reading = !reached || !in.open; !reached {
+// reshapedStages returns copies of the stages so far, or nil if the journal tells the same.
+func (r *reader) reshapedStages() (stages []jobdir.Stage) {
+	for i := 0; i < len(r.stages) && r.matcher.reshaped; i++ {
+		r.stages[i].IDs.RunOptimize()
+		stages = append(stages, jobdir.Stage{Barrier: r.stages[i].Barrier, IDs: r.stages[i].IDs.Clone()})
+	}
+	return stages
+}
+
+// followedTo hears that a followed file has been read to its present end, or has grown again.
+func (r *reader) followedTo(end bool) error {
+	if r.in.setReading(!end || !r.in.State().Open); !end {
 		return nil
 	}
 	return r.finish()
 }
 
-func (r *reading) end() error {
+func (r *reader) end() error {
 	in := r.in
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	defer in.announce()
-	if in.config.Source.Stream && r.matcher.lines == 0 {
-		in.forgoStream()
-		return in.saveUnlessSealed()
+	switch {
+	case in.input.ended:
+		return nil
+	case in.config.Source.Stream && r.matcher.lines == 0:
+		return in.abandonStream()
 	}
-	in.input.reading, in.input.ended = false, true
-	return r.finish()
+	if err := r.finish(); err != nil {
+		return err
+	}
+	in.update(func() { in.input.ended = true })
+	in.setReading(false)
+	return nil
 }

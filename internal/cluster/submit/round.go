@@ -6,12 +6,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/schema"
 )
 
 // RoundCommand is the subcommand with which a script runs a job that has
@@ -111,7 +111,7 @@ func RunRound(ctx context.Context, path string, env []string, say func(format st
 		if err != nil {
 			return 0, err
 		}
-		round.Stopped, round.OutOfTime = true, strings.Contains(stop.Reason, "walltime")
+		round.Stopped, round.OutOfTime = true, stop.Cause == schema.OutOfTime
 		round.Progress = after != before
 	}
 	requeue, err := round.Close(ctx)

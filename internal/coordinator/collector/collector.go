@@ -1,6 +1,3 @@
-// Package collector is the only writer of a job's task log. It takes reports
-// from the result stream, has the window judge them, appends the rows, syncs
-// once a group, and only then acknowledges.
 package collector
 
 import (
@@ -40,6 +37,8 @@ type Collector struct {
 	flushed chan struct{}
 	failed  chan error   // of Store
 	saved   tasklog.Mark // of the rows in the snapshot; only Save uses it
+
+	uploads uploads
 
 	mu    sync.Mutex
 	tally *tally.Tally
@@ -84,12 +83,12 @@ type Hooks struct {
 }
 
 // Run collects until ctx is done, or something cannot be written.
-func (c *Collector) Run(ctx context.Context, b *broker.Broker, w *ledger.Window, hooks Hooks) error {
+func (c *Collector) Run(ctx context.Context, b *broker.Broker, l *ledger.Ledger, hooks Hooks) error {
 	group, ctx := errgroup.WithContext(ctx)
 	reports := make(chan *broker.Received, 64)
 	group.Go(func() error { return b.Reports(ctx, reports) })
 	group.Go(func() error {
-		g := gathering{collector: c, window: w, hooks: hooks}
+		g := commitGroup{collector: c, ledger: l, hooks: hooks}
 		for {
 			select {
 			case <-ctx.Done():
@@ -98,7 +97,7 @@ func (c *Collector) Run(ctx context.Context, b *broker.Broker, w *ledger.Window,
 				return err
 			case report := <-reports:
 				g.take(report)
-			case <-w.RowsDue:
+			case <-l.RowsDue:
 			}
 			for len(reports) > 0 && g.bytes < groupBytes {
 				g.take(<-reports)
@@ -122,24 +121,6 @@ func (c *Collector) Flush(ctx context.Context, b *broker.Broker) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// Store writes a piece of large output, and returns its place.
-func (c *Collector) Store(chunk schema.Chunk) (int64, error) {
-	if chunk.At == schema.Inline {
-		chunk.At = c.log.Reserve(chunk.Size)
-	}
-	err := c.config.Lock.Check()
-	if err == nil {
-		err = c.log.WriteAt(chunk.Data, chunk.At)
-	}
-	if err != nil {
-		select {
-		case c.failed <- err:
-		default:
-		}
-	}
-	return chunk.At, err
 }
 
 // Save writes the tally's snapshot, which spares readers the log. One goroutine

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/node/slots"
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
 	"salvo/schema"
@@ -28,6 +29,7 @@ const (
 
 // host is the record of one machine, whatever workers it has had.
 type host struct {
+	group     slots.HostGroup
 	paused    bool
 	standing  standing
 	streak    int // failures since its last success
@@ -104,13 +106,13 @@ func (r *Roster) judge() (moved bool) {
 			h.release()
 		case h.standing == suspected && h.held > verdictAfter && w.working:
 			h.standing, h.held, h.benchTime = benched, 0, max(firstBenchTime, 4*h.benchTime)
-			r.sayf("WARNING: %s is benched: its last %d tasks all failed (%s) while other hosts' did not. It gets another chance in %s",
+			r.config.Say("WARNING: %s is benched: its last %d tasks all failed (%s) while other hosts' did not. It gets another chance in %s",
 				name, h.streak, h.message, units.RoughTime(h.benchTime))
 		case h.standing == suspected && h.held > 3*verdictAfter:
 			h.release() // nobody else has run anything
 		}
 		if before == benched && h.standing == trusted {
-			r.sayf("%s is off the bench", name)
+			r.config.Say("%s is off the bench", name)
 		}
 		moved = moved || h.standing != before
 	}

@@ -61,7 +61,7 @@ func (r *Roster) isComplete() bool {
 			return false
 		}
 	}
-	return len(r.nodes) > 0 && len(r.members) > 0
+	return len(r.nodes) > 0 && len(r.byID) > 0
 }
 
 // late returns the most that each node may have whose first launch is still alive.
@@ -96,7 +96,7 @@ func (r *Roster) nameMissing(nodes []*node, why string) {
 		}
 	}
 	if slices.Sort(names); len(names) > 0 {
-		r.sayf("no worker joined from %s %s", strings.Join(names, ", "), why)
+		r.config.Say("no worker joined from %s %s", strings.Join(names, ", "), why)
 	}
 }
 
@@ -139,7 +139,7 @@ func (r *Roster) launchEnded(launch int, names []string, words string) {
 			}
 		case n.Local:
 			if r.lose(n.member, true); r.orders.Mode < schema.Drain {
-				r.sayf("the worker on %s died (%s): starting another", n.member.Host, words)
+				r.config.Say("the worker on %s died (%s): starting another", n.member.Host, words)
 			}
 		}
 	}

@@ -7,44 +7,25 @@ import (
 	"strings"
 	"time"
 
-	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 
 func (r *Roster) ordersFor(m *member) schema.Orders {
 	orders := r.orders
-	if m.obeyed == orders.Version {
-		orders.Classes, orders.Cancel = nil, nil
-	}
 	if h := r.hosts[m.Host]; r.paused || h.paused || h.standing != trusted {
 		orders.Mode = max(orders.Mode, schema.Hold)
 	}
 	if orders.Peers = r.active; m.State == schema.WorkerActive {
 		orders.Peers--
 	}
-	for _, other := range r.idlest {
-		if other != nil && other != m {
-			orders.Spare = spare(other)
-			break
-		}
+	for _, q := range m.queues {
+		orders.Queues = append(orders.Queues, q.toldTo(m))
 	}
 	if !r.deadline.IsZero() {
 		orders.TimeLeft = max(time.Until(r.deadline), 1)
 	}
+	r.config.Ledger.Orders(m.ID, &orders)
 	return orders
-}
-
-func spare(m *member) schema.Resources { return slots.Minus(m.Capacity, m.Busy) }
-
-func (r *Roster) findIdlest() {
-	r.idlest = [2]*member{}
-	for _, m := range r.members {
-		for i := 0; i < len(r.idlest) && m != nil && m.State == schema.WorkerActive; i++ {
-			if r.idlest[i] == nil || spare(m).Cores > spare(r.idlest[i]).Cores {
-				r.idlest[i], m = m, r.idlest[i]
-			}
-		}
-	}
 }
 
 // order changes what workers are to do, and has them ask at once.
@@ -55,19 +36,12 @@ func (r *Roster) order(change func()) {
 	r.config.Nudge()
 }
 
-// SetClasses tells the workers which resource classes to pull.
-func (r *Roster) SetClasses(classes []int) {
-	r.order(func() { r.orders.Classes, r.orders.Version = classes, r.orders.Version+1 })
-}
-
-// SetCancelled tells the workers which tasks to end or skip.
-func (r *Roster) SetCancelled(refs []schema.Ref) {
-	r.order(func() { r.orders.Cancel, r.orders.Version = refs, r.orders.Version+1 })
-}
-
 // SetDeadline has workers start no task whose maxtime reaches past it.
 func (r *Roster) SetDeadline(deadline time.Time) {
-	r.order(func() { r.deadline = deadline })
+	r.order(func() {
+		r.deadline = deadline
+		r.publish()
+	})
 }
 
 // Dismiss has every worker leave, in a mode from Drain on. A grace of 0 keeps

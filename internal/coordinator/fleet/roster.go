@@ -1,19 +1,16 @@
-// Package fleet is the coordinator's knowledge of its workers: who has joined,
-// who has fallen silent, what each is to do, and which nodes need one started.
 package fleet
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/node/slots"
 	"salvo/internal/units"
-	"salvo/internal/view/terminal"
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
@@ -22,24 +19,30 @@ type Config struct {
 	Terms   schema.Terms     // Grant is filled in for each node
 	Nodes   []scheduler.Node // those on which the job starts a worker
 	Timeout time.Duration    // the worker timeout
-	Window  *ledger.Window
-	Stderr  io.Writer
+	Ledger  *ledger.Ledger
 
 	// None of these may block, or call the Roster.
+	Say     func(format string, args ...any)
 	Lost    func(worker string, crashed bool) // it will report no more
-	Nudge   func()                            // orders have changed
+	Nudge   func(workers ...string)           // their orders have changed, or with none named everyone's
 	Changed func()                            // a worker has joined or gone
 }
+
+// maxGone bounds the workers that are still listed after they have gone, so that a long job
+// with short-lived workers does not grow.
+const maxGone = 1000
 
 // member is one worker, under one id.
 type member struct {
 	schema.Worker
 	node, lineage string
-	launch        int // that brought it, if the job did
+	launch        int       // that brought it, if the job did
+	deadline      time.Time // of its own batch job; zero for none
+	queues        []*queue  // that it pulls from
 	silence       time.Duration
 	obeyed        uint64
 	leaving       bool // of its own accord, once its tasks have ended
-	replaced      bool // another of its lineage has joined since
+	replaced      bool // another has joined in its place
 }
 
 func (m *member) present() bool { return m.State != schema.WorkerLeft && m.State != schema.WorkerLost }
@@ -50,8 +53,9 @@ type Roster struct {
 	config Config
 
 	mu        sync.Mutex
-	members   []*member // in order of joining
-	byID      map[string]*member
+	members   []*member          // in order of joining, less replaced ones and those gone long ago
+	byID      map[string]*member // all that ever joined; nil for one that is no longer listed
+	sizes     []schema.Resources // each capacity that a worker has had
 	byLineage map[string]*member // the latest of each
 	nodes     map[string]*node
 	hosts     map[string]*host
@@ -63,7 +67,7 @@ type Roster struct {
 	paused   bool
 	deadline time.Time
 	active   int
-	idlest   [2]*member
+	queues   []*queue
 }
 
 // NewRoster returns a roster with no workers.
@@ -83,6 +87,10 @@ func (r *Roster) Terms(hello schema.Hello) (schema.Terms, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	terms := r.config.Terms
+	if err := schema.SameVersion(terms.Version, hello.Version); err != nil {
+		r.sayOnce(hello.Version, "refused the worker on %s: %v", hello.Host, err)
+		return schema.Terms{}, err
+	}
 	n := r.nodes[hello.Node]
 	if n != nil {
 		n.greeted = true
@@ -91,8 +99,9 @@ func (r *Roster) Terms(hello schema.Hello) (schema.Terms, error) {
 	if n == nil || !n.Local {
 		terms.Reserve = 0 // those cores are for the coordinator
 	}
-	if r.hosts[hello.Host] != nil {
-		terms.Setup = "" // it has run there
+	// Another worker job on the same host may have a TMPDIR of its own, so it runs the setup too.
+	if r.byLineage[hello.Lineage] != nil || n != nil && n.member != nil {
+		terms.Setup = ""
 	}
 	return terms, nil
 }
@@ -106,14 +115,15 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	}
 	if beat.Fault != "" {
 		r.fault = beat.Fault
-		r.sayf("the worker on %s has left: %s", beat.Worker.Host, beat.Fault)
+		r.config.Say("the worker on %s has left: %s", beat.Worker.Host, beat.Fault)
 		if n := r.nodes[beat.Node]; n != nil {
 			n.gaveUp = true
 		}
 	}
-	m, changed := r.byID[beat.Worker.ID], false
+	m, known := r.byID[beat.Worker.ID]
+	changed := false
 	switch {
-	case m != nil && !m.present():
+	case known && (m == nil || !m.present()):
 		return schema.Orders{Mode: schema.Expelled}, nil
 	case m != nil:
 	case beat.Leaving:
@@ -129,10 +139,10 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	}
 	beat.Worker.State = m.State
 	m.Worker, m.silence, m.obeyed = beat.Worker, 0, beat.Obeyed
-	r.config.Window.Claim(m.ID, beat.Held, time.Now())
+	r.config.Ledger.Claim(m.ID, beat.Held, time.Now())
 	if beat.Leaving {
 		if m.node != "" && beat.Fault == "" && r.orders.Mode < schema.Drain {
-			r.sayf("the worker on %s was stopped by a signal", m.Host)
+			r.config.Say("the worker on %s was stopped by a signal", m.Host)
 		}
 		r.retire(m, schema.WorkerLeft)
 	}
@@ -149,11 +159,14 @@ func (r *Roster) join(beat schema.Heartbeat) *member {
 		if before.replaced = true; before.present() {
 			crashed := before.PID != beat.Worker.PID
 			if r.lose(before, crashed); crashed {
-				r.sayf("the worker on %s died, and was started again", before.Host)
+				r.config.Say("the worker on %s died, and was started again", before.Host)
 			}
 		}
 	}
 	m := &member{Worker: beat.Worker, node: beat.Node, lineage: beat.Lineage}
+	if beat.TimeLeft != 0 {
+		m.deadline = time.Now().Add(beat.TimeLeft - beatTravels)
+	}
 	if n := r.nodes[beat.Node]; n != nil {
 		if n.member != nil && n.member.present() {
 			return nil
@@ -166,15 +179,40 @@ func (r *Roster) join(beat schema.Heartbeat) *member {
 		}
 		m.launch = n.launch
 		if n.named {
-			r.sayf("node %s has joined after all", n.Name)
+			r.config.Say("node %s has joined after all", n.Name)
 		}
 		n.member, n.named, n.tries = m, false, 0
 	}
 	if r.hosts[m.Host] == nil {
-		r.hosts[m.Host] = &host{}
+		r.hosts[m.Host] = &host{group: slots.HostGroup(1 + len(r.hosts)%slots.HostGroups)}
 	}
+	if !slices.Contains(r.sizes, m.Capacity) {
+		r.sizes = append(r.sizes, m.Capacity)
+	}
+	r.forgetGone()
 	r.members, r.byID[m.ID], r.byLineage[m.lineage] = append(r.members, m), m, m
 	return m
+}
+
+// beatTravels is allowed for a heartbeat's way here, so that a worker's deadline seems no later than it is.
+const beatTravels = 250 * time.Millisecond
+
+func (r *Roster) forgetGone() {
+	surplus := -maxGone
+	for _, m := range r.members {
+		if !m.present() {
+			surplus++
+		}
+	}
+	r.members = slices.DeleteFunc(r.members, func(m *member) bool {
+		if m.present() || surplus <= 0 && !m.replaced {
+			return false
+		}
+		if surplus, r.byID[m.ID] = surplus-1, nil; r.byLineage[m.lineage] == m {
+			delete(r.byLineage, m.lineage)
+		}
+		return true
+	})
 }
 
 func (r *Roster) retire(m *member, state schema.WorkerState) {
@@ -187,7 +225,7 @@ func (r *Roster) retire(m *member, state schema.WorkerState) {
 func (r *Roster) lose(m *member, crashed bool) {
 	r.retire(m, schema.WorkerLost)
 	r.config.Lost(m.ID, crashed)
-	r.config.Nudge() // should it still live, it must end its tasks
+	r.config.Nudge(m.ID) // should it still live, it must end its tasks
 }
 
 // Tick lets time pass.
@@ -200,7 +238,7 @@ func (r *Roster) Tick(passed time.Duration) {
 			continue
 		}
 		if m.silence += passed; m.silence > r.config.Timeout {
-			r.sayf("the worker on %s has been silent for %s: its tasks go to others", m.Host, units.RoughTime(r.config.Timeout))
+			r.config.Say("the worker on %s has been silent for %s: its tasks go to others", m.Host, units.RoughTime(r.config.Timeout))
 			r.lose(m, false)
 			changed = true
 		}
@@ -224,13 +262,15 @@ func (r *Roster) GiveUp() {
 	r.publish()
 }
 
-// publish works out each worker's state, and tells the window.
+// publish works out each worker's state, and tells the ledger.
 func (r *Roster) publish() {
-	workers := make([]schema.Worker, len(r.members))
+	fleet := selector.Fleet{Absent: slices.Concat(r.sizes, r.late()), Deadline: r.deadline}
 	r.active = 0
-	for i, m := range r.members {
-		switch h := r.hosts[m.Host]; {
+	for _, m := range r.members {
+		h := r.hosts[m.Host]
+		switch {
 		case !m.present():
+			continue
 		case h.standing != trusted:
 			m.State = schema.WorkerBenched
 		case h.paused || m.leaving:
@@ -239,23 +279,31 @@ func (r *Roster) publish() {
 			m.State = schema.WorkerActive
 			r.active++
 		}
-		workers[i] = m.Worker
+		fleet.Workers = append(fleet.Workers, selector.Worker{
+			ID: m.ID, Active: m.State == schema.WorkerActive && !r.paused,
+			Host: m.Host, Supply: slots.Supply{Capacity: m.Capacity, Deadline: earlier(m.deadline, r.deadline), Group: h.group},
+		})
 	}
 	r.complete = r.isComplete()
-	r.config.Window.SetFleet(ledger.Fleet{Workers: workers, Complete: r.complete, Late: r.late()}, time.Now())
-	r.findIdlest()
+	fleet.Complete = r.complete
+	r.config.Ledger.SetFleet(fleet)
 	r.config.Changed()
 }
 
-// Workers describes the workers, by host, less those that were replaced.
+// earlier takes a zero time for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Workers describes the workers, by host.
 func (r *Roster) Workers() []schema.Worker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	workers := []schema.Worker{}
 	for _, m := range r.members {
-		if m.replaced {
-			continue
-		}
 		w := m.Worker
 		if w.State == schema.WorkerBenched && r.hosts[m.Host].standing == suspected {
 			w.State = schema.WorkerActive // there is no verdict yet
@@ -282,7 +330,7 @@ type Count struct {
 func (r *Roster) Count() Count {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := Count{Joined: len(r.members), Active: r.active, Fault: r.fault, Paused: r.paused, Obeyed: true}
+	c := Count{Joined: len(r.byID), Active: r.active, Fault: r.fault, Paused: r.paused, Obeyed: true}
 	for _, m := range r.members {
 		if m.present() {
 			c.Present, c.Running, c.Obeyed = c.Present+1, c.Running+m.Running, c.Obeyed && m.obeyed == r.orders.Version
@@ -296,14 +344,10 @@ func (r *Roster) Count() Count {
 	return c
 }
 
-func (r *Roster) sayf(format string, args ...any) {
-	fmt.Fprintln(r.config.Stderr, "salvo: "+terminal.Printable(fmt.Sprintf(format, args...)))
-}
-
 // sayOnce spares the user the same warning from a thousand nodes.
 func (r *Roster) sayOnce(key, format string, args ...any) {
 	if !r.said[key] {
 		r.said[key] = true
-		r.sayf(format, args...)
+		r.config.Say(format, args...)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator/ledger"
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
@@ -23,6 +24,7 @@ type cluster struct {
 	t      *testing.T
 	stderr strings.Builder
 	lost   []string
+	nudged []string
 }
 
 // newCluster launches a worker on each node. The first node is this one.
@@ -33,8 +35,10 @@ func newCluster(t *testing.T, names ...string) *cluster {
 		nodes = append(nodes, scheduler.Node{Name: name, Cores: 4 + i, Local: i == 0})
 	}
 	c.Roster = NewRoster(Config{
-		Terms: schema.Terms{Setup: "prepare", Reserve: 1}, Nodes: nodes, Timeout: timeout, Window: ledger.New(ledger.Config{}),
-		Stderr: &c.stderr, Nudge: func() {}, Changed: func() {},
+		Terms: schema.Terms{Setup: "prepare", Reserve: 1}, Nodes: nodes, Timeout: timeout,
+		Ledger: ledger.New(ledger.Config{Selector: selector.New(selector.Config{})}),
+		Say:    func(format string, args ...any) { fmt.Fprintf(&c.stderr, format+"\n", args...) },
+		Nudge:  func(workers ...string) { c.nudged = append(c.nudged, workers...) }, Changed: func() {},
 		Lost: func(worker string, crashed bool) { c.lost = append(c.lost, fmt.Sprint(worker, " crashed=", crashed)) },
 	})
 	c.launch(1, names...)
@@ -162,19 +166,58 @@ func TestANewProcessOfTheSameLineageProvesACrash(t *testing.T) {
 	c.wantWorkers("a/2 active")
 }
 
-func TestOrdersRepeatUntilObeyedAndADismissalStands(t *testing.T) {
-	c, beat := newCluster(t), heartbeat("a")
-	c.SetClasses([]int{0, 7})
-	c.SetCancelled([]schema.Ref{{Assignment: 3}})
-	c.send(beat) // as if its answer were lost
-	orders := c.send(beat)
-	if len(orders.Classes) != 2 || len(orders.Cancel) != 1 || c.Count().Obeyed {
-		t.Errorf("before it obeys: %+v, %+v", orders, c.Count())
+func TestAWorkerHearsOnlyOfItsOwnQueuesAndOfRoomElsewhere(t *testing.T) {
+	c, gpu := newCluster(t), schema.Resources{Cores: 1, GPUs: 1}
+	beats := map[string]schema.Heartbeat{}
+	for id, busy := range map[string]schema.Resources{"busy": gpu, "free": {Cores: 3}, "plain": {}} {
+		beat := heartbeat(id)
+		if beat.Worker.Busy = busy; id != "plain" {
+			beat.Worker.Capacity.GPUs = 1
+		}
+		beats[id] = beat
+		c.send(beat)
 	}
-	beat.Obeyed = orders.Version
-	if orders := c.send(beat); orders.Classes != nil || orders.Cancel != nil || !c.Count().Obeyed {
-		t.Errorf("after it obeys: %+v, %+v", orders, c.Count())
+	queues := []selector.Queue{{ID: 7, Need: gpu, Workers: []string{"busy", "free"}}}
+	c.SetQueues(queues, false)
+	c.SetQueues(queues, false)
+	if slices.Sort(c.nudged); !slices.Equal(c.nudged, queues[0].Workers) {
+		t.Errorf("nudged %q", c.nudged)
 	}
+	if got, want := c.send(beats["busy"]).Queues, []schema.Queue{{ID: 7, Need: gpu, Spare: gpu}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	if got := c.send(beats["plain"]).Queues; got != nil {
+		t.Errorf("a worker with no GPU is told of %+v", got)
+	}
+}
+
+func TestOnlySoManyWorkersThatHaveGoneAreListed(t *testing.T) {
+	c := newCluster(t)
+	for i := range maxGone + 50 {
+		beat := heartbeat(fmt.Sprint("w", i))
+		c.send(beat)
+		beat.Leaving = true
+		c.send(beat)
+	}
+	if listed, joined := len(c.Workers()), c.Count().Joined; listed != maxGone+1 || joined != maxGone+50 {
+		t.Errorf("%d are listed, of %d that joined", listed, joined)
+	}
+	c.wantMode(schema.Expelled, "w0")
+}
+
+func TestAWorkerOfAnotherVersionIsRefusedByName(t *testing.T) {
+	c := newCluster(t)
+	c.config.Terms.Version = "v2.0.0"
+	for version, want := range map[string]string{"v3.0.0": "v2.0.0, and the worker salvo v3.0.0", "": "v2.0.0, and the worker salvo 61b084e or older"} {
+		if _, err := c.Terms(schema.Hello{Version: version, Host: "a"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		c.wantSaid(want)
+	}
+}
+
+func TestADismissalStands(t *testing.T) {
+	c := newCluster(t)
 	c.Dismiss(schema.Stop, 0)
 	c.Dismiss(schema.Drain, 0)
 	if err := c.Pause(nil, true); err != nil {
@@ -199,15 +242,12 @@ func TestPauseTakesTheJobOrWholeHostNames(t *testing.T) {
 	}
 }
 
-func TestAWarningFromEveryNodeIsShownOnceAndAsText(t *testing.T) {
+func TestAWarningFromEveryNodeIsShownOnce(t *testing.T) {
 	c := newCluster(t)
 	for _, id := range []string{"a", "b"} {
 		beat := heartbeat(id)
-		beat.Notes = []string{"has few\x1b[2J files\nopen"}
+		beat.Notes = []string{"has few files open"}
 		c.send(beat)
-	}
-	if strings.Contains(c.stderr.String(), "\x1b") {
-		t.Errorf("the terminal got %q", c.stderr.String())
 	}
 	c.wantSaid("the worker on a has few")
 }

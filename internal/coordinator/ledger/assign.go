@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"salvo/internal/node/slots"
+	"github.com/gammazero/deque"
+
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
@@ -13,132 +15,203 @@ const (
 	assignmentLasts = 50 * time.Millisecond
 	maxSize         = 256
 	maxBytes        = 128 << 10
-	// The stream holds what the fleet does in streamLasts, up to maxStreamed
-	// tasks, beyond two rounds for every slot. More would fix the size of
-	// assignments before their tasks have shown how long they take.
-	streamLasts = 200 * time.Millisecond
-	maxStreamed = 8192
+	// Headroom is what a message needs beyond the Weight of its heaviest task.
+	Headroom = maxBytes + 128<<10
+
+	// A queue's stream holds two rounds for every slot, and what the fleet does in
+	// streamLasts, each up to maxStreamed tasks. More would fix the size of assignments
+	// before their tasks have shown how long they take, and make a recall slow.
+	streamLasts      = 200 * time.Millisecond
+	maxStreamed      = 8192
+	maxStreamedBytes = 8 << 20
+
+	// The ledger holds baseTasks and what the fleet needs to stay fed, or fewer if their
+	// text averages more than bytesPerTask. That holds workers back when the log is slow.
+	baseTasks      = 32 << 10
+	tasksPerSlot   = 3
+	tasksPerWorker = 192
+	bytesPerTask   = 512
 )
 
-// class holds the tasks of one resource class that are not yet published.
-type class struct {
-	cores     int   // the least that its tasks need
-	again     queue // handed back, lost or retried: they go first, and alone
-	fresh     queue
-	flying    int // tasks that are published and not yet settled
-	unclaimed int // those of them that no worker has taken
+// queue is the ledger's side of one of the selector's queues.
+type queue struct {
+	stream    deque.Deque[*assignment] // unclaimed ones, oldest first, among some that have left it
+	unclaimed load
+	messages  int // unclaimed assignments
+	first     int // those of them whose tasks were not published before
+	open      int // assignments, claimed or not
 
 	mean  time.Duration // of its recent attempts
 	ended int
+
+	cancelled  bool      // some unclaimed task was cancelled since the last recall
+	nextRecall time.Time // for any reason that can wait
+	used       time.Time // when it last had a task
 }
 
-func (w *Window) class(need schema.Resources) *class {
-	id := slots.ClassOf(need)
-	if w.classes[id] == nil {
-		w.classes[id] = &class{cores: slots.Floor(id).Cores}
-		w.used = append(w.used, id)
+// assignment is a published one with tasks that are still unaccounted for.
+type assignment struct {
+	schema.Assignment // not changed once it is made: the publisher reads it
+	queue             *queue
+	source            selector.Source
+	again             bool
+	bytes             int
+	states            []taskState
+	left              int
+	published         time.Time
+
+	streamed    bool    // it counts as unclaimed
+	holder      *worker // that claimed it
+	holderID    string
+	claimed     time.Time
+	orphanedFor time.Duration
+}
+
+type taskState struct{ settled, cancelled bool }
+
+func (l *Ledger) queue(id int) *queue {
+	if l.queues[id] == nil {
+		l.queues[id] = &queue{}
 	}
-	return w.classes[id]
+	return l.queues[id]
 }
 
-func (c *class) note(elapsed time.Duration) {
-	c.ended++
-	c.mean += (elapsed - c.mean) / time.Duration(min(c.ended, 16))
+func (q *queue) note(elapsed time.Duration) {
+	q.ended++
+	q.mean += (elapsed - q.mean) / time.Duration(min(q.ended, 16))
 }
 
-// endsIn returns how many tasks so many cores end in a time, up to limit.
-func (c *class) endsIn(d time.Duration, cores, limit int) int {
-	if c.ended == 0 {
+// endsIn returns how many tasks end in a time if so many run at once, up to limit.
+func (q *queue) endsIn(d time.Duration, atOnce, limit int) int {
+	if q.ended == 0 {
 		return 0
 	}
-	return int(min(float64(limit), float64(max(cores/c.cores, 1))*float64(d)/float64(c.mean+1)))
+	return int(min(float64(limit), float64(atOnce)*float64(d)/float64(q.mean+1)))
 }
+
+func (l *Ledger) limit() int { return baseTasks + tasksPerSlot*l.slots + tasksPerWorker*l.active }
 
 // size returns the tasks for the next assignment. It starts at 1, grows only as
 // tasks prove short, and shrinks when few are left to share among the workers.
-func (w *Window) size(c *class) int {
-	if w.config.AssignmentSize > 0 {
-		return w.config.AssignmentSize
+func (l *Ledger) size(q *queue, of selector.Queue, left int) int {
+	if l.config.AssignmentSize > 0 {
+		return l.config.AssignmentSize
 	}
-	size := min(c.endsIn(assignmentLasts, w.fleet.smallest, maxSize), c.ended)
-	if w.fleet.active > 1 {
-		left := c.fresh.len
-		if slices.ContainsFunc(w.loads[:], func(l load) bool { return l.more }) {
-			left += c.flying // each of them makes room for another
-		}
-		size = min(size, left/(2*w.fleet.active))
+	size := min(q.endsIn(assignmentLasts, of.Smallest, maxSize), q.ended)
+	if len(of.Workers) > 1 {
+		size = min(size, min(left, l.limit())/(2*len(of.Workers)))
 	}
 	return max(size, 1)
 }
 
-// Cut returns the assignments to publish now, the classes used so far, and when
-// to call again at the latest, which is zero for no such time.
-func (w *Window) Cut(now time.Time) (cut []schema.Assignment, classes []int, again time.Time) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for d := w.delayed.due(now); d != nil; d = w.delayed.due(now) {
-		w.requeue(&d.item)
+// Room returns how many more tasks of a queue to publish now.
+func (l *Ledger) Room(of selector.Queue) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	q := l.queue(of.ID)
+	if len(of.Workers) == 0 || q.unclaimed.bytes >= maxStreamedBytes {
+		return 0
 	}
-	if len(w.delayed) > 0 {
-		again = w.delayed[0].due
+	size, rounds := l.size(q, of, int(of.Waiting)), min(2*of.Fit, maxStreamed)
+	room := rounds + q.endsIn(streamLasts, of.Fit, maxStreamed) + len(of.Workers)*size - q.unclaimed.tasks
+
+	// Within the limit a queue takes what it can use. It keeps its rounds unless claimed
+	// tasks alone reach the limit, so that full streams of other queues never starve it.
+	claimed := l.open
+	for _, other := range l.queues {
+		claimed.remove(other.unclaimed)
 	}
-	for _, id := range w.used {
-		c := w.classes[id]
-		ahead := 2*w.fleet.slots/c.cores + c.endsIn(streamLasts, w.fleet.slots, maxStreamed)
-		for c.again.len+c.fresh.len > 0 && w.fleet.active > 0 {
-			from, size := &c.fresh, w.size(c)
-			if c.unclaimed >= ahead+w.fleet.active*size {
-				break
-			}
-			if c.again.len > 0 {
-				from, size = &c.again, 1
-			}
-			if f := w.assign(c, from, size, now); f != nil {
-				cut = append(cut, f.Assignment)
+	switch limit := l.limit(); {
+	case claimed.tasks >= limit, claimed.bytes >= limit*bytesPerTask && claimed.tasks > 2*l.slots:
+		return 0
+	case l.open.bytes >= limit*bytesPerTask:
+		room = min(room, rounds-q.unclaimed.tasks)
+	default:
+		room = min(room, max(limit-l.open.tasks, rounds-q.unclaimed.tasks))
+	}
+	return (max(room, 0) + size - 1) / size * size
+}
+
+// Assign takes the first tasks of a batch from the selector, and appends their assignments
+// to list. A task that comes again has one to itself, so that it waits for no other.
+func (l *Ledger) Assign(list []schema.Assignment, of selector.Queue, b selector.Batch, tasks []schema.Task, now time.Time) []schema.Assignment {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	q, left := l.queue(of.ID), int(of.Waiting)
+	for tasks = l.config.Selector.Take(b, tasks); len(tasks) > 0; {
+		size := min(l.size(q, of, left), len(tasks))
+		if b.Again {
+			size = 1
+		}
+		a := &assignment{queue: q, source: b.Source, again: b.Again, published: now, streamed: true}
+		for ; a.left < size && a.bytes < maxBytes; a.left++ {
+			a.bytes += tasks[a.left].Weight()
+		}
+		l.lastID++
+		a.Assignment = schema.Assignment{ID: l.lastID, Queue: of.ID, Tasks: slices.Clone(tasks[:a.left])}
+		a.states, tasks, left = make([]taskState, a.left), tasks[a.left:], left-a.left
+
+		l.assignments[a.ID] = a
+		l.open.add(load{a.left, a.bytes})
+		q.enter(a)
+		l.crashes.notePublished(a)
+		list = append(list, a.Assignment)
+	}
+	return list
+}
+
+func (q *queue) enter(a *assignment) {
+	q.stream.PushBack(a)
+	q.unclaimed.add(load{len(a.Tasks), a.bytes})
+	if q.messages, q.open = q.messages+1, q.open+1; !a.again {
+		q.first++
+	}
+}
+
+// leaveStream notes that an assignment is no longer unclaimed.
+func (l *Ledger) leaveStream(a *assignment) {
+	if !a.streamed {
+		return
+	}
+	q := a.queue
+	a.streamed = false
+	q.unclaimed.remove(load{len(a.Tasks), a.bytes})
+	if q.messages--; !a.again {
+		q.first--
+	}
+	for q.stream.Len() > 0 && !q.stream.Front().streamed {
+		q.stream.PopFront()
+	}
+	// One that a dead worker drew stays at the front for long, and must not keep all after it.
+	if n := q.stream.Len(); n > 2*q.messages+64 {
+		for range n {
+			if first := q.stream.PopFront(); first.streamed {
+				q.stream.PushBack(first)
 			}
 		}
 	}
-	return cut, slices.Clip(w.used), again
+	delete(l.orphans, a.ID)
+	l.config.Selector.Wake()
 }
 
-// assign makes a flight of up to size tasks, or nil if none of them can run.
-func (w *Window) assign(c *class, from *queue, size int, now time.Time) *flight {
-	size = min(size, from.len)
-	f := &flight{class: c, seats: make([]seat, 0, size)}
-	f.Tasks = make([]schema.Task, 0, size)
-	for bytes := 0; size > 0 && bytes < maxBytes; size-- {
-		it := from.pop()
-		if !w.place(it, now) {
+// Claim notes that a worker holds assignments. It reports whether one has a cancelled task,
+// of which the worker has yet to hear.
+func (l *Ledger) Claim(workerID string, assignments []uint64, now time.Time) (cancelled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, id := range assignments {
+		a := l.assignments[id]
+		if a == nil || a.holder != nil {
 			continue
 		}
-		bytes += Weight(&it.Task)
-		f.Tasks, f.seats = append(f.Tasks, it.Task), append(f.seats, seat{lane: it.lane})
-	}
-	if len(f.Tasks) == 0 {
-		return nil
-	}
-	w.lastID++
-	f.ID, f.left = w.lastID, len(f.Tasks)
-	w.flights[f.ID] = f
-	c.flying, c.unclaimed = c.flying+len(f.Tasks), c.unclaimed+len(f.Tasks)
-	return f
-}
-
-// Weight returns the bytes of a task's text, in an assignment or in a report.
-func Weight(t *schema.Task) int {
-	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell)
-	for _, list := range [...][]string{t.Env, t.Labels} {
-		for _, text := range list {
-			weight += len(text) + 5
+		a.holder, a.holderID, a.claimed = l.worker(workerID), workerID, now
+		l.leaveStream(a)
+		if a.holder.gone {
+			l.lose(a, false, now)
+		} else if slices.ContainsFunc(a.states, func(s taskState) bool { return s.cancelled }) {
+			a.holder.noteCancelled(a)
+			cancelled = true
 		}
 	}
-	return weight
-}
-
-// Headroom is what a message needs beyond the Weight of its heaviest task.
-const Headroom = maxBytes + 128<<10
-
-func (w *Window) requeue(it *item) {
-	w.class(it.Resources).again.push(&it.Task, it.lane)
-	signal(w.Ready)
+	return cancelled
 }

@@ -1,221 +1,176 @@
-// Package ledger tracks the bounded set of tasks that a job has read and not yet
-// finished. It cuts them into assignments, judges what workers report of them,
-// and so decides every row of the task log: one an attempt, whatever is
-// delivered or reported twice. It does no I/O and reads no clock.
 package ledger
 
 import (
-	"context"
 	"sync"
 	"time"
 
 	"salvo/internal/node/slots"
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
-// The window of each Lane holds baseTasks and what the fleet needs to stay fed,
-// or fewer if their text averages more than bytesPerTask.
-const (
-	baseTasks      = 32 << 10
-	tasksPerSlot   = 3
-	tasksPerWorker = 192
-	bytesPerTask   = 512
-)
-
-// Lane is the way by which a task came. Each has its own share of the window,
-// so that none keeps another out.
-type Lane uint8
-
-// The lanes.
-const (
-	Input Lane = iota
-	Added
-	Replayed
-	lanes
-)
-
-// Config holds the job's settings that a window obeys.
+// Config holds the job's settings that a Ledger obeys.
 type Config struct {
+	Selector       *selector.Selector
 	AssignmentSize int           // 0 for adaptive
 	RetryDelay     time.Duration // before the first retry; it doubles
 	WorkerTimeout  time.Duration
 	OrphanWait     time.Duration // for the holder of a redelivered assignment to speak up
 }
 
+// Ledger holds the published tasks, and the rows that are on their way to the log.
+type Ledger struct {
+	config Config
+	// RowsDue has a value when TakeRows may have something.
+	RowsDue chan struct{}
+
+	mu          sync.Mutex
+	queues      map[int]*queue
+	assignments map[uint64]*assignment
+	lastID      uint64
+	orphans     map[uint64]*assignment // redelivered, and never claimed
+	rows        []Row
+	ended       []selector.Ended // scratch for Committed
+	open        load             // tasks that are published, or have a row that is not on disk
+
+	workers       map[string]*worker // all that ever joined
+	slots, active int                // of the workers that take tasks
+	crashes       crashes
+	failures      int // final ones, in this start
+	haltAfter     int
+}
+
+// load measures tasks.
+type load struct{ tasks, bytes int }
+
+func (l *load) add(other load) { l.tasks, l.bytes = l.tasks+other.tasks, l.bytes+other.bytes }
+
+func (l *load) remove(other load) { l.add(load{-other.tasks, -other.bytes}) }
+
+// worker is what the ledger knows of one worker.
+type worker struct {
+	host  string
+	group slots.HostGroup
+	gone  bool // it will report no more
+	// failed is the Failed of its last report.
+	failed    int
+	cancelled map[uint64]*assignment // those that it holds with cancelled tasks in them
+}
+
+// New returns an empty Ledger.
+func New(config Config) *Ledger {
+	return &Ledger{
+		config: config, RowsDue: make(chan struct{}, 1),
+		queues: map[int]*queue{}, assignments: map[uint64]*assignment{}, orphans: map[uint64]*assignment{},
+		workers: map[string]*worker{}, crashes: crashes{records: map[uint64]*crashRecord{}},
+	}
+}
+
+func (l *Ledger) worker(id string) *worker {
+	if l.workers[id] == nil {
+		l.workers[id] = &worker{}
+	}
+	return l.workers[id]
+}
+
+// SetFleet replaces what the ledger and the selector know of the workers.
+func (l *Ledger) SetFleet(fleet selector.Fleet) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.slots, l.active = 0, 0
+	for _, w := range fleet.Workers {
+		known := l.worker(w.ID)
+		if known.host, known.group = w.Host, w.Group; w.Active {
+			l.slots, l.active = l.slots+w.Capacity.Cores, l.active+1
+		}
+	}
+	l.config.Selector.SetFleet(fleet)
+}
+
 // Row is a result that is due in the task log.
 type Row struct {
 	*schema.Attempt
-	lane Lane
+	source selector.Source
+	bytes  int
+	next   sequel // if the result is not final
 }
 
-type item struct {
-	schema.Task
-	lane Lane
+// sequel says how a task runs again.
+type sequel struct {
+	wait  time.Duration
+	avoid slots.HostGroup
+	alone bool // only when no other suspect of a crash does
 }
 
-type load struct {
-	tasks, bytes int
-	shelved      uint64 // dropped for this start, because they cannot end in time
-	more         bool   // other tasks lack only room
-}
-
-// Window is safe for concurrent use.
-type Window struct {
-	config Config
-	// Ready has a value when Cut may have something new, and RowsDue when TakeRows has.
-	Ready, RowsDue chan struct{}
-
-	mu       sync.Mutex
-	lighter  *sync.Cond // some load fell, or the limit rose
-	loads    [lanes]load
-	classes  [slots.Classes]*class
-	used     []int // classes, in order of first use
-	flights  map[uint64]*flight
-	lastID   uint64
-	rows     []Row
-	delayed  delays
-	parked   []item // fit no worker that is there
-	fleet    fleetView
-	gone     map[string]bool
-	suspects suspects
-	cancels  []schema.Ref
-	deadline time.Time
-}
-
-// New returns an empty window.
-func New(config Config) *Window {
-	w := &Window{
-		config: config, Ready: make(chan struct{}, 1), RowsDue: make(chan struct{}, 1),
-		flights: map[uint64]*flight{}, gone: map[string]bool{},
-	}
-	w.lighter = sync.NewCond(&w.mu)
-	w.suspects.records = map[uint64]*record{}
-	return w
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// await waits until holds does, or ctx is done.
-func (w *Window) await(ctx context.Context, holds func() bool) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !holds() {
-		defer context.AfterFunc(ctx, func() {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.lighter.Broadcast()
-		})()
-	}
-	for !holds() && ctx.Err() == nil {
-		w.lighter.Wait()
-	}
-	return ctx.Err()
-}
-
-// AwaitRoom waits until the lane may take another batch.
-func (w *Window) AwaitRoom(ctx context.Context, lane Lane) error {
-	return w.await(ctx, func() bool {
-		limit := baseTasks + tasksPerSlot*w.fleet.slots + tasksPerWorker*w.fleet.active
-		return w.loads[lane].tasks < limit && w.loads[lane].bytes < limit*bytesPerTask
-	})
-}
-
-// AwaitQuiet waits until each task of the lanes has a final row on disk or was
-// shelved, and reports whether any was shelved.
-func (w *Window) AwaitQuiet(ctx context.Context, of ...Lane) (shelved bool, err error) {
-	err = w.await(ctx, func() bool {
-		for _, lane := range of {
-			if shelved = shelved || w.loads[lane].shelved > 0; w.loads[lane].tasks > 0 {
-				return false
-			}
+func (l *Ledger) emit(row Row) {
+	if l.rows = append(l.rows, row); len(l.rows) == 1 {
+		select {
+		case l.RowsDue <- struct{}{}:
+		default:
 		}
-		return true
-	})
-	return shelved, err
-}
-
-// Admit takes tasks that are to run, and the rows of those that are not.
-func (w *Window) Admit(lane Lane, tasks []schema.Task, rows []schema.Result) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	l := &w.loads[lane]
-	l.tasks += len(tasks) + len(rows)
-	for i := range tasks {
-		l.bytes += len(tasks[i].Command)
-		w.class(tasks[i].Resources).fresh.push(&tasks[i], lane)
-	}
-	for _, row := range rows {
-		l.bytes += len(row.Command)
-		w.emit(&schema.Attempt{Result: row}, lane)
-	}
-	signal(w.Ready)
-}
-
-// Expect says whether more tasks wait for room in the lane, with no barrier
-// before them. Assignments shrink only toward the last.
-func (w *Window) Expect(lane Lane, more bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.loads[lane].more = more
-}
-
-func (w *Window) emit(outcome *schema.Attempt, lane Lane) {
-	if w.rows = append(w.rows, Row{outcome, lane}); len(w.rows) == 1 {
-		signal(w.RowsDue)
 	}
 }
 
-// decide writes the row of an attempt that no worker will report.
-func (w *Window) decide(it *item, status schema.Status, reason, host string, now time.Time) {
-	result := it.Result(status, reason)
-	result.Host, result.Start = host, now
-	w.emit(&schema.Attempt{Result: result}, it.lane)
+// Decline gives a final row to an admitted task that is not to run.
+func (l *Ledger) Decline(of selector.Source, task *schema.Task, status schema.Status, reason string, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	result := task.Result(status, reason)
+	result.Start, result.Final = now, true
+	l.open.add(load{1, task.Weight()})
+	l.crashes.forget(task.ID)
+	l.emit(Row{Attempt: &schema.Attempt{Result: result}, source: of, bytes: task.Weight()})
+}
+
+// MayDecline reports whether the log is near enough to keep up with more rows.
+func (l *Ledger) MayDecline() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.rows) < baseTasks/8 && (len(l.rows) == 0 || l.open.bytes < baseTasks*bytesPerTask)
 }
 
 // TakeRows returns the rows that are due, in order. spare is reused for the next.
-func (w *Window) TakeRows(spare []Row) []Row {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	rows := w.rows
+func (l *Ledger) TakeRows(spare []Row) []Row {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	rows := l.rows
 	clear(spare)
-	w.rows = spare[:0]
+	l.rows = spare[:0]
 	return rows
 }
 
-// Committed says that rows are on disk. Only that makes room, or opens a barrier.
-func (w *Window) Committed(rows []Row) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// Committed says that rows are on disk. Only now do their tasks end or run again, since the
+// next attempt takes its numbers from the log.
+func (l *Ledger) Committed(rows []Row, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ended = l.ended[:0]
 	for _, row := range rows {
-		if row.Result.Final {
-			w.loads[row.lane].tasks--
-			w.loads[row.lane].bytes -= len(row.Result.Command)
+		l.open.remove(load{1, row.bytes})
+		switch task := (selector.Ended{Source: row.source, ID: uint32(row.Result.ID)}); {
+		case row.Result.Final:
+			l.ended = append(l.ended, task)
+		case row.next.alone:
+			l.crashes.waiting = append(l.crashes.waiting, task)
+		default:
+			l.config.Selector.Return(task.Source, task.ID, row.next.avoid, row.next.wait, now)
 		}
 	}
-	w.lighter.Broadcast()
+	l.config.Selector.Done(l.ended)
+	l.isolateNext(now)
 }
 
-// Census counts the tasks in a window.
-type Census struct {
-	Tasks   int    // all of them
-	Delayed int    // wait for a retry
-	Parked  int    // fit no worker that is there
-	Shelved uint64 // no longer in it: their maxtime outlasts the walltime
-}
-
-// Census counts the tasks in the window now.
-func (w *Window) Census() Census {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c := Census{Delayed: len(w.delayed), Parked: len(w.parked)}
-	for _, l := range w.loads {
-		c.Tasks += l.tasks
-		c.Shelved += l.shelved
+// Tick lets time pass. A coordinator that was suspended must not count that
+// time: its workers could not speak.
+func (l *Ledger) Tick(passed time.Duration, now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range oldestFirst(l.orphans, func(*assignment) bool { return true }) {
+		if a.orphanedFor += passed; a.orphanedFor > l.config.OrphanWait {
+			l.lose(a, false, now)
+		}
 	}
-	return c
+	l.crashes.watch(now)
+	l.isolateNext(now)
+	l.config.Selector.Wake() // deadlines have come nearer, and a recall may be due
 }

@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"pgregory.net/rapid"
 
+	"salvo/producer/selector"
 	"salvo/schema"
 )
 
@@ -15,7 +17,6 @@ import (
 type mishaps struct {
 	*job
 	alive     []string
-	stream    []schema.Assignment
 	held      []holding
 	sent      []*schema.Report
 	cancelled map[uint64]bool
@@ -46,19 +47,20 @@ func (m *mishaps) send(report *schema.Report) {
 func (m *mishaps) more(t *rapid.T) {
 	task := schema.Task{Command: "true", Retries: rapid.IntRange(0, 2).Draw(t, "retries")}
 	task.Cores = rapid.IntRange(1, 4).Draw(t, "cores")
-	m.admit(Lane(rapid.IntRange(0, int(lanes)-1).Draw(t, "lane")), rapid.IntRange(1, 8).Draw(t, "copies"), task)
+	m.offer(selector.Source(rapid.IntRange(0, 2).Draw(t, "source")), rapid.IntRange(1, 8).Draw(t, "copies"), task)
 }
 
 // pull gives a worker an assignment. Its claim may be lost, and it may be a
 // worker that was given up.
 func (m *mishaps) pull(t *rapid.T) {
-	m.stream = append(m.stream, m.cut()...)
-	if len(m.stream) == 0 {
+	worker := rapid.SampledFrom(m.alive).Draw(t, "worker")
+	drawn := m.draw(worker, 1)
+	if len(drawn) == 0 {
 		return
 	}
-	a, worker := pick(t, &m.stream), rapid.SampledFrom(m.alive).Draw(t, "worker")
+	a := drawn[0]
 	if rapid.IntRange(0, 9).Draw(t, "given up") == 9 {
-		worker = rapid.SampledFrom(m.workers).Draw(t, "worker").ID
+		worker = rapid.SampledFrom(m.joined).Draw(t, "worker")
 	}
 	if rapid.IntRange(0, 3).Draw(t, "claim") < 3 {
 		m.Claim(worker, []uint64{a.ID}, m.now)
@@ -95,16 +97,12 @@ func (m *mishaps) die(t *rapid.T) {
 }
 
 func (m *mishaps) withdraw(t *rapid.T) {
-	id := rapid.Uint64Range(1, m.tasks).Draw(t, "task")
-	count, _ := m.Cancel(schema.Filter{IDs: []schema.Range{{First: id, Last: id}}}, m.now)
-	m.cancelled[id] = m.cancelled[id] || count > 0
-	if count > 1 {
-		t.Fatalf("cancelling one task counts %d", count)
-	}
+	id := rapid.Uint64Range(1, uint64(len(m.tasks))).Draw(t, "task")
+	m.Cancel(roaring.BitmapOf(uint32(id)))
+	m.cancelled[id] = true
 }
 
 func (m *mishaps) wait(t *rapid.T) {
-	m.CancelUnclaimed(m.now)
 	m.pass(time.Duration(rapid.IntRange(0, 5).Draw(t, "seconds")) * time.Second)
 }
 
@@ -118,10 +116,11 @@ func (m *mishaps) finish() {
 			m.settle(&schema.Report{Redelivered: []uint64{h.ID}})
 		}
 	}
-	worker := m.join(4)
-	m.run(worker, schema.Success, 0, m.stream...)
-	for range m.tasks + 5 {
-		m.run(worker, schema.Success, 0, m.cut()...)
+	m.alive = append(m.alive, m.join(4))
+	for range len(m.tasks) + 5 {
+		for _, worker := range m.alive {
+			m.run(worker, schema.Success)
+		}
 		m.pass(time.Minute)
 	}
 }
@@ -141,19 +140,19 @@ func TestEachAttemptHasOneRowAndEachTaskOneFinalRow(t *testing.T) {
 			t.Repeat(actions)
 		}
 		m.finish()
-		for id := uint64(1); id <= m.tasks; id++ {
+		for id := uint64(1); id <= uint64(len(m.tasks)); id++ {
 			rows := m.log[id]
 			if len(rows) == 0 || !rows[len(rows)-1].Final || rows[len(rows)-1].Status == schema.Cancelled && !m.cancelled[id] {
 				t.Fatalf("task %d ends with the rows %s", id, m.story(id))
 			}
 		}
-		for _, id := range m.used {
-			if c := m.classes[id]; c.unclaimed != 0 || c.flying != 0 || c.again.len+c.fresh.len+len(m.flights) != 0 {
-				t.Fatalf("after the job, class %d has %+v, and %d assignments are out", id, *c, len(m.flights))
+		for id, q := range m.Ledger.queues {
+			if q.unclaimed != (load{}) || q.messages+q.first+q.open+q.stream.Len() != 0 {
+				t.Fatalf("after the job, queue %d has %+v", id, *q)
 			}
 		}
-		if m.loads != [lanes]load{} || len(m.suspects.records) > 0 {
-			t.Fatalf("after the job the window holds %+v, and %d suspects", m.loads, len(m.suspects.records))
+		if m.open != (load{}) || len(m.assignments)+len(m.orphans)+len(m.crashes.records)+len(m.crashes.waiting) > 0 {
+			t.Fatalf("after the job the ledger holds %+v, %d assignments and %+v", m.open, len(m.assignments), m.crashes)
 		}
 	})
 }
@@ -161,12 +160,11 @@ func TestEachAttemptHasOneRowAndEachTaskOneFinalRow(t *testing.T) {
 func TestATaskThatKillsItsWorkerFailsAloneAfterAFewLosses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		j := newJob(t, Config{AssignmentSize: rapid.IntRange(1, 8).Draw(t, "size")})
-		j.admit(Input, rapid.IntRange(1, 20).Draw(t, "tasks"), schema.Task{Retries: 5})
-		killer, cores := rapid.Uint64Range(1, j.tasks).Draw(t, "killer"), rapid.IntRange(1, 8).Draw(t, "cores")
-		for worker, rounds := j.join(cores), 0; j.final < int(j.tasks); rounds++ {
-			cut, dies := j.cut(), false
-			for _, a := range cut {
-				j.Claim(worker, []uint64{a.ID}, j.now)
+		j.offer(selector.Input, rapid.IntRange(1, 20).Draw(t, "tasks"), schema.Task{Retries: 5})
+		killer, cores := rapid.Uint64Range(1, uint64(len(j.tasks))).Draw(t, "killer"), rapid.IntRange(1, 8).Draw(t, "cores")
+		for worker, rounds := j.join(cores), 0; j.final < len(j.tasks); rounds++ {
+			pulled, dies := j.pull(worker, all), false
+			for _, a := range pulled {
 				dies = dies || slices.ContainsFunc(a.Tasks, func(task schema.Task) bool { return task.ID == killer })
 			}
 			if rounds > 100 {
@@ -176,7 +174,7 @@ func TestATaskThatKillsItsWorkerFailsAloneAfterAFewLosses(t *testing.T) {
 				j.settle(j.lose(worker, true))
 				worker = j.join(cores)
 			} else {
-				j.run(worker, schema.Success, 0, cut...)
+				j.end(worker, schema.Success, 0, pulled...)
 			}
 		}
 		j.wantStory(killer, "[lost lost lost lost failure]")

@@ -42,7 +42,7 @@ type entry[T any] struct {
 	since   time.Time
 }
 
-// classQueue is the queue of one class.
+// classQueue holds the waiting tasks of one class.
 type classQueue[T any] struct {
 	class   int
 	queue   []entry[T]
@@ -56,24 +56,21 @@ func NewBoard[T any](capacity schema.Resources) *Board[T] {
 	return &Board[T]{Limit: capacity.Cores, capacity: capacity, pool: newPool(capacity)}
 }
 
-func (b *Board[T]) classQueue(class int) *classQueue[T] {
+func (b *Board[T]) classOf(need schema.Resources) *classQueue[T] {
+	class := ClassOf(need)
 	if b.byClass[class] == nil {
-		b.byClass[class] = &classQueue[T]{class: class, typical: Floor(class)}
+		b.byClass[class] = &classQueue[T]{class: class, typical: need}
 		b.classes = append(b.classes, b.byClass[class])
 	}
 	return b.byClass[class]
 }
 
-// Push adds a waiting task, and reports whether it can ever run here.
-func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) bool {
-	if !need.Fits(b.capacity) {
-		return false
-	}
-	l := b.classQueue(ClassOf(need))
+// Push adds a waiting task, whose need must fit the board's capacity.
+func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) {
+	l := b.classOf(need)
 	b.arrivals++
 	b.waiting++
 	l.queue, l.typical = append(l.queue, entry[T]{item, need, b.arrivals, now}), need
-	return true
 }
 
 // Start takes the next task that may start now, if there is one.
@@ -95,7 +92,7 @@ func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
 	return first.item, grant, true
 }
 
-// next returns the classQueue whose first task may start, or else what is free beyond
+// next returns the class whose first task may start, or else what is free beyond
 // all reservations. A task that cannot start reserves what it lacks, so that it
 // is not starved, and leaves the rest to later ones: one that waits for a GPU
 // holds up no task that needs none.
@@ -143,14 +140,11 @@ func (b *Board[T]) End(grant Grant, elapsed time.Duration, now time.Time) {
 	b.byClass[grant.class].pace.note(elapsed, now)
 }
 
-// Want returns how many more tasks of a class to pull: those that could start
-// now, and those that will soon. Where classes compete it is at least one
-// waiting task, because only a waiting task can reserve.
-func (b *Board[T]) Want(class int, compete bool, now time.Time) int {
-	l := b.classQueue(class)
-	if !l.typical.Fits(b.capacity) {
-		return 0
-	}
+// Want returns how many more tasks to pull of the class that need belongs to: those
+// that could start now, and those that will soon. Where classes compete it is at least
+// one waiting task, because only a waiting task can reserve.
+func (b *Board[T]) Want(need schema.Resources, compete bool, now time.Time) int {
+	l := b.classOf(need)
 	_, room := b.next(now)
 	want := min(Times(l.typical, room), max(b.Limit-b.running, 0)) + min(int(l.pace.endsIn(horizon, now)), maxAhead)
 	if compete {
@@ -161,10 +155,10 @@ func (b *Board[T]) Want(class int, compete bool, now time.Time) int {
 
 // Overdue takes out the tasks that have waited longer than MaxWait. Where
 // classes compete, the first of each stays for its reservation's sake, unless
-// it would fit spare, which another worker has free.
-func (b *Board[T]) Overdue(spare schema.Resources, compete bool, now time.Time) []T {
+// another worker could start it now.
+func (b *Board[T]) Overdue(startsElsewhere func(T) bool, compete bool, now time.Time) []T {
 	return b.take(func(e entry[T], first bool) bool {
-		return now.Sub(e.since) > MaxWait && (!first || !compete || e.need.Fits(spare))
+		return now.Sub(e.since) > MaxWait && (!first || !compete || startsElsewhere(e.item))
 	})
 }
 

@@ -43,12 +43,16 @@ func newNode(t rapid.TB, capacity schema.Resources) *node {
 func (n *node) push(need schema.Resources, lasts time.Duration) *task {
 	n.pushed++
 	k := &task{need: need, lasts: lasts, arrival: n.pushed}
-	if taken := n.Push(k, need, n.now); taken != need.Fits(n.capacity) {
-		n.t.Fatalf("%+v on %+v: taken is %v", need, n.capacity, taken)
-	} else if taken {
+	if need.Fits(n.capacity) {
+		n.Push(k, need, n.now)
 		n.waiting = append(n.waiting, k)
 	}
 	return k
+}
+
+// fits tells the tasks that could start on another worker that has so much free.
+func fits(spare schema.Resources) func(*task) bool {
+	return func(k *task) bool { return k.need.Fits(spare) }
 }
 
 func (n *node) forget(tasks ...*task) {
@@ -134,7 +138,7 @@ func TestABoardIsNeverOversubscribedAndLosesNoTask(t *testing.T) {
 			},
 			"step": func(t *rapid.T) { n.step(ticks(t)) },
 			"hand back": func(t *rapid.T) {
-				n.forget(n.Overdue(drawNeed(t, beyond), rapid.Bool().Draw(t, "compete"), n.now)...)
+				n.forget(n.Overdue(fits(drawNeed(t, beyond)), rapid.Bool().Draw(t, "compete"), n.now)...)
 			},
 			"cancel": func(*rapid.T) { n.forget(n.Remove(func(k *task) bool { return k.arrival%3 == 0 })...) },
 		})
@@ -150,9 +154,9 @@ func TestNoTaskStarvesAmongEndlessOthers(t *testing.T) {
 		const longest = 30
 		others := []schema.Resources{drawNeed(t, n.capacity), drawNeed(t, n.capacity), narrow}[:rapid.IntRange(1, 3).Draw(t, "kinds")]
 		feed := func() {
-			n.forget(n.Overdue(schema.Resources{}, true, n.now)...)
+			n.forget(n.Overdue(fits(schema.Resources{}), true, n.now)...)
 			for _, need := range others {
-				for range n.Want(ClassOf(need), true, n.now) {
+				for range n.Want(need, true, n.now) {
 					n.push(need, time.Duration(1+n.pushed*7%longest)*tick)
 				}
 			}
@@ -180,7 +184,7 @@ func TestTasksThatWaitForAGPUHoldUpNoOthers(t *testing.T) {
 	}
 	n.step(tick)
 	n.step(time.Minute)
-	if want := n.Want(ClassOf(narrow), true, n.now); want != 3 {
+	if want := n.Want(narrow, true, n.now); want != 3 {
 		t.Errorf("the worker wants %d plain tasks for its 3 free cores", want)
 	}
 	for range 3 {
@@ -193,7 +197,7 @@ func TestTasksThatWaitForAGPUHoldUpNoOthers(t *testing.T) {
 
 func TestAWorkerPullsAheadOnlyWhileTasksAreShort(t *testing.T) {
 	n := newNode(t, schema.Resources{Cores: 4})
-	want := func(need schema.Resources) int { return n.Want(ClassOf(need), false, n.now) }
+	want := func(need schema.Resources) int { return n.Want(need, false, n.now) }
 	if want(narrow) != 4 || want(gpu) != 0 {
 		t.Fatalf("an idle worker wants %d tasks, and %d that need a GPU", want(narrow), want(gpu))
 	}
@@ -210,11 +214,11 @@ func TestAWorkerPullsAheadOnlyWhileTasksAreShort(t *testing.T) {
 		n.push(narrow, time.Hour)
 	}
 	n.step(time.Millisecond)
-	if early := n.Overdue(schema.Resources{}, false, n.now); len(early) > 0 {
+	if early := n.Overdue(fits(schema.Resources{}), false, n.now); len(early) > 0 {
 		t.Errorf("%d tasks are handed back at once", len(early))
 	}
 	n.step(MaxWait)
-	if back := n.Overdue(schema.Resources{}, false, n.now); len(back) != 46 || want(narrow) != 0 {
+	if back := n.Overdue(fits(schema.Resources{}), false, n.now); len(back) != 46 || want(narrow) != 0 {
 		t.Errorf("behind long tasks it hands back %d, and wants %d", len(back), want(narrow))
 	}
 }
@@ -226,10 +230,10 @@ func TestAWideTaskKeepsItsReservationUnlessAnotherWorkerHasRoom(t *testing.T) {
 	first, second := n.push(whole, tick), n.push(whole, tick)
 	n.step(tick)
 	n.step(MaxWait)
-	if back := n.Overdue(narrow, true, n.now); !slices.Equal(back, []*task{second}) {
+	if back := n.Overdue(fits(narrow), true, n.now); !slices.Equal(back, []*task{second}) {
 		t.Errorf("with no room elsewhere, %d tasks are handed back", len(back))
 	}
-	if back := n.Overdue(whole, true, n.now); !slices.Equal(back, []*task{first}) {
+	if back := n.Overdue(fits(whole), true, n.now); !slices.Equal(back, []*task{first}) {
 		t.Errorf("with room elsewhere, %d tasks are handed back", len(back))
 	}
 }

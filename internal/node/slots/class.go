@@ -1,5 +1,3 @@
-// Package slots decides which of a worker's tasks start when, on which slots
-// and GPUs, and how many more to pull. It does no I/O and reads no clock.
 package slots
 
 import (
@@ -8,8 +6,8 @@ import (
 	"salvo/schema"
 )
 
-// A resource class is a range of cores, of GPUs and of memory. Each has a
-// consumer, so there are few whatever a file asks for: at most Classes.
+// A resource class is a range of cores, of GPUs and of memory. Tasks of different
+// classes wait apart, so that a backlog of one does not hold up another.
 const (
 	coreSteps   = 8 // 1, 2, to 4, to 8, to 16, to 32, to 64, more
 	gpuSteps    = 4 // 0, 1, 2, more
@@ -27,19 +25,6 @@ func ClassOf(need schema.Resources) int {
 		memory = min(1+(bits.Len64(uint64(need.Memory-1)>>30)+1)/2, memorySteps-1)
 	}
 	return cores + coreSteps*(min(need.GPUs, gpuSteps-1)+gpuSteps*memory)
-}
-
-// Floor returns the least that a task of the class needs.
-func Floor(class int) schema.Resources {
-	floor := schema.Resources{Cores: 1<<(class%coreSteps)/2 + 1, GPUs: class / coreSteps % gpuSteps}
-	switch memory := class / coreSteps / gpuSteps; memory {
-	case 0:
-	case 1:
-		floor.Memory = 1
-	default:
-		floor.Memory = 1<<(30+2*(memory-2)) + 1
-	}
-	return floor
 }
 
 // Times returns how many tasks of one need fit in room at once.

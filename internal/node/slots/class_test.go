@@ -2,6 +2,7 @@ package slots
 
 import (
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -11,27 +12,32 @@ import (
 
 func TestMain(m *testing.M) { logtest.Main(m) }
 
-func TestAnyNeedHasOneOfFewClassesWhoseFloorItReaches(t *testing.T) {
+func TestAnyNeedHasOneOfFewClasses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		need := schema.Resources{Cores: rapid.IntMin(1).Draw(t, "cores"), Memory: rapid.Int64Min(0).Draw(t, "memory"), GPUs: rapid.IntMin(0).Draw(t, "gpus")}
-		if class := ClassOf(need); class < 0 || class >= Classes || !Floor(class).Fits(need) {
-			t.Fatalf("class %d, with the floor %+v", class, Floor(class))
+		if class := ClassOf(need); class < 0 || class >= Classes {
+			t.Fatalf("class %d", class)
 		}
 	})
 }
 
-func TestAFloorIsTheLeastOfItsClass(t *testing.T) {
-	for class := range Classes {
-		floor := Floor(class)
-		if ClassOf(floor) != class {
-			t.Errorf("the floor of class %d, %+v, is in class %d", class, floor, ClassOf(floor))
+// The selector judges a whole queue by the least and the most of its demands.
+func TestAWorkerIsEligibleForTheMostOfTwoDemandsOnlyIfItIsForBoth(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		now, most := time.Unix(1e9, 0), schema.Resources{Cores: 4, Memory: 4 << 30, GPUs: 2}
+		demand := func() Demand {
+			return Demand{Resources: drawNeed(t, most), MaxTime: time.Duration(rapid.IntRange(0, 3).Draw(t, "maxtime")), Avoid: 1}
 		}
-		for _, step := range []schema.Resources{{Cores: 1}, {Memory: 1}, {GPUs: 1}} {
-			if less := Minus(floor, step); less != floor && less.Cores > 0 && ClassOf(less) == class {
-				t.Errorf("%+v is in class %d, below its floor", less, class)
-			}
+		worker := Supply{Capacity: drawNeed(t, most), Group: HostGroup(rapid.IntRange(1, 3).Draw(t, "group"))}
+		if rapid.Bool().Draw(t, "deadline") {
+			worker.Deadline = now.Add(2)
 		}
-	}
+		x, y := demand(), demand()
+		forX, forY := Eligible(x, worker, now), Eligible(y, worker, now)
+		if Eligible(x.Most(y), worker, now) != (forX && forY) || (forX || forY) && !Eligible(x.Least(y), worker, now) {
+			t.Fatalf("%+v and %+v on %+v", x, y, worker)
+		}
+	})
 }
 
 func TestThousandsOfMemoryRequestsMakeAHandfulOfClasses(t *testing.T) {

@@ -1,7 +1,7 @@
 package slots
 
 import (
-	"math/bits"
+	"github.com/bits-and-blooms/bitset"
 
 	"salvo/schema"
 )
@@ -22,7 +22,7 @@ type pool struct {
 }
 
 func newPool(capacity schema.Resources) pool {
-	return pool{free: capacity, slots: make(numbers, capacity.Cores/64+1), gpus: make(numbers, capacity.GPUs/64+1)}
+	return pool{free: capacity}
 }
 
 // take requires that need fits what is free.
@@ -48,20 +48,19 @@ func (p *pool) release(g Grant) {
 }
 
 // numbers has a bit set for each number in use.
-type numbers []uint64
+type numbers struct{ used bitset.BitSet }
 
-func (n numbers) take() int {
-	word := 0
-	for ^n[word] == 0 {
-		word++
+func (n *numbers) take() int {
+	lowest, found := n.used.NextClear(0)
+	if !found {
+		lowest = n.used.Len()
 	}
-	bit := bits.TrailingZeros64(^n[word])
-	n[word] |= 1 << bit
-	return 64*word + bit
+	n.used.Set(lowest)
+	return int(lowest)
 }
 
-func (n numbers) release(used ...int) {
+func (n *numbers) release(used ...int) {
 	for _, number := range used {
-		n[number/64] &^= 1 << (number % 64)
+		n.used.Clear(uint(number))
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/go-cmp/cmp"
 
-	"salvo/internal/input/sweep"
 	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
@@ -138,8 +137,8 @@ func TestSettingsKeepEveryByte(t *testing.T) {
 	}
 	filter := schema.Filter{IDs: []schema.Range{{First: 2, Last: 9}}, Failed: true, Names: schema.Globs{"a*"}}
 	want := Settings{
-		UID: "u", Folder: "/caf\xe9", Dir: "/d", Input: &sweep.Input{File: "a\nb"}, Flags: map[string][]string{"env": {"A=\xff", "B="}},
-		Store: "/s", Unread: true, Removed: roaring.BitmapOf(3, MaxTasks),
+		UID: "u", Folder: "/caf\xe9", Dir: "/d", Input: []byte("\xa3a\nb"), Flags: map[string][]string{"env": {"A=\xff", "B="}},
+		Store: "/s", Unread: true, Cancelled: roaring.BitmapOf(4), CancelledUnread: roaring.BitmapOf(5), Removed: roaring.BitmapOf(3, MaxTasks),
 		Replays: []Replay{{filter, roaring.BitmapOf(2), Limits{2, 1 << 40, time.Hour}}}, Cancels: []Cancel{{filter, 1<<64 - 1, 5, 1}},
 	}
 	must(t, d.SaveSettings(want))

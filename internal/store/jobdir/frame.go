@@ -45,23 +45,44 @@ func (f *Frame) End() uint64 { return f.First + uint64(f.Count) }
 // Lines appends the frame's tasks to lines. They stay valid; the frame does
 // only until its reader's next.
 func (f *Frame) Lines(lines []schema.Line) []schema.Line {
-	text, at, from := string(f.body), 0, len(lines)
-	lines = slices.Grow(lines, f.Count)[:from+f.Count]
-	for i := from; i < len(lines); i++ {
-		var numbers [4]int
-		for n := range numbers {
-			value, size := uint64(text[at]), 1
-			if value >= 0x80 {
-				value, size = binary.Uvarint(f.body[at:])
-			}
-			numbers[n], at = int(value), at+size
-		}
-		line, textEnd := &lines[i], at+numbers[2]
-		line.Number, line.Barrier = int64(numbers[0]), schema.Barrier(numbers[1])
-		line.Text, line.Fault = text[at:textEnd], text[textEnd:textEnd+numbers[3]]
-		at = textEnd + numbers[3]
+	text, rest := string(f.body), f.body
+	lines = slices.Grow(lines, f.Count)
+	var r record
+	for range f.Count {
+		rest = r.read(rest)
+		end := len(text) - len(rest)
+		lines = append(lines, r.line(text[end-len(r.content):end]))
 	}
 	return lines
+}
+
+// record is one task as a frame holds it.
+type record struct {
+	number   int64
+	barrier  schema.Barrier
+	textSize int
+	content  []byte // its text, and then its fault
+}
+
+// read takes the record at the start of body, and returns the rest.
+func (r *record) read(body []byte) []byte {
+	var numbers [4]int
+	at := 0
+	for n := range numbers {
+		value, size := uint64(body[at]), 1
+		if value >= 0x80 {
+			value, size = binary.Uvarint(body[at:])
+		}
+		numbers[n], at = int(value), at+size
+	}
+	end := at + numbers[2] + numbers[3]
+	r.number, r.barrier, r.textSize, r.content = int64(numbers[0]), schema.Barrier(numbers[1]), numbers[2], body[at:end]
+	return body[end:]
+}
+
+// line returns the task, given its content as a string.
+func (r *record) line(content string) schema.Line {
+	return schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize], Fault: content[r.textSize:]}
 }
 
 func appendFrame(buf []byte, first uint64, token Token, lines []schema.Line, barrier schema.Barrier) []byte {

@@ -1,14 +1,11 @@
 package jobdir
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"slices"
-	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -19,7 +16,7 @@ import (
 )
 
 // placeEvery is the distance, in bytes, between the frames that a reader can start at.
-const placeEvery = 1 << 20
+const placeEvery = 16 << 10
 
 // MaxTasks is the most tasks that one job can hold.
 const MaxTasks = math.MaxUint32
@@ -33,18 +30,29 @@ var ErrFull = fmt.Errorf("a job holds at most %d tasks", uint64(MaxTasks))
 
 // Journal is the append-only record of every task that the job has accepted,
 // in id order. It is why a replay needs no task file, and why a lost store
-// loses no task. It is safe for concurrent use.
+// loses no task. One goroutine at a time may call CatchUp, CutTail and the methods that
+// append. All others may be called beside those, and never wait for their writes.
 type Journal struct {
 	file *os.File
 	end  atomic.Int64 // of the whole frames
 
-	mu      sync.Mutex
-	last    uint64
-	added   roaring.Bitmap
-	places  []place
+	// Only the appending goroutine uses these.
 	barrier schema.Barrier // for the next added task
-	synced  int64
 	buf     []byte
+
+	// The appending goroutine may read these without the lock.
+	mu       sync.Mutex
+	last     uint64
+	added    roaring.Bitmap
+	barriers Barriers
+	tokens   map[Token]uint32 // the first id of each added batch
+	places   []place
+	synced   int64
+}
+
+// Barriers holds the ids of the tasks that have a barrier before them.
+type Barriers struct {
+	All, Checks roaring.Bitmap
 }
 
 // place is where a frame starts.
@@ -77,8 +85,6 @@ func (d *Dir) WriteJournal() (*Journal, error) {
 
 // CatchUp reads what others have appended, as far as its frames are whole.
 func (j *Journal) CatchUp() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	info, err := j.file.Stat()
 	if err != nil {
 		return err
@@ -87,7 +93,7 @@ func (j *Journal) CatchUp() error {
 	at := r.at
 	frame, err := r.Next()
 	for ; err == nil; frame, err = r.Next() {
-		j.note(at, frame.Count, frame.Token, frame.body)
+		j.note(at, &frame)
 		at = r.at
 	}
 	if j.end.Store(at); errors.Is(err, io.EOF) || errors.Is(err, errFrame) {
@@ -100,8 +106,6 @@ func (j *Journal) CatchUp() error {
 // the id atLeast: it is synced before any row is written, so a shorter one was
 // damaged later, and its ids can no longer be trusted.
 func (j *Journal) CutTail(atLeast uint64) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	info, err := j.file.Stat()
 	switch end := j.end.Load(); {
 	case err != nil:
@@ -114,16 +118,32 @@ func (j *Journal) CutTail(atLeast uint64) error {
 	return nil
 }
 
-func (j *Journal) note(at int64, count int, token Token, body []byte) {
+// note adds a frame to the indexes.
+func (j *Journal) note(at int64, frame *Frame) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	first := j.last + 1
 	if len(j.places) == 0 || at-j.places[len(j.places)-1].at > placeEvery {
 		j.places = append(j.places, place{first, at})
 	}
-	if j.last += uint64(count); token != (Token{}) {
-		j.added.AddRange(first, j.last+1)
-		if j.barrier = schema.NoBarrier; count == 0 && len(body) > 0 {
-			j.barrier = schema.Barrier(body[0])
+	var r record
+	for id, rest := first, frame.body; id < first+uint64(frame.Count); id++ {
+		if rest = r.read(rest); r.barrier != schema.NoBarrier {
+			if j.barriers.All.Add(uint32(id)); r.barrier == schema.BarrierCheck {
+				j.barriers.Checks.Add(uint32(id))
+			}
 		}
+	}
+	if j.last += uint64(frame.Count); !frame.Added() {
+		return
+	}
+	if j.tokens == nil {
+		j.tokens = map[Token]uint32{}
+	}
+	j.added.AddRange(first, j.last+1)
+	j.tokens[frame.Token] = uint32(first)
+	if j.barrier = schema.NoBarrier; frame.Count == 0 && len(frame.body) > 0 {
+		j.barrier = schema.Barrier(frame.body[0])
 	}
 }
 
@@ -140,8 +160,6 @@ func (j *Journal) AppendBatch(b *schema.Batch) (uint64, error) {
 }
 
 func (j *Journal) append(lines []schema.Line, token Token, barrier schema.Barrier) (uint64, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	if token != (Token{}) {
 		barrier = max(barrier, j.barrier)
 	}
@@ -156,8 +174,8 @@ func (j *Journal) append(lines []schema.Line, token Token, barrier schema.Barrie
 	if _, err := j.file.WriteAt(j.buf, j.end.Load()); err != nil {
 		return 0, errors.Join(err, j.file.Truncate(j.end.Load()))
 	}
-	j.note(j.end.Load(), len(lines), token, j.buf[headerSize:])
-	j.end.Add(int64(len(j.buf)))
+	at := j.end.Add(int64(len(j.buf))) - int64(len(j.buf))
+	j.note(at, &Frame{First: first, Count: len(lines), Token: token, body: j.buf[headerSize:]})
 	return first, nil
 }
 
@@ -193,16 +211,22 @@ func (j *Journal) IDs() (input, added *roaring.Bitmap) {
 	return roaring.Flip(&j.added, 1, j.last+1), j.added.Clone()
 }
 
+// Barriers returns copies of the sets of tasks that were accepted with a barrier before them.
+func (j *Journal) Barriers() *Barriers {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return &Barriers{All: *j.barriers.All.Clone(), Checks: *j.barriers.Checks.Clone()}
+}
+
+// PendingBarrier returns the barrier that the next added task will have before it. Only the appending
+// goroutine may call it.
+func (j *Journal) PendingBarrier() schema.Barrier { return j.barrier }
+
 // Find returns the first id of the batch with that token, or 0.
-func (j *Journal) Find(token Token) (uint64, error) {
-	for r := j.Reader(); ; {
-		switch frame, err := r.Next(); {
-		case errors.Is(err, io.EOF):
-			return 0, nil
-		case err != nil || frame.Token == token:
-			return frame.First, err
-		}
-	}
+func (j *Journal) Find(token Token) uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return uint64(j.tokens[token])
 }
 
 // Check fails if the file has lost what was appended.
@@ -210,92 +234,3 @@ func (j *Journal) Check() error { return tasklog.Holds(j.file, j.end.Load()) }
 
 // Close closes the file.
 func (j *Journal) Close() error { return j.file.Close() }
-
-// Reader reads a journal's frames in id order.
-type Reader struct {
-	journal *Journal
-	in      *bufio.Reader
-	at      int64 // of the next frame
-	buf     []byte
-}
-
-// Reader starts at the first frame.
-func (j *Journal) Reader() *Reader { return j.readerAt(0) }
-
-// ReaderNear starts at the frame that holds id, or at one shortly before.
-func (j *Journal) ReaderNear(id uint64) *Reader {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	var at int64
-	if after := sort.Search(len(j.places), func(i int) bool { return j.places[i].first > id }); after > 0 {
-		at = j.places[after-1].at
-	}
-	return j.readerAt(at)
-}
-
-func (j *Journal) readerAt(at int64) *Reader {
-	return &Reader{journal: j, at: at, in: bufio.NewReaderSize(&tail{j, at}, 16<<10)}
-}
-
-// Next returns the next frame, or io.EOF. More may follow an Append.
-func (r *Reader) Next() (Frame, error) {
-	left := r.journal.end.Load() - r.at
-	if left < headerSize {
-		return Frame{}, io.EOF
-	}
-	header, err := r.in.Peek(headerSize)
-	if err != nil {
-		return Frame{}, err
-	}
-	size := headerSize + bodySize(header)
-	if size > maxBody {
-		return Frame{}, r.damaged()
-	} else if int64(size) > left {
-		return Frame{}, io.EOF
-	}
-	r.buf = slices.Grow(r.buf[:0], size)[:size]
-	if _, err := io.ReadFull(r.in, r.buf); err != nil {
-		return Frame{}, err
-	}
-	frame, err := parseFrame(r.buf)
-	if err != nil {
-		return Frame{}, r.damaged()
-	}
-	r.at += int64(size)
-	return frame, nil
-}
-
-func (r *Reader) damaged() error {
-	return fmt.Errorf("%s is damaged at byte %d: %w", r.journal.file.Name(), r.at, errFrame)
-}
-
-// wholeFrameFollows tells damage in the middle, past which accepted tasks
-// remain, from a tail that a crash tore.
-func (r *Reader) wholeFrameFollows(size int64) bool {
-	rest := make([]byte, min(size-r.at, maxBody))
-	n, _ := r.journal.file.ReadAt(rest, r.at) // a short read only shortens the search
-	for rest = rest[:n]; len(rest) > headerSize; rest = rest[1:] {
-		if end := headerSize + bodySize(rest); end > headerSize && end <= len(rest) {
-			if frame, err := parseFrame(rest[:end]); err == nil && frame.Added() {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// tail reads a journal's bytes up to its current end.
-type tail struct {
-	journal *Journal
-	at      int64
-}
-
-func (t *tail) Read(p []byte) (int, error) {
-	p = p[:max(0, min(int64(len(p)), t.journal.end.Load()-t.at))]
-	if len(p) == 0 {
-		return 0, io.EOF
-	}
-	n, err := t.journal.file.ReadAt(p, t.at)
-	t.at += int64(n)
-	return n, err
-}

@@ -2,6 +2,7 @@ package jobdir
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -99,8 +100,8 @@ func TestTheJournalGivesBackTasksAndWhereTheyCameFrom(t *testing.T) {
 					t.Fatalf("task %d, added %v: input %v, added %v", id, w.added[i], input, added)
 				}
 			}
-			if found, err := j.Find(Token{15: byte(i + 1)}); err != nil || w.added[i] && found != uint64(first) || !w.added[i] && found != 0 {
-				t.Fatalf("the token of batch %d finds %d, %v", i, found, err)
+			if found := j.Find(Token{15: byte(i + 1)}); w.added[i] && found != uint64(first) || !w.added[i] && found != 0 {
+				t.Fatalf("the token of batch %d finds %d", i, found)
 			}
 		}
 		if last, count := j.Count(); last != input.GetCardinality()+count || count != added.GetCardinality() {
@@ -157,7 +158,7 @@ func TestDamageNeverCutsOffAddedTasksThatAreWhole(t *testing.T) {
 	})
 }
 
-func TestReadersFollowAppendsAndStartNearAnID(t *testing.T) {
+func TestReadersFollowAppends(t *testing.T) {
 	d := newDir(t)
 	j, other := reopen(t, d), reopen(t, d)
 	defer j.Close()
@@ -174,11 +175,44 @@ func TestReadersFollowAppendsAndStartNearAnID(t *testing.T) {
 			t.Fatalf("got tasks %d to %d, %v; want from %d", frame.First, frame.End(), err, id)
 		}
 	}
-	for id := uint64(1); id <= tasks; id++ {
-		if frame, err := j.ReaderNear(id).Next(); err != nil || frame.First > id || frame.First+6 <= id {
-			t.Errorf("near task %d is %d, %v", id, frame.First, err)
+}
+
+func TestAnyTasksCanBeFetchedInAnyOrder(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		j := reopen(t, newDir(t))
+		defer j.Close()
+		var all []schema.Line
+		for batch := range rapid.IntRange(1, 12).Draw(rt, "batches") {
+			lines := make([]schema.Line, rapid.IntRange(1, 9).Draw(rt, "lines"))
+			for i := range lines {
+				size := rapid.SampledFrom([]int{1, 200, placeEvery, fetchBytes / 3}).Draw(rt, "size")
+				lines[i] = schema.Line{
+					Number: int64(len(all) + i), Text: fmt.Sprintf("%*d", size, len(all)+i), Fault: strings.Repeat("f", i%2),
+					Barrier: schema.Barrier(rapid.IntRange(0, 2).Draw(rt, "barrier")),
+				}
+			}
+			_, err := j.Append(lines, Token{byte(batch % 2)})
+			must(t, err)
+			_, err = j.AppendBatch(&schema.Batch{Token: Token{9, byte(batch)}})
+			must(t, err)
+			all = append(all, lines...)
 		}
-	}
+		fetcher, barriers := j.Fetcher(), j.Barriers()
+		for ids := rapid.SliceOf(rapid.Uint32Range(1, uint32(len(all)))).Draw(rt, "ids"); len(ids) > 0; {
+			got, err := fetcher.Fetch(nil, ids)
+			must(t, err)
+			for i, line := range got {
+				id := ids[i]
+				if line != all[id-1] || barriers.All.Contains(id) != (line.Barrier > 0) || barriers.Checks.Contains(id) != (line.Barrier == schema.BarrierCheck) {
+					rt.Fatalf("task %d is not as it was appended", id)
+				}
+			}
+			ids = ids[len(got):]
+		}
+		if _, err := fetcher.Fetch(nil, []uint32{uint32(len(all) + 1)}); err == nil {
+			rt.Fatal("a task past the end was fetched")
+		}
+	})
 }
 
 func TestAFullJournalRefusesTheWholeBatch(t *testing.T) {

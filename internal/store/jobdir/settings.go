@@ -1,16 +1,18 @@
 package jobdir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"salvo/internal/input/sweep"
 	"salvo/internal/store/tally"
 	"salvo/schema"
 )
@@ -22,14 +24,19 @@ type Settings struct {
 	UID     string              // tells this job from all others; empty until the first start
 	Folder  string              // where tasks run, and relative paths start
 	Dir     string              // where the job directory was at the last start
-	Input   *sweep.Input        // nil if every task was added
+	Input   msgpack.RawMessage  `msgpack:",omitempty"` // as package sweep encodes it; empty if every task was added
 	Flags   map[string][]string // the flags of run that resume and replay repeat
 	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
 	Stages  []Stage             // of the input, if an edit has made them differ from the journal's
 	Replays []Replay
-	Cancels []Cancel
+
+	// Cancelled has tasks that are to end as cancelled, and may have some that have ended.
+	Cancelled *roaring.Bitmap
+	// These are for tasks that the input had not yet given: their ids, or else filters.
+	CancelledUnread *roaring.Bitmap
+	Cancels         []Cancel
 }
 
 // Stage is the tasks between two barriers.
@@ -59,6 +66,15 @@ type Cancel struct {
 	// Tasks with higher ids, and those of later replays, came after it.
 	LastInput, LastAdded uint64
 	Replays              int
+}
+
+// Clone returns a copy that can be edited, and that has no nil sets. It shares Removed and the sets of
+// its stages and replays, which are only ever replaced.
+func (s Settings) Clone() *Settings {
+	s.Flags, s.Replays, s.Cancels = maps.Clone(s.Flags), slices.Clone(s.Replays), slices.Clone(s.Cancels)
+	s.Removed = cmp.Or(s.Removed, roaring.New())
+	s.Cancelled, s.CancelledUnread = cmp.Or(s.Cancelled, roaring.New()).Clone(), cmp.Or(s.CancelledUnread, roaring.New()).Clone()
+	return &s
 }
 
 // Close takes out the flags that keep a job waiting for more tasks.

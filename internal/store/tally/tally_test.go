@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
+	"salvo/internal/coordinator/ledger"
 	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
@@ -134,6 +135,7 @@ func TestTallyAgreesWithTheLastRows(t *testing.T) {
 						task.Replay = m.last[task.ID].Replay
 					}
 					r := task.Result(statuses[(int(id)+offset)%len(statuses)], word((int(id)+step)%causes))
+					r.Final = ledger.IsFinal(&task, r.Status)
 					m.last[r.ID] = r
 					log.Add(&r, nil)
 					tally.Add(&r)
@@ -163,6 +165,7 @@ func TestNextAcrossRetriesAndReplays(t *testing.T) {
 			t.Fatalf("attempt, retry and replay are %s, want %s", got, want)
 		}
 		r := task.Result(status, "")
+		r.Final = ledger.IsFinal(&task, status)
 		tally.Add(&r)
 	}
 	step(schema.Failure, "1 0 0")

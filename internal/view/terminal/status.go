@@ -97,7 +97,8 @@ type CoreUse struct {
 func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	usage, groups := t.Usage(), t.Groups()
 	s := Status{
-		Dir: dir, State: run.State, Reason: run.Reason, cause: run.Cause, JobID: run.JobID, Scheduler: run.Scheduler,
+		Dir: dir, State: run.State, Reason: cmp.Or(run.Reason, when(run.State == schema.Running, "%s", run.Waiting)),
+		cause: run.Cause, JobID: run.JobID, Scheduler: run.Scheduler,
 		Host: run.Host, PID: run.PID, Started: run.Started, Updated: run.Updated, Deadline: run.Deadline,
 		Counting: run.Counting, Open: run.Open, Missing: append([]string{}, run.Missing...),
 		Seconds: max(0, run.Updated.Sub(run.Started).Round(time.Millisecond).Seconds()),

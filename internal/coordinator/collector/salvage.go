@@ -1,0 +1,63 @@
+package collector
+
+import (
+	"context"
+
+	"salvo/broker"
+	"salvo/internal/coordinator/ledger"
+	"salvo/schema"
+)
+
+// Salvage logs the results that earlier starts left in their result streams,
+// so that those tasks need not run again, and returns how many it found. taskOf returns the task
+// that has an id today, or nil: a power cut may have taken it from the journal, and its id may
+// then have gone to another. Output that was stored but perhaps not synced is left out.
+func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(id uint64) (*schema.Task, error)) (int, error) {
+	var rows []ledger.Row
+	var count, bytes int
+	gathered := map[uint64]bool{}
+	commit := func() error {
+		if len(rows) == 0 {
+			return nil
+		}
+		err := c.append(rows)
+		count, rows, bytes = count+len(rows), nil, 0
+		clear(gathered)
+		return err
+	}
+	keep := func(report *schema.Report) error {
+		for i := range report.Attempts {
+			attempt := &report.Attempts[i]
+			if gathered[attempt.Result.ID] || bytes > groupBytes {
+				if err := commit(); err != nil {
+					return err
+				}
+			}
+			r := &attempt.Result
+			if hasStoredOutput(r) || !c.isNext(r) {
+				continue
+			}
+			task, err := taskOf(r.ID)
+			if err != nil {
+				return err
+			}
+			if task != nil && task.Command == r.Command {
+				task.Retry = r.Retry
+				r.Final = ledger.IsFinal(task, r.Status)
+				rows, gathered[r.ID] = append(rows, ledger.Row{Attempt: attempt}), true
+				bytes += len(attempt.Output) + len(r.Command) + len(r.Output)
+			}
+		}
+		return nil
+	}
+	err := b.Salvage(ctx, keep, commit)
+	return count, err
+}
+
+// isNext reports whether r is of an attempt that the log lacks.
+func (c *Collector) isNext(r *schema.Result) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	attempt, _, _ := c.tally.Next(r.ID)
+	return !c.tally.Done(r.ID) && r.Attempt >= attempt
+}

@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"salvo/schema"
+)
+
+// Held returns the tasks that workers hold and that a filter selects.
+func (l *Ledger) Held(filter schema.Filter) *roaring.Bitmap {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ids := roaring.New()
+	for _, a := range l.assignments {
+		for i := 0; i < len(a.Tasks) && a.holder != nil; i++ {
+			row := a.Tasks[i].Result(schema.Cancelled, "")
+			if row.Host = a.holder.host; !a.states[i].settled && filter.Match(&row) {
+				ids.Add(uint32(row.ID))
+			}
+		}
+	}
+	return ids
+}
+
+// Cancel ends tasks, wherever they are. Unclaimed ones are recalled, and the selector gives
+// them their verdict. It returns the workers that hold others, and now have new Orders.
+func (l *Ledger) Cancel(ids *roaring.Bitmap) (workers []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	holders := map[string]bool{}
+	for _, a := range l.assignments {
+		if !ids.IntersectsWithInterval(a.Tasks[0].ID, a.Tasks[len(a.Tasks)-1].ID+1) {
+			continue
+		}
+		for i := range a.Tasks {
+			if a.states[i].settled || !ids.Contains(uint32(a.Tasks[i].ID)) {
+				continue
+			}
+			if a.states[i].cancelled = true; a.holder == nil {
+				a.queue.cancelled = true
+			} else {
+				a.holder.noteCancelled(a)
+				holders[a.holderID] = true
+			}
+		}
+	}
+	l.config.Selector.Cancel(ids)
+	l.releaseSuspects(ids.Contains)
+	return slices.Collect(maps.Keys(holders))
+}
+
+func (w *worker) noteCancelled(a *assignment) {
+	if w.cancelled == nil {
+		w.cancelled = map[uint64]*assignment{}
+	}
+	w.cancelled[a.ID] = a
+}
+
+// Orders fills in the ledger's part of a worker's orders.
+func (l *Ledger) Orders(workerID string, orders *schema.Orders) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := l.worker(workerID)
+	for _, a := range w.cancelled {
+		for i, state := range a.states {
+			if state.cancelled && !state.settled {
+				orders.Cancel = append(orders.Cancel, schema.Ref{Assignment: a.ID, Index: i})
+			}
+		}
+	}
+	if l.haltAfter > 0 {
+		if orders.MayFail = w.failed + l.haltAfter - l.failures; l.failures >= l.haltAfter {
+			orders.Mode = max(orders.Mode, schema.Hold)
+		}
+	}
+}
+
+// Halts sets how many tasks may fail for good before the job halts, or 0 for any number. It
+// returns how many have, and whether that is enough.
+func (l *Ledger) Halts(after int) (failures int, halts bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.haltAfter = after
+	return l.failures, after > 0 && l.failures >= after
+}

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"salvo/internal/node/slots"
+	"salvo/producer/selector"
+)
+
+const (
+	// After a recall, one that can wait does so for recallPause, and for recallCost more for
+	// each assignment. That keeps recalls to a small share of the publisher's time.
+	recallPause = 250 * time.Millisecond
+	recallCost  = time.Millisecond
+	// Beyond keptQueues, one that has had no task for queueIdle is deleted. Each costs a
+	// consumer, and a pull on each of its workers.
+	keptQueues = 8
+	queueIdle  = 2 * time.Second
+)
+
+// Plan says what is to become of one queue's part of the stream.
+type Plan struct {
+	Recall int  // take back so many assignments, which are all that are unclaimed
+	Delete bool // the selector has forgotten the queue
+}
+
+// Plan decides for one of so many queues. Tasks are recalled if some were cancelled, if a
+// worker that is about to be told of the queue cannot run them, if no worker pulls them, or if
+// they move slowly and stand before tasks that should go first.
+func (l *Ledger) Plan(of selector.Queue, queues int, now time.Time) Plan {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	q := l.queue(of.ID)
+	if of.Waiting > 0 || q.open > 0 || q.used.IsZero() {
+		q.used = now
+	}
+	if q.messages == 0 {
+		q.cancelled = false
+		l.config.Selector.Drained(of.ID)
+		if queues > keptQueues && now.Sub(q.used) > queueIdle && l.config.Selector.Drop(of.ID) {
+			delete(l.queues, of.ID)
+			return Plan{Delete: true}
+		}
+		return Plan{}
+	}
+	inTheWay := of.Again && q.first > 0 && now.Sub(q.stream.Front().published) > slots.MaxWait/2
+	if q.cancelled || of.Misfits || now.After(q.nextRecall) && (len(of.Workers) == 0 || inTheWay) {
+		q.cancelled, q.nextRecall = false, now.Add(recallPause+time.Duration(q.messages)*recallCost)
+		return Plan{Recall: q.messages}
+	}
+	return Plan{}
+}
+
+// Recalled gives back to the selector the assignments that the coordinator has drawn from a
+// queue itself, so that no worker has them. Those that it drew as redeliveries had gone to a
+// worker before.
+func (l *Ledger) Recalled(queue int, drawn, redelivered []uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.config.Selector.Drained(queue)
+	slices.Sort(drawn)
+	for _, id := range slices.Backward(drawn) {
+		a := l.assignments[id]
+		if a == nil || !a.streamed {
+			continue
+		}
+		var ids []uint32
+		for i := range a.Tasks {
+			if l.settle(a, i) {
+				ids = append(ids, uint32(a.Tasks[i].ID))
+				l.open.remove(load{1, a.Tasks[i].Weight()})
+			}
+		}
+		l.config.Selector.PutBack(queue, a.source, a.again, ids)
+	}
+	l.noteRedelivered(redelivered)
+}

@@ -1,0 +1,61 @@
+package slots
+
+import (
+	"time"
+
+	"salvo/schema"
+)
+
+// Demand is all that decides where a task may run.
+type Demand struct {
+	schema.Resources
+	MaxTime time.Duration // 0 for no limit
+	Avoid   HostGroup     // where its last attempt failed; 0 for none
+}
+
+// DemandOf returns the demand of a task that avoids no host.
+func DemandOf(task *schema.Task) Demand {
+	return Demand{Resources: task.Resources, MaxTime: task.MaxTime}
+}
+
+// HostGroup numbers a set of hosts, from 1 to HostGroups. A retry avoids the group of
+// the host on which it failed. Each group to avoid costs a queue, so there are few.
+type HostGroup uint8
+
+// HostGroups is the number of groups. In a fleet no larger, each host is one.
+const HostGroups = 16
+
+// Supply is all that decides which tasks a worker may run.
+type Supply struct {
+	Capacity schema.Resources
+	Deadline time.Time // by which its tasks must have ended; zero for none
+	Group    HostGroup
+}
+
+// Eligible reports whether a task may start on a worker now, once the worker has room.
+// It is the only such rule: a new kind of resource or constraint belongs here. A worker
+// that is eligible for a demand must be so for every lesser one.
+func Eligible(task Demand, worker Supply, now time.Time) bool {
+	return task.Fits(worker.Capacity) &&
+		(task.MaxTime == 0 || worker.Deadline.IsZero() || task.MaxTime <= worker.Deadline.Sub(now)) &&
+		(task.Avoid == 0 || task.Avoid != worker.Group)
+}
+
+// Least returns the greatest demand that is no more than d or other in any respect.
+// It avoids what d does.
+func (d Demand) Least(other Demand) Demand {
+	d.Resources = schema.Resources{Cores: min(d.Cores, other.Cores), Memory: min(d.Memory, other.Memory), GPUs: min(d.GPUs, other.GPUs)}
+	d.MaxTime = min(d.MaxTime, other.MaxTime)
+	return d
+}
+
+// Most returns the least demand that covers both d and other. It avoids what d does.
+func (d Demand) Most(other Demand) Demand {
+	d.Resources, d.MaxTime = Most(d.Resources, other.Resources), max(d.MaxTime, other.MaxTime)
+	return d
+}
+
+// Most returns the larger of each resource.
+func Most(a, b schema.Resources) schema.Resources {
+	return schema.Resources{Cores: max(a.Cores, b.Cores), Memory: max(a.Memory, b.Memory), GPUs: max(a.GPUs, b.GPUs)}
+}

@@ -1,0 +1,64 @@
+package jobdir
+
+import (
+	"fmt"
+
+	"salvo/schema"
+)
+
+// fetchBytes is about how much text one Fetch returns.
+const fetchBytes = 1 << 20
+
+// Fetcher reads a journal's tasks by id. It is fastest when the ids rise from one call to the
+// next. It is not safe for concurrent use.
+type Fetcher struct {
+	reader *Reader
+	frame  Frame
+	next   uint64 // the id of the record that rest starts with
+	rest   []byte // of the frame's body
+
+	records []record
+	content []byte
+}
+
+// Fetcher returns a new Fetcher.
+func (j *Journal) Fetcher() *Fetcher { return &Fetcher{reader: j.Reader()} }
+
+// Fetch appends to lines the tasks with these ids, or just the first few if their text is long.
+// They share memory only with one another, so that a few tasks do not keep a whole frame alive.
+func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error) {
+	f.records, f.content = f.records[:0], f.content[:0]
+	var r record
+	for i := 0; i < len(ids) && len(f.content) < fetchBytes; i++ {
+		id := uint64(ids[i])
+		if id < f.next || id >= f.frame.End() {
+			if err := f.seek(id); err != nil {
+				return nil, fmt.Errorf("read task %d from the journal: %w", id, err)
+			}
+		}
+		for ; f.next <= id; f.next++ {
+			f.rest = r.read(f.rest)
+		}
+		f.records, f.content = append(f.records, r), append(f.content, r.content...)
+	}
+	content := string(f.content)
+	for i := range f.records {
+		size := len(f.records[i].content)
+		lines, content = append(lines, f.records[i].line(content[:size])), content[size:]
+	}
+	return lines, nil
+}
+
+// seek goes to the start of the frame that holds id.
+func (f *Fetcher) seek(id uint64) (err error) {
+	if id < f.frame.First || id >= f.frame.End() {
+		if at := f.reader.journal.placeOf(id); id < f.frame.First || at > f.reader.at || f.frame.First == 0 {
+			f.reader.moveTo(at)
+		}
+		for f.frame = (Frame{}); id >= f.frame.End() && err == nil; {
+			f.frame, err = f.reader.Next()
+		}
+	}
+	f.next, f.rest = f.frame.First, f.frame.body
+	return err
+}

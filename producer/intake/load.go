@@ -1,0 +1,77 @@
+package intake
+
+import (
+	"cmp"
+
+	"salvo/internal/input/taskfile"
+	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+// Loader makes the next attempt of a task from the job's files: its text from the journal, its
+// numbers from the task log, and its limits from the flags and the replays. It is not safe for
+// concurrent use.
+type Loader struct {
+	Journal   *jobdir.Fetcher
+	Tally     func(func(*tally.Tally))
+	Settings  func() *jobdir.Settings
+	Defaults  schema.Task
+	MaxWeight int // of a task that one message can carry
+
+	lines  []schema.Line
+	tasks  []schema.Task
+	faults []string
+}
+
+func (in *Intake) loader() *Loader {
+	c := &in.config
+	return &Loader{Journal: c.Journal.Fetcher(), Tally: c.Tally, Settings: in.settings.Load, Defaults: c.Defaults, MaxWeight: c.MaxWeight}
+}
+
+// Load returns the tasks with these ids, or the first few if their text is long. For each it also
+// returns why it is invalid, or "". Both lists are valid until the next call.
+func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err error) {
+	if l.lines, err = l.Journal.Fetch(l.lines[:0], ids); err != nil {
+		return nil, nil, err
+	}
+	l.tasks, l.faults = l.tasks[:0], l.faults[:0]
+	for i := range l.lines {
+		line := &l.lines[i]
+		task, err := taskfile.Parse(line.Text, l.Defaults)
+		task.ID, task.Line = uint64(ids[i]), line.Number
+		fault := line.Fault
+		switch {
+		case fault != "":
+		case err != nil:
+			fault = err.Error()
+		case task.Weight() > l.MaxWeight:
+			fault = "the task is larger than the " + units.FormatSize(int64(l.MaxWeight)) + " that the NATS server can carry"
+		}
+		l.tasks, l.faults = append(l.tasks, task), append(l.faults, fault)
+	}
+	l.Tally(func(t *tally.Tally) {
+		for i := range l.tasks {
+			task := &l.tasks[i]
+			task.Attempt, task.Retry, task.Replay = t.Next(task.ID)
+		}
+	})
+	if replays := l.Settings().Replays; len(replays) > 0 {
+		for i := range l.tasks {
+			applyLimits(&l.tasks[i], replays)
+		}
+	}
+	return l.tasks, l.faults, nil
+}
+
+// applyLimits gives a task the limits of its replays, the later over the earlier.
+func applyLimits(task *schema.Task, replays []jobdir.Replay) {
+	for _, replay := range replays[:min(task.Replay, len(replays))] {
+		if replay.IDs.Contains(uint32(task.ID)) {
+			task.Cores = cmp.Or(replay.Limits.Cores, task.Cores)
+			task.Memory = cmp.Or(replay.Limits.Memory, task.Memory)
+			task.MaxTime = cmp.Or(replay.Limits.MaxTime, task.MaxTime)
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"salvo/broker"
+	"salvo/schema"
+	"salvo/worker/process"
+)
+
+const (
+	// maxInline is the most output that travels with its result. More is uploaded first, a chunk at a time.
+	maxInline = 64 << 10
+	chunkSize = 256 << 10
+	// maxUploads is how many uploads of one worker are under way at once. The job has a bound of its own.
+	maxUploads = 4
+	// maxRoomWait is the longest wait before the job is asked again for room.
+	maxRoomWait = 100 * time.Millisecond
+)
+
+// entryOf makes the result of an attempt, and sees to its output. If that
+// cannot be kept it sets outcome.Err.
+func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
+	defer outcome.Output.Close()
+	p := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
+	size := outcome.Output.Stdout + outcome.Output.Stderr
+	switch {
+	case outcome.Err != nil || size == 0:
+	case size <= maxInline:
+		p.output, outcome.Err = outcome.Output.AppendTo(nil)
+		p.result.SumOutput(0, p.output)
+	default:
+		p.result.OutputAt, outcome.Err = s.upload(outcome.Output.Reader(), size, &p.result)
+	}
+	if outcome.Err != nil {
+		p.output, p.result.OutputAt, p.result.StdoutBytes, p.result.StderrBytes = nil, schema.Inline, 0, 0
+		p.result.StdoutSum, p.result.StderrSum = 0, 0
+	}
+	return p
+}
+
+// upload sends large output to the collector, and returns its place. It sets the checksums of result.
+func (s *session) upload(output io.Reader, size int64, result *schema.Result) (int64, error) {
+	select {
+	case s.uploads <- struct{}{}:
+		defer func() { <-s.uploads }()
+	case <-s.alive.Done():
+		return 0, s.alive.Err()
+	}
+	room, err := persist(s, broker.Upload, size)
+	for wait := time.Millisecond; err == nil && !room.Granted; wait = min(2*wait, maxRoomWait) {
+		time.Sleep(wait)
+		room, err = persist(s, broker.Upload, size)
+	}
+	buf := make([]byte, min(size, chunkSize))
+	for sent := int64(0); sent < size && err == nil; sent += chunkSize {
+		chunk := schema.Chunk{Upload: room.At, Offset: sent, Data: buf[:min(size-sent, chunkSize)], Last: size-sent <= chunkSize}
+		if _, err = io.ReadFull(output, chunk.Data); err == nil {
+			result.SumOutput(sent, chunk.Data)
+			_, err = persist(s, broker.Store, chunk)
+		}
+	}
+	return room.At, err
+}
+
+// persist asks until the coordinator answers or refuses, or the membership ends.
+func persist[Q, A any](s *session, call broker.Call[Q, A], question Q) (A, error) {
+	for {
+		ctx, cancel := context.WithTimeout(s.alive, s.config.Access.Timeout)
+		answer, err := call.Ask(ctx, s.conn, question)
+		if errors.Is(err, broker.ErrGone) {
+			select { // perhaps only while a cluster fails over
+			case <-ctx.Done():
+			case <-time.After(s.config.Access.Beat()):
+			}
+		}
+		cancel()
+		if err == nil || errors.Is(err, broker.ErrRefused) || s.alive.Err() != nil {
+			return answer, err
+		}
+	}
+}
