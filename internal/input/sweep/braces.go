@@ -30,6 +30,9 @@ var (
 	endsInAtom = regexp.MustCompile(`(?:[^\s(|^*+?/\\` + markerClose + `]|\\.)$`)
 	// endsInClass matches only what a regular expression would have before braces.
 	endsInClass = regexp.MustCompile(`(?:\[[^\[\]\s]+\]|\\[dws]|\(\w+(?:\|\w+)+\))$`)
+	// endsInSigil matches how other programs start their own braces: curl's %{url},
+	// git's @{u} and ^{tree}, and Go's {{.Id}}.
+	endsInSigil = regexp.MustCompile(`[%@^#{]$`)
 	endsInName  = regexp.MustCompile(`[A-Za-z]$`)
 	shellName   = regexp.MustCompile(`\$\{([A-Za-z_]\w*)\}`)
 )
@@ -50,7 +53,8 @@ type surroundings struct {
 	inPattern bool   // the placeholder is inside an extended regular expression
 }
 
-// noteSurroundings fills in the surroundings of the placeholders in a command's arguments.
+// noteSurroundings fills in the surroundings of the placeholders in a command's
+// arguments, and guards those that must not be empty there.
 func (all placeholders) noteSurroundings(args []string) {
 	d, texts := programTexts(args)
 	for _, arg := range args {
@@ -59,9 +63,18 @@ func (all placeholders) noteSurroundings(args []string) {
 				// Code for an inner shell is placed after this, and so has the last word.
 				inProgram := slices.Contains(texts, arg)
 				p.surroundings = surroundings{arg[:at[0]], inProgram, inProgram && d.inPattern(arg[:at[0]])}
+				if !inProgram && isPathEnd(arg[:at[0]], arg[at[1]:]) {
+					p.restrict(notEmpty, "at one end of a path")
+				}
 			}
 		}
 	}
+}
+
+// isPathEnd reports whether a value between two texts is the first or the last
+// name of a path. Left empty, out/{} would be all of out, and {}/bin would be /bin.
+func isPathEnd(before, after string) bool {
+	return before == "" && strings.HasPrefix(after, "/") || strings.HasSuffix(before, "/") && strings.Trim(after, "/*") == ""
 }
 
 // unknown reads braces that name no value. It returns nil if they are surely text,
@@ -123,8 +136,10 @@ func (all placeholders) judge(f fields) error {
 				value = "{" + f.columns[column] + "}"
 			}
 			return fmt.Errorf("%s could be a value or a count in a regular expression; write %s for the value, or {%d,%[3]d} for the count", p.typed, value, n)
-		case p.field != noValue, repeats, p.inProgram && !numbered && !position.MatchString(cutName(p.typed)), p.textBesideValue && hasValue:
-		default:
+		case p.field != noValue, repeats:
+		case position.MatchString(cutName(p.typed)):
+			return p.refusal
+		case !p.inProgram && !endsInSigil.MatchString(p.before) && (!p.textBesideValue || !hasValue):
 			return p.refusal
 		}
 	}

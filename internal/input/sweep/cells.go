@@ -20,8 +20,12 @@ var (
 	numberCell = regexp.MustCompile(`^[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?$`)
 	unitCell   = regexp.MustCompile(`^[(\[]?(?:1/)?` + unitSymbol + `(?:[/*· ]` + unitSymbol + `)*[)\]]?$`)
 	bracketed  = regexp.MustCompile(`^(?:\([^()]*\)|\[[^\[\]]*\])$`)
-	digitRun   = regexp.MustCompile(`\d+`)
-	extension  = regexp.MustCompile(`^\.[A-Za-z][A-Za-z0-9]{0,5}$`)
+	// errorCell is what a spreadsheet saves for a formula that failed.
+	errorCell = regexp.MustCompile(`^#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!)`)
+	// groupedNumber matches 1,300.25 and 1.300,25, and digits grouped by no-break spaces.
+	groupedNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:\.\d{3})+,\d+|(?:[\x{A0}\x{202F}]\d{3})+(?:[.,]\d+)?)$`)
+	digitRun      = regexp.MustCompile(`\d+`)
+	extension     = regexp.MustCompile(`^\.[A-Za-z][A-Za-z0-9]{0,5}$`)
 )
 
 // cellShape returns a text that is the same for two numbers, for two files of one
@@ -86,14 +90,19 @@ func namesColumns(first row, below []row) bool {
 func findUnit(first row, below []row) (unit string, onlyUnits bool) {
 	onlyUnits = true
 	below = slices.DeleteFunc(slices.Clone(below), func(r row) bool { return slices.Equal(r.cells, first.cells) })
+	unnamed := first.cells[0] == "" && len(below) > 0 && below[0].cells[0] != ""
 	for i, cell := range first.cells {
 		known, enclosed := unitCell.MatchString(cell), bracketed.MatchString(cell)
+		overNumbers := allAre(columnCells(below, i), numberCell.MatchString)
 		switch {
 		case numberCell.MatchString(cell):
 			return "", false
-		case known && enclosed, (known || enclosed) && allAre(columnCells(below, i), numberCell.MatchString):
+		case known && enclosed, overNumbers && (known || enclosed || cell == "-" && unnamed):
 			unit = cell
-		case !known && !enclosed && cell != "" && cell != "-":
+		case known, enclosed, cell == "", cell == "-":
+		case overNumbers && unnamed && len(columnCells([]row{first}, i)) > 0:
+			unit, onlyUnits = cell, false
+		default:
 			onlyUnits = false
 		}
 	}

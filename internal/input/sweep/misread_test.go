@@ -34,6 +34,9 @@ func TestUntidyTables(t *testing.T) {
 		{"", "sample,dose\n,(mg)\nant,1\nbee,2\n", clean},
 		{"", "sample,dose\n-,mg/kg\nant,1\n" + bom + "sample,dose\n-,mg/kg\nbee,2\n", clean},
 		{"", "sample,dose\nname,[drops]\nant,1\n", `error: stdin: line 2 looks like a row of units...`},
+		{"", "sample,dose\n,-\nant,1\nbee,2\n", clean},
+		{"", "sample,dose\n,drops\nant,1\n", `error: stdin: line 2 looks like a row of units...`},
+		{"", "sample,dose\nwasp,-\nant,1\n", "x wasp - / x ant 1"},
 		{"", "sample,dose\ncontrol,none\nant,1\n", "x control none / x ant 1"},
 		{"", "sample,dose\nm,s\nant,g\n", "x m s / x ant g"},
 
@@ -68,7 +71,14 @@ func TestUntidyTables(t *testing.T) {
 		{"x", "ant,wild\nbee,wild\n", `error: stdin: line 1 would be the header, but "wild" looks like data...`},
 		{"x {1} {2}", "read1,read2\na_1.fq,a_2.fq\n", "x a_1.fq a_2.fq"},
 
-		{"", "sample;dose;ids\nant;1;0,1\nbee;2,5;2\ncat;\"0,1\";3\n", `x ant 1 / invalid 3: "2,5" has a comma...`},
+		{"", "sample;dose;ids\nant;1;0,1\nbee;2,5;2\ncat;\"0,1\";3\n", `x ant 1 / invalid 3: the cell "2,5" is a number that most programs would read only in part...`},
+		{"", "sample,dose\nant,\"1,300.25\"\n", `invalid 2: the cell "1,300.25" is a number...`},
+		{"", "sample\tdose\nant\t1\u00a0300\n", `invalid 2: the cell "1\u00a0300" is a number...`},
+		{"", "sample,dose\nant,\"0,1\"\n", "x ant '0,1'"},
+		{"", "sample,dose\nant,1\n#N/A,2\n", `x ant 1 / invalid 3: the cell "#N/A" is a spreadsheet's error...`},
+		{"rm -r out/{sample}", "sample,dose\nant,1\n,2\n", "rm -r out/ant / invalid 3: {sample} is empty and at one end of a path..."},
+		{"sh -c 'rm {sample}/*'", "sample,dose\n,2\n", "invalid 2: {sample} is empty and at one end of a path..."},
+		{"sed s/a/{sample}/ in/{sample}/f", "sample,dose\n,2\n", "sed s/a/''/ in/''/f"},
 		{"", "sample;dose\ncat;\"0,1\"\n", "x cat '0,1'"},
 
 		{"x {Dose (ml)}", "Dose (mg)\n1\n", `error: stdin has no column "Dose (ml)" (did you mean "Dose (mg)"?)...`},
@@ -76,6 +86,7 @@ func TestUntidyTables(t *testing.T) {
 		{"x {a} {Time [s]/}", "a,b\n1,2\n", `error: stdin has no column "Time [s]"; its header is...`},
 		{"x {Weight, kg}", "a,b\n1,2\n", `error: stdin has no column "Weight, kg"...`},
 		{"awk '{n++} END {f(n)}' {a} {x,y} {1..3}", "a,b\n1,2\n", "awk '{n++} END {f(n)}' 1 {x,y} {1..3}"},
+		{"inspect -f '{{.Id}}' {a}", "a,b\n1,2\n", "inspect -f '{{.Id}}' 1"},
 		{"x ${sample} {dose}", "sample,dose\nant,1\n", "error: template: ${sample} is a shell variable that nothing here sets..."},
 		{"sample={sample}; x ${sample}", "sample\nant\n", "cmd= sample=ant; x ${sample}"},
 		{"grep -E 'A{3}' {file}", "id,file,note\n1,f,n\n", "error: {3} could be a value or a count in a regular expression; write {note} for the value, or {3,3} for the count"},
@@ -150,6 +161,7 @@ func TestDoubtfulTemplates(t *testing.T) {
 		"x {} {/fq/bam}":             `error: "{/fq/bam}" is a replacement string...`,
 		"x {0#}":                     `error: "{0#}" is a replacement string...`,
 		"x {sample}":                 "error: the template has no placeholder...",
+		"curl  -w  %{http_code}":     "curl -w '%{http_code}' a.fq.gz",
 		"jq  {name}":                 "jq '{name}' a.fq.gz",
 		"trim -o {name}.fq {}":       "trim -o {name}.fq a.fq.gz",
 		"printf '{%s}' {} x{,.bak}":  "printf '{%s}' a.fq.gz x{,.bak}",
@@ -216,7 +228,7 @@ func TestSkippedRowsAreTold(t *testing.T) {
 }
 
 func TestTaskFileIsReadAhead(t *testing.T) {
-	long := strings.Repeat("echo 0123456789 to do \n", previewSize/20)
+	long := strings.Repeat("echo 0123456789 0123456789\n", previewSize/20)
 	dir := folderWith(t, map[string]string{"near": "a\n#SALVO barier\nb\n", "far": long + "#HQ --cpus=2\nb\n", "cd": "a\ncd x\n", "mac": "a\r#c\rb"})
 	if _, err := (Input{File: "near"}).Open(dir, nil); err == nil || !strings.HasPrefix(err.Error(), "near:2: unknown directive") {
 		t.Errorf("Open gives %v", err)

@@ -27,10 +27,10 @@ func (all placeholders) checkJoinedOperators(words []string) error {
 		if i == 0 || operator.MatchString(words[i-1]) {
 			program = word
 		}
-		if i == 0 || operator.MatchString(word) || isProgramText(program, words[:i]) {
+		if i == 0 || operator.MatchString(word) {
 			continue
 		}
-		if found := joinedOperator(word, words[i-1], i == len(words)-1); found != "" {
+		if found := joinedOperator(word, words[i-1], i == len(words)-1); found != "" && !isProgramText(program, words[:i]) {
 			return fmt.Errorf(`the %q in %.60q could be text or the shell's operator; put the whole command in quotes, as in -- 'sort {} >{.}.out; rm {}' or -- "echo '{};'"`,
 				found, all.unmark(word))
 		}

@@ -34,7 +34,7 @@ var (
 func programTexts(args []string) (dialect, []string) {
 	for i, arg := range args {
 		program, rest := strings.TrimRight(path.Base(arg), "0123456789."), args[i+1:]
-		extended := slices.ContainsFunc(rest, extendedFlag.MatchString)
+		extended := (program == "sed" || strings.HasSuffix(program, "grep")) && slices.ContainsFunc(rest, extendedFlag.MatchString)
 		switch {
 		case isShell(arg):
 			if code, ok := shellCode(rest); ok {

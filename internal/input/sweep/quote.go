@@ -56,16 +56,18 @@ func isDigits(text string) bool {
 	return text != "" && strings.Trim(text, "0123456789") == ""
 }
 
-// guard limits the values of a place that no quoting makes safe.
+// guard limits the values of a place where no quoting makes every value safe.
 type guard struct {
 	level level
 	where string // completes "{} is ..."
 }
 
+// level says which values a guard lets through. Each is stricter than the one before.
 type level uint8
 
 const (
 	anyValue level = iota
+	notEmpty
 	plainWords
 	integers
 )

@@ -112,7 +112,7 @@ func (r *rowReader) read() (row, error) {
 		if r.raw, next.marked = bytes.CutPrefix(r.raw, []byte(taskfile.ByteOrderMark)); len(r.raw) == 1 {
 			continue
 		}
-		next.comment = bytes.TrimLeft(r.raw, " ")[0] == '#'
+		next.comment = bytes.TrimLeft(r.raw, " ")[0] == '#' && !errorCell.Match(r.raw)
 		if err := r.split(&next); err != nil || next.width() > 0 {
 			return next, err
 		}

@@ -217,14 +217,30 @@ func (c *tableCursor) fault(r row) string {
 		return joinedFault
 	}
 	for column, cell := range r.cells[:width] {
-		switch {
-		case !c.used[column]:
-		case strings.IndexByte(cell, '\r') >= 0:
-			return fmt.Sprintf("the cell %.40q holds a carriage return; remove it", cell)
-		// Spreadsheets separate with semicolons just where the comma is the decimal mark.
-		case c.separator == ';' && strings.IndexByte(cell, ',') >= 0 && localNumber.MatchString(cell) && !r.isQuoted(cell):
-			return fmt.Sprintf("%.40q has a comma, at which most programs stop reading a number; save the table with decimal points and no thousands separators, or put the cell in double quotes", cell)
+		if c.used[column] {
+			if fault := c.cellFault(r, cell); fault != "" {
+				return fmt.Sprintf("the cell %.40q %s", cell, fault)
+			}
 		}
+	}
+	return ""
+}
+
+// cellFault says why a cell must not reach a command, or is "".
+func (c *tableCursor) cellFault(r row, cell string) string {
+	switch {
+	case strings.IndexByte(cell, '\r') >= 0:
+		return "holds a carriage return; remove it"
+	case cell == "" || cell[0] > '9': // a quick way out for words and most paths
+	case cell[0] != '#' && !strings.ContainsAny(cell, ",\u00a0\u202f"):
+	case errorCell.MatchString(cell) && !r.isQuoted(cell):
+		return "is a spreadsheet's error; mend its formula, or put it in double quotes"
+	// Quotes show that a cell is meant as it stands, unless its comma forced them.
+	case r.isQuoted(cell) && c.separator != ',':
+	// Spreadsheets separate with semicolons just where the comma is the decimal mark.
+	case groupedNumber.MatchString(cell), c.separator == ';' && localNumber.MatchString(cell):
+		return "is a number that most programs would read only in part; save the table with decimal points and no thousands separators. " +
+			"To pass such a cell as it is, put it in double quotes in a table with tabs or semicolons"
 	}
 	return ""
 }

@@ -70,12 +70,12 @@ func TestTables(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	dir := folderWith(t, map[string]string{
-		"t.csv": "id|temp|size|list\n1|280|1,300.25|a,b\n2|280,5|1\u00a0300|0,1,2\n3|1,5|2|\n", "list": "a\nb \nc \n",
+		"t.csv": "id|temp|size|list\n1|280|1,300|a,b\n2|280,5|1|0,1,2\n3|1,5|2|\n", "list": "a\nb \nc \n",
 	})
 	for want, spec := range map[string]Spec{
 		"":                                  {Args: args("x {id} {list}"), Table: "t.csv"},
 		`t.csv:3: "280,5" reaches...`:       {Args: args("x {1} {temp} ::: 1,5"), Table: "t.csv"},
-		`t.csv:2: "1,300.25" reaches...`:    {Args: args("x"), Table: "t.csv"},
+		`t.csv:2: "1,300" reaches...`:       {Args: args("x"), Table: "t.csv"},
 		`list:2: "b " ends with a blank...`: {Args: args("x :::: list")},
 	} {
 		sweep, err := Open(spec, dir, nil)
@@ -103,6 +103,9 @@ func FuzzTable(f *testing.F) {
 			if strings.ContainsAny(line.Text, "\n\r\x00") {
 				t.Fatalf("a task is %q", line.Text)
 			}
+		}
+		if errorCell.MatchString(text) || groupedNumber.MatchString(text) {
+			return
 		}
 		// A cell of several lines with a comma may be refused as rows with stray quotes.
 		if strings.ContainsAny(text, "\r\x00\ufeff") || text != strings.TrimSpace(text) || strings.Contains(text, "\n") && strings.Contains(text, ",") {

@@ -253,9 +253,13 @@ func (t *template) appendNested(buf []byte, p *placeholder, values []string) []b
 	return append(buf, text...)
 }
 
+// refuse says why the guard stops one of the values, or returns "".
 func (p *placeholder) refuse(values []string) string {
 	for _, value := range values {
 		switch value = p.edit.apply(value); {
+		case p.guard.level == notEmpty && value == "":
+			return fmt.Sprintf("%s is empty and %s, which would then name another folder", p.name(), p.guard.where)
+		case p.guard.level == notEmpty:
 		case p.guard.level == integers && !isDigits(strings.TrimPrefix(value, "-")):
 			return fmt.Sprintf("%s is %s, where only a whole number is safe, and %.40q is not one", p.name(), p.guard.where, value)
 		case !taskfile.IsPlain(value):

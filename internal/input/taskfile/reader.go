@@ -60,7 +60,12 @@ func (r *Reader) Read(batch []schema.Line) (int, error) {
 		case end >= 0:
 			text := trimReturns(r.chunk[:end])
 			r.chunk = r.chunk[end+1:]
-			found = r.endLine(text, line)
+			if found = r.isPlain(text); found {
+				r.ended++
+				line.Number, line.Text, line.Fault = r.ended, text, ""
+			} else {
+				found = r.endLine(text, line)
+			}
 		case n > 0:
 			return n, nil
 		case trimReturns(r.chunk) != "":
@@ -106,6 +111,15 @@ func (r *Reader) fill() {
 	n, err := r.src.Read(r.buf[kept:])
 	r.chunk, r.err = string(r.buf[:kept+n]), err
 	r.search = searches{bytes: byteFault(r.chunk) != "", words: mayHoldForeignWord(r.chunk) || strings.Contains(r.chunk, "<<")}
+}
+
+// isPlain is a quick test that a physical line is a task just as it stands.
+func (r *Reader) isPlain(text string) bool {
+	if text == "" || r.start != 0 || r.ended < headLines || r.search != (searches{}) {
+		return false
+	}
+	first, last := text[0], text[len(text)-1]
+	return (isLetter(first) || first == '.' || first == '/') && last > ' ' && last != '\\' && !startsLikeSetUp(text) && !endsLikeOpenBlock(text)
 }
 
 // endLine takes the text up to a line end, and reports whether it filled line.
@@ -184,9 +198,7 @@ func (r *Reader) classify(number int64, text string, search searches, line *sche
 	if search.bytes {
 		fault = byteFault(text)
 	}
-	first := text[0]
-	unusual := first == '#' || isDigit(first) || first == '[' || first == '_' || endsLikeOpenBlock(text) || startsLikeSetUp(text)
-	if (unusual || search.words || number <= headLines) && fault == "" && !r.examine(number, text) {
+	if fault == "" && !r.examine(number, text, search) {
 		return false
 	}
 	line.Number, line.Text, line.Fault = number, text, fault
@@ -195,7 +207,7 @@ func (r *Reader) classify(number int64, text string, search searches, line *sche
 
 // examine takes in a line that may be more than a plain command, and reports
 // whether it is a task.
-func (r *Reader) examine(number int64, text string) bool {
+func (r *Reader) examine(number int64, text string, search searches) bool {
 	var refusal string
 	switch first := text[0]; {
 	case first == '#':
@@ -207,7 +219,10 @@ func (r *Reader) examine(number int64, text string) bool {
 	case isDigit(first), first == '[', first == '_':
 		refusal = findForeign(foreignPrefixes, text)
 	}
-	if refusal = cmp.Or(refusal, ForeignWord(text), openBlock(text)); refusal != "" {
+	if refusal == "" && (search.words || endsLikeOpenBlock(text)) {
+		refusal = cmp.Or(ForeignWord(text), openBlock(text))
+	}
+	if refusal != "" {
 		r.chunk, r.err = "", Notice{number, refusal}
 		return false
 	}

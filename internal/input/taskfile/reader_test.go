@@ -60,6 +60,16 @@ func TestReader(t *testing.T) {
 				t.Errorf("%q:\n%s", text, diff)
 			}
 		}
+		if strings.HasPrefix(text, "\xfe\xff") {
+			continue // UTF-16 cannot follow other text
+		}
+		later := readAll(t, strings.NewReader(strings.Repeat("\n", headLines)+text))
+		for i := range later {
+			later[i].Number -= headLines
+		}
+		if diff := cmp.Diff(want, later); diff != "" {
+			t.Errorf("%q past the first lines:\n%s", text, diff)
+		}
 	}
 }
 
