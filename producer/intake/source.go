@@ -47,8 +47,8 @@ func OpenSource(input sweep.Input, folder string, stdin io.Reader, follow bool) 
 		return nil, err
 	}
 	s.follower = &follower{file: file, text: text, label: input.Label(), closed: make(chan struct{})}
-	s.Opened, err = sweep.Input{}.Open(folder, s.follower)
-	return s, err
+	s.Opened = sweep.OpenStream(input.Label(), s.follower)
+	return s, nil
 }
 
 // Close releases the input's files.

@@ -24,9 +24,15 @@ type openedFile struct {
 	previewed []taskfile.Notice
 }
 
+// OpenStream reads text as a task file, which messages call label. Closing the
+// result leaves text open.
+func OpenStream(label string, text io.Reader) Opened {
+	return &openedFile{Reader: taskfile.NewReader(text), Closer: io.NopCloser(text), label: label}
+}
+
 func openTaskFile(dir, name string, stdin io.Reader) (Opened, error) {
 	if isStdin(name) {
-		return &openedFile{Reader: taskfile.NewReader(stdin), Closer: io.NopCloser(stdin), label: label(name)}, nil
+		return OpenStream(label(name), stdin), nil
 	}
 	file, info, err := openFile(dir, name)
 	if err != nil {
