@@ -13,6 +13,8 @@ const (
 	windowRows = 1 << 17
 	// windowText bounds the lines held in memory. Others are read a second time.
 	windowText = 32 << 20
+	// longestHeld bounds one held line. A second read costs little beside a longer one.
+	longestHeld = 4 << 10
 )
 
 // Which says which of a task's rows a Walk visits.
@@ -86,7 +88,7 @@ func (w *window) load(firstBand, endBand int, extents []extent, end int64, ids *
 			return nil
 		}
 		e := entry{at: at, size: int32(len(line)), previous: w.newest[id-base]}
-		if len(w.text)+len(line) <= windowText {
+		if len(line) <= longestHeld && len(w.text)+len(line) <= windowText {
 			e.at, e.held = int64(len(w.text)), true
 			w.text = append(w.text, line...)
 		}
