@@ -23,6 +23,7 @@ type Terms struct {
 	Pipefail    bool
 	Setup       string
 	Grace       time.Duration
+	GraceGiven  bool  // by the user, so that a short walltime does not cut it
 	OutputLimit int64 // 0 for none
 }
 

@@ -89,7 +89,9 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
 	if !config.Deadline.IsZero() {
-		s.leaveAt = config.Deadline.Add(-min(terms.Grace+goneAfter, time.Until(config.Deadline)/5))
+		margin, grace, err := terms.StopMargin(time.Until(config.Deadline))
+		s.leaveAt, s.fault = config.Deadline.Add(-margin), err
+		n.executor.SetGrace(grace)
 	}
 	if config.Executor == nil {
 		s.limit = min(s.limit, process.MaxConcurrent())

@@ -119,7 +119,7 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	}
 	defer n.executor.Close()
 	s := newSession(config, conn, n, terms)
-	if config.Executor == nil {
+	if config.Executor == nil && s.fault == nil {
 		process.EndStrays(terms.UID)
 		s.fault = n.prepare(ctx, terms)
 	}

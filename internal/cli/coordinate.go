@@ -38,7 +38,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 		Allocation: allocation, NoLocalWorker: f.noLocalWorker, Invites: f.listen != "",
 		Terms: schema.Terms{
 			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Pipefail: f.pipefail, Setup: f.setup,
-			StartAnyway: f.startAnyway, Grace: time.Duration(f.grace), OutputLimit: int64(f.outputLimit),
+			StartAnyway: f.startAnyway, Grace: time.Duration(f.grace), GraceGiven: f.graceGiven, OutputLimit: int64(f.outputLimit),
 		},
 		Broker: broker.Config{
 			Timeout: time.Duration(f.silent), Store: f.store, URLs: urls, Site: f.site,

@@ -16,6 +16,7 @@ import (
 	"salvo/internal/coordinator"
 	"salvo/internal/input/sweep"
 	"salvo/internal/units"
+	"salvo/schema"
 )
 
 // Limits on flags, which docs/limits.md lists.
@@ -42,6 +43,7 @@ type runFlags struct {
 	outputLimit                         sizeValue
 	hosts, scheduler, listen, setup     string
 	pin, noLocalWorker, startAnyway     bool
+	graceGiven                          bool // set by validate
 	reserveCores, assignmentSize        int
 	store, nats                         string
 	notify                              []string
@@ -139,7 +141,16 @@ func (f *runFlags) validate(flags *pflag.FlagSet) error {
 	case (f.site.Certificate == "") != (f.site.Key == ""):
 		return errors.New("--nats-tlscert and --nats-tlskey go together")
 	}
-	return nil
+	f.graceGiven = flags.Changed("grace")
+	return f.checkGrace(f.walltime)
+}
+
+// checkGrace refuses a --grace that leaves no time to run within a limit, where 0 is none.
+func (f *runFlags) checkGrace(limit timeValue) (err error) {
+	if limit > 0 {
+		_, _, err = schema.Terms{Grace: time.Duration(f.grace), GraceGiven: f.graceGiven}.StopMargin(time.Duration(limit))
+	}
+	return err
 }
 
 // storedFlags returns what later starts are to repeat.

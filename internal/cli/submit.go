@@ -85,7 +85,7 @@ job's number. It takes the flags of run. Submit again to carry on after a stop.`
 
 func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt int) error {
 	input, err := f.run.source.resolve(args, dashAt)
-	if err = cmp.Or(err, f.run.validate(f.set)); err != nil {
+	if err = cmp.Or(err, f.run.validate(f.set), f.run.checkGrace(f.time)); err != nil {
 		return err
 	}
 	planner, err := a.newPlanner(ctx, f)

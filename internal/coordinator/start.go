@@ -91,7 +91,9 @@ func (j *job) start(ctx context.Context) error {
 			return err
 		}
 	}
-	j.setDeadline(<-deadline)
+	if err := j.setFirstDeadline(<-deadline); err != nil {
+		return err
+	}
 	if err := j.serve(); err != nil {
 		return err
 	}

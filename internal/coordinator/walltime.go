@@ -20,6 +20,15 @@ func (j *job) findDeadline(ctx context.Context) time.Time {
 	return deadline
 }
 
+// setFirstDeadline refuses a grace for which the walltime has no room.
+func (j *job) setFirstDeadline(deadline time.Time) error {
+	if _, _, err := j.config.Terms.StopMargin(deadline.Sub(j.run.Started)); err != nil && !deadline.IsZero() {
+		return err
+	}
+	j.setDeadline(deadline)
+	return nil
+}
+
 func (j *job) setDeadline(deadline time.Time) {
 	j.mu.Lock()
 	j.run.Deadline = deadline
@@ -37,8 +46,9 @@ func (j *job) stopTime() (at time.Time, grace time.Duration) {
 	if j.run.Deadline.IsZero() {
 		return time.Time{}, 0
 	}
-	margin := min(j.config.Terms.Grace+leaveWithin, max(j.run.Deadline.Sub(j.run.Started), 0)/5)
-	return j.run.Deadline.Add(-margin), min(j.config.Terms.Grace, max(margin-leaveWithin, margin/2))
+	// A limit that is lowered while the job runs can no longer be refused.
+	margin, grace, _ := j.config.Terms.StopMargin(j.run.Deadline.Sub(j.run.Started))
+	return j.run.Deadline.Add(-margin), grace
 }
 
 func (j *job) watchDeadline(ctx context.Context) {
