@@ -25,9 +25,14 @@ linters:
           deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
         base:
           list-mode: lax
-          files: ["!$test", "${base-path}/{broker,internal/node,producer/selector}/**"]
+          files: ["!$test", "${base-path}/{internal/node,producer/selector}/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/node/slots]
+        broker:
+          list-mode: lax
+          files: ["!$test", "${base-path}/broker/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/units, salvo/broker]
         input:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/input/**"]
