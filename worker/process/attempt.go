@@ -118,6 +118,9 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 	p := a.slot.poller
 	if tasks.pidfds {
 		a.pidfd = openPidfd(a.pid)
+		if a.awaitBriefly() && reap(a.pid, &status, &usage) {
+			return status, usage
+		}
 		a.polling = a.pidfd < 0 || p.add(a.pidfd, unix.EPOLLIN|unix.EPOLLONESHOT) != nil
 	}
 	a.watchOutput()
@@ -224,7 +227,7 @@ func (a *attempt) kill(cause Cause) {
 
 func (a *attempt) watchOutput() {
 	for i := range a.captures {
-		if c := &a.captures[i]; c.read >= 0 {
+		if c := &a.captures[i]; c.read >= 0 && !c.watched {
 			c.watched = a.slot.poller.add(c.read, unix.EPOLLIN) == nil
 			a.polling = a.polling || !c.watched
 		}
@@ -252,6 +255,7 @@ func (a *attempt) collectOutput() {
 	stdout.drain(a.slot.poller)
 	stderr.drain(a.slot.poller)
 	a.closePipes()
+	a.slot.brief = a.outcome.Elapsed < briefTime && max(stdout.size, stderr.size) < pipeSize/2
 
 	output, err := newOutput(stdout.stream, stderr.stream, stdout.limit)
 	a.outcome.Output = output

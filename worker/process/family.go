@@ -90,6 +90,7 @@ func (f *family) enlist() (err error) {
 				unix.CloseOnExec(fd) // what this process inherited is not for tasks
 			}
 		}
+		makeBriefRoom()
 		reserveThreads()
 		f.pid, f.group = os.Getpid(), unix.Getpgrp()
 		pidfd := openPidfd(f.pid)

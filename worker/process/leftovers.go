@@ -28,6 +28,7 @@ const (
 // all have the rest of the grace: a shell dies at once, while the program that it
 // started may be saving its state.
 func (a *attempt) endLeftovers(ctx context.Context) {
+	a.watchOutput()
 	s := sorter{attempt: a, began: time.Now(), readerBusy: time.Now(), killed: map[int]time.Time{}}
 	for {
 		left := tasks.membersOf(a)

@@ -201,6 +201,7 @@ type slot struct {
 	poller  *poller
 	killed  atomic.Bool
 
+	brief   bool // its last task ended within briefTime, with too little output to fill a pipe
 	surplus bool // its task found no room, so its descriptors are better freed
 	stuck   bool // its last process outlasted KILL, and may still run on the starter's memory
 }

@@ -1,0 +1,41 @@
+package process
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// briefTime is under the 10 ms after which the runtime preempts a goroutine.
+const briefTime = 8 * time.Millisecond
+
+// briefRoom is how many more attempts may keep one of the runtime's processors
+// while they wait.
+var briefRoom atomic.Int32
+
+// makeBriefRoom adds a processor, which is always left for other goroutines.
+func makeBriefRoom() {
+	processors := runtime.GOMAXPROCS(0)
+	runtime.GOMAXPROCS(processors + 1)
+	briefRoom.Store(int32(processors))
+}
+
+// awaitBriefly waits for a leader that is likely to exit soon, and reports whether
+// it did. The kernel then wakes this very thread. Through the runtime's poller, the
+// exit would wake another thread first.
+func (a *attempt) awaitBriefly() bool {
+	if !a.slot.brief || a.pidfd < 0 {
+		return false
+	}
+	defer briefRoom.Add(1)
+	if briefRoom.Add(-1) < 0 {
+		return false
+	}
+	// The signal with which the runtime stops the world ends this call too.
+	fd, timeout := unix.PollFd{Fd: int32(a.pidfd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(briefTime))
+	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	return errno == 0 && n == 1
+}
