@@ -108,8 +108,9 @@ type Report struct {
 
 // Room answers a worker that asks to upload output too large for a Report.
 type Room struct {
-	Granted bool  // if not, too many uploads are under way: ask again soon
-	At      int64 // where the output goes in the job's output file
+	TooLarge bool  // the output would take more than its share of the job's disk: do not ask again
+	Granted  bool  // if not, too many uploads are under way: ask again soon
+	At       int64 // where the output goes in the job's output file
 }
 
 // Chunk is a piece of an upload.

@@ -21,6 +21,8 @@ const (
 	maxRoomWait = 100 * time.Millisecond
 )
 
+var errTooLarge = errors.New("the output is too large for the job's disk")
+
 // entryOf makes the result of an attempt, and sees to its output. If that
 // cannot be kept it sets outcome.Err.
 func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
@@ -34,6 +36,10 @@ func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
 		p.result.SumOutput(0, p.output)
 	default:
 		p.result.OutputAt, outcome.Err = s.upload(outcome.Output.Reader(), size, &p.result)
+	}
+	if errors.Is(outcome.Err, errTooLarge) {
+		outcome.FailForOutput("the job directory") // what it keeps travels with the result
+		return s.entryOf(t, outcome)
 	}
 	if outcome.Err != nil {
 		p.output, p.result.OutputAt, p.result.StdoutBytes, p.result.StderrBytes = nil, schema.Inline, 0, 0
@@ -51,9 +57,12 @@ func (s *session) upload(output io.Reader, size int64, result *schema.Result) (i
 		return 0, s.alive.Err()
 	}
 	room, err := persist(s, broker.Upload, size)
-	for wait := time.Millisecond; err == nil && !room.Granted; wait = min(2*wait, maxRoomWait) {
+	for wait := time.Millisecond; err == nil && !room.Granted && !room.TooLarge; wait = min(2*wait, maxRoomWait) {
 		time.Sleep(wait)
 		room, err = persist(s, broker.Upload, size)
+	}
+	if room.TooLarge {
+		return 0, errTooLarge
 	}
 	buf := make([]byte, min(size, chunkSize))
 	for sent := int64(0); sent < size && err == nil; sent += chunkSize {

@@ -29,7 +29,7 @@ const (
 var errTooLarge = errors.New("the output is too large for its disk")
 
 // Output is what a task wrote. The zero value is empty. Copies share their
-// files, so Close one of them once.
+// files, so closing one closes them all.
 type Output struct {
 	Stdout, Stderr int64 // bytes kept
 	Dropped        int64 // bytes cut from the middle by the limit

@@ -155,7 +155,7 @@ func TestUploadsTakeTurnsAndADeadOneGivesUpItsTurn(t *testing.T) {
 	if !granted() || granted() {
 		t.Error("the end of an upload must make room for just one")
 	}
-	if j.uploads.heard[0] = time.Now().Add(-2 * uploadIdle); !granted() {
+	if j.uploads.active[0] = (upload{heard: time.Now().Add(-2 * uploadIdle)}); !granted() {
 		t.Error("an upload that has fallen silent keeps its turn")
 	}
 	if pack, err := os.ReadFile(j.dir.Files().Pack); err != nil || string(pack[3:6]) != "abc" {

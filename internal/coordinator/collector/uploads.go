@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"salvo/schema"
 )
 
@@ -16,27 +18,43 @@ const (
 	uploadIdle = 5 * time.Second
 )
 
-// uploads holds, by its place in the pack, when each upload under way was last heard of.
-type uploads struct {
-	mu    sync.Mutex
-	heard map[int64]time.Time
-	busy  bool // a chunk is being written, so others may be waiting their turn
+// upload is one that is under way.
+type upload struct {
+	heard time.Time // when it began, or its last chunk came
+	left  int64     // bytes yet to come
 }
 
-// Reserve makes room for large output, unless too many uploads are under way.
+// uploads holds those under way, by their places in the pack.
+type uploads struct {
+	mu     sync.Mutex
+	active map[int64]upload
+	busy   bool // a chunk is being written, so others may be waiting their turn
+}
+
+// Reserve makes room for large output, unless it is too large for the disk or too many uploads are under way.
 func (c *Collector) Reserve(size int64) (schema.Room, error) {
+	var disk unix.Statfs_t
+	_ = unix.Statfs(c.config.Files.Pack, &disk) // a disk with no size refuses nothing, and a write then tells
+	free, diskSize := int64(disk.Bavail)*disk.Bsize-size, int64(disk.Blocks)*disk.Bsize
+	if schema.Hoards(size, free, diskSize) {
+		return schema.Room{TooLarge: true}, nil
+	}
 	u := &c.uploads
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.heard == nil {
-		u.heard = map[int64]time.Time{}
+	if u.active == nil {
+		u.active = map[int64]upload{}
 	}
-	maps.DeleteFunc(u.heard, func(_ int64, heard time.Time) bool { return !u.busy && time.Since(heard) > uploadIdle })
-	if len(u.heard) >= maxUploads {
+	maps.DeleteFunc(u.active, func(_ int64, other upload) bool { return !u.busy && time.Since(other.heard) > uploadIdle })
+	for _, other := range u.active {
+		free -= other.left
+	}
+	// If the others may leave too little room, that is judged once they have ended.
+	if len(u.active) >= maxUploads || schema.Hoards(size, free, diskSize) {
 		return schema.Room{}, nil
 	}
 	at := c.log.Reserve(size)
-	u.heard[at] = time.Now()
+	u.active[at] = upload{time.Now(), size}
 	return schema.Room{Granted: true, At: at}, nil
 }
 
@@ -61,9 +79,9 @@ func (c *Collector) Store(chunk schema.Chunk) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.busy = false; chunk.Last || err != nil {
-		delete(u.heard, chunk.Upload)
-	} else if u.heard != nil {
-		u.heard[chunk.Upload] = time.Now()
+		delete(u.active, chunk.Upload)
+	} else if u.active != nil {
+		u.active[chunk.Upload] = upload{time.Now(), max(u.active[chunk.Upload].left-int64(len(chunk.Data)), 0)}
 	}
 	return err
 }
