@@ -133,10 +133,11 @@ func (s *script) findPipes(list ...*syntax.Stmt) {
 // pipeCheck follows a pipeline, and leaves $? and $_ as the pipeline did. If $? is
 // 0, it writes the number and the status of the first stage that failed to a file.
 // A death by SIGPIPE is no failure: it is how `head` ends what feeds it.
-const pipeCheck = `_salvo=("${PIPESTATUS[@]}" "$_"); _salvo() { while (($# > 2)); do case ${@:$#-1:1}/$1 in ` +
+const pipeCheck = `case ${PIPESTATUS[*]} in *[1-9]*) ` +
+	`_salvo=("${PIPESTATUS[@]}" "$_"); _salvo() { while (($# > 2)); do case ${@:$#-1:1}/$1 in ` +
 	`0/0 | 0/141 | [!0]*) shift ;; ` +
 	`*) echo $((${#_salvo[@]} - $# + 1)) $1 2>&- >%s || :; return 0 ;; ` +
-	`esac; done; return $1; }; _salvo "${_salvo[@]}"`
+	`esac; done; return $1; }; _salvo "${_salvo[@]}" ;; esac`
 
 // watchPipes returns the text with a check after each pipeline, which reports to
 // the file at path.
