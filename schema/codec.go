@@ -1,18 +1,18 @@
 package schema
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
+	"github.com/tinylib/msgp/msgp"
 )
 
 // Assignments and reports are sequences of msgpack values, led by wireVersion.
 // They pass for every task, so their fields are listed by hand, once for both
-// directions: reflection would cost more than all the rest of a dispatch.
+// directions: reflection would cost more than all the rest of a dispatch. For the same reason
+// they use a library that works on slices, where other records use one that works on streams.
 const wireVersion = 2
 
 // oldestReport is the first version whose reports are still read. A job that was
@@ -124,13 +124,12 @@ func (r *Result) fields(c *codec) {
 	number(c, &r.DroppedBytes)
 }
 
-// codec writes each field that it is shown if enc is set, and else reads it.
+// codec appends each field that it is shown to data, or if reading takes it from there.
 // The first error sticks.
 type codec struct {
-	enc *msgpack.Encoder
-	dec *msgpack.Decoder
-	in  *bytes.Reader
-	err error
+	data    []byte
+	reading bool
+	err     error
 
 	version    int // of the record
 	lastStatus Status
@@ -139,16 +138,14 @@ type codec struct {
 }
 
 func encode(sizeHint int, fields func(*codec)) ([]byte, error) {
-	out := bytes.NewBuffer(make([]byte, 0, sizeHint+32))
-	c := &codec{enc: msgpack.NewEncoder(out), version: wireVersion}
+	c := &codec{data: make([]byte, 0, sizeHint+32), version: wireVersion}
 	number(c, &c.version)
 	fields(c)
-	return out.Bytes(), c.err
+	return c.data, nil
 }
 
 func decode(data []byte, oldest int, fields func(*codec)) error {
-	c := &codec{in: bytes.NewReader(data)}
-	c.dec = msgpack.NewDecoder(c.in)
+	c := &codec{data: data, reading: true}
 	if number(c, &c.version); c.version < oldest || c.version > wireVersion {
 		return ErrVersion
 	}
@@ -156,30 +153,39 @@ func decode(data []byte, oldest int, fields func(*codec)) error {
 	return c.err
 }
 
-func (c *codec) note(err error) {
-	if err != nil && c.err == nil {
+// advance moves on to what follows a field that was read.
+func (c *codec) advance(rest []byte, err error) {
+	if err != nil {
+		c.fail(err)
+		return
+	}
+	c.data = c.data[len(c.data)-len(rest):]
+}
+
+func (c *codec) fail(err error) {
+	if c.data = nil; c.err == nil {
 		c.err = err
 	}
 }
 
 func number[T ~int | ~int64 | ~uint64](c *codec, field *T) {
-	if c.enc != nil {
-		c.note(c.enc.EncodeInt(int64(*field)))
+	if !c.reading {
+		c.data = msgp.AppendInt64(c.data, int64(*field))
 		return
 	}
-	value, err := c.dec.DecodeInt64()
+	value, rest, err := msgp.ReadInt64Bytes(c.data)
 	*field = T(value)
-	c.note(err)
+	c.advance(rest, err)
 }
 
 func text[T ~string](c *codec, field *T) {
-	if c.enc != nil {
-		c.note(c.enc.EncodeString(string(*field)))
+	if !c.reading {
+		c.data = msgp.AppendString(c.data, string(*field))
 		return
 	}
-	value, err := c.dec.DecodeString()
+	value, rest, err := msgp.ReadStringZC(c.data)
 	*field = T(value)
-	c.note(err)
+	c.advance(rest, err)
 }
 
 func texts(c *codec, field *[]string) {
@@ -191,16 +197,16 @@ func repeated[T ~string](c *codec, field, last *T) {
 	if c.some(*field != *last) {
 		text(c, field)
 		*last = *field
-	} else if c.dec != nil {
+	} else if c.reading {
 		*field = *last
 	}
 }
 
 func list[T any](c *codec, field *[]T, item func(*T, *codec)) {
 	size := len(*field)
-	if number(c, &size); c.dec != nil {
-		if size < 0 || size > c.in.Len() {
-			c.note(fmt.Errorf("list of %d items in %d bytes", size, c.in.Len()))
+	if number(c, &size); c.reading {
+		if size < 0 || size > len(c.data) {
+			c.fail(fmt.Errorf("list of %d items in %d bytes", size, len(c.data)))
 			return
 		}
 		*field = slices.Grow((*field)[:0], size)[:size]
@@ -212,13 +218,13 @@ func list[T any](c *codec, field *[]T, item func(*T, *codec)) {
 }
 
 func (c *codec) flag(field *bool) {
-	if c.enc != nil {
-		c.note(c.enc.EncodeBool(*field))
+	if !c.reading {
+		c.data = msgp.AppendBool(c.data, *field)
 		return
 	}
-	value, err := c.dec.DecodeBool()
+	value, rest, err := msgp.ReadBoolBytes(c.data)
 	*field = value
-	c.note(err)
+	c.advance(rest, err)
 }
 
 // some guards fields that are mostly zero, and reports whether they are there.
@@ -228,18 +234,24 @@ func (c *codec) some(present bool) bool {
 }
 
 func (c *codec) bytes(field *[]byte) {
-	if c.enc != nil {
-		c.note(c.enc.EncodeBytes(*field))
-		return
+	switch {
+	case !c.reading && *field == nil:
+		c.data = msgp.AppendNil(c.data)
+	case !c.reading:
+		c.data = msgp.AppendBytes(c.data, *field)
+	case msgp.IsNil(c.data):
+		*field = nil
+		c.advance(msgp.ReadNilBytes(c.data))
+	default:
+		value, rest, err := msgp.ReadBytesZC(c.data)
+		*field = slices.Clone(value)
+		c.advance(rest, err)
 	}
-	value, err := c.dec.DecodeBytes()
-	*field = value
-	c.note(err)
 }
 
 func (c *codec) time(field *time.Time) {
 	micros := field.UnixMicro()
-	if number(c, &micros); c.dec != nil {
+	if number(c, &micros); c.reading {
 		*field = time.UnixMicro(micros)
 	}
 }

@@ -28,7 +28,7 @@ type job struct {
 	terms    schema.Terms
 	orders   schema.Orders
 	beat     schema.Heartbeat // the last
-	refusals int // of uploads, before one is granted
+	refusals int              // of uploads, before one is granted
 	pack     []byte
 }
 

@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"salvo/broker"
@@ -41,10 +42,11 @@ type draft struct {
 	bytes       int
 }
 
+var draftPool = sync.Pool{New: func() any { return new(draft) }}
+
 // outbox holds what the result stream has not confirmed.
 type outbox struct {
 	drafts []*draft // the last takes new entries
-	spare  *draft
 	bytes  int
 	failed int  // the counted entries so far
 	urgent bool // the coordinator can act on it: do not linger
@@ -60,10 +62,7 @@ func (s *session) post(p entry) {
 		size += p.task().Weight()
 	}
 	if len(o.drafts) == 0 || o.drafts[len(o.drafts)-1].bytes+size > reportBytes {
-		if o.spare == nil {
-			o.spare = &draft{}
-		}
-		o.drafts, o.spare = append(o.drafts, o.spare), nil
+		o.drafts = append(o.drafts, draftPool.Get().(*draft))
 		signal(s.flush)
 	}
 	l := o.drafts[len(o.drafts)-1]
@@ -161,7 +160,7 @@ func (s *session) send(l *draft) bool {
 		clear(l.Attempts)
 		clear(l.assignments)
 		*l = draft{Report: schema.Report{Attempts: l.Attempts[:0]}, assignments: l.assignments[:0]}
-		s.outbox.spare = l
+		draftPool.Put(l)
 	})
 	return true
 }

@@ -65,9 +65,11 @@ func (s *session) mayNotFail() bool { return s.orders.MayFail > 0 && s.failed >=
 
 func (s *session) keepRunning(r *run) {
 	defer r.stop()
+	var env []string
 	for again := true; again; {
 		task := r.heldTask.task()
-		outcome := s.node.run(r.ctx, task, r.grant, s.node.variables(task, r.grant, r.hideGPUs))
+		env = s.node.variables(env[:0], task, r.grant, r.hideGPUs)
+		outcome := s.node.run(r.ctx, task, r.grant, env)
 		p := s.entryOf(r.heldTask, &outcome)
 
 		s.mu.Lock()

@@ -2,6 +2,7 @@ package intake
 
 import (
 	"cmp"
+	"slices"
 
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
@@ -36,20 +37,20 @@ func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err e
 	if l.lines, err = l.Journal.Fetch(l.lines[:0], ids); err != nil {
 		return nil, nil, err
 	}
-	l.tasks, l.faults = l.tasks[:0], l.faults[:0]
+	count := len(l.lines)
+	l.tasks, l.faults = slices.Grow(l.tasks[:0], count)[:count], slices.Grow(l.faults[:0], count)[:count]
 	for i := range l.lines {
-		line := &l.lines[i]
-		task, err := taskfile.Parse(line.Text, l.Defaults)
-		task.ID, task.Line = uint64(ids[i]), line.Number
-		fault := line.Fault
+		line, task := &l.lines[i], &l.tasks[i]
+		var invalid error
+		*task, invalid = taskfile.Parse(line.Text, l.Defaults)
+		task.ID, task.Line, l.faults[i] = uint64(ids[i]), line.Number, line.Fault
 		switch {
-		case fault != "":
-		case err != nil:
-			fault = err.Error()
+		case line.Fault != "":
+		case invalid != nil:
+			l.faults[i] = invalid.Error()
 		case task.Weight() > l.MaxWeight:
-			fault = "the task is larger than the " + units.FormatSize(int64(l.MaxWeight)) + " that the NATS server can carry"
+			l.faults[i] = "the task is larger than the " + units.FormatSize(int64(l.MaxWeight)) + " that the NATS server can carry"
 		}
-		l.tasks, l.faults = append(l.tasks, task), append(l.faults, fault)
 	}
 	l.Tally(func(t *tally.Tally) {
 		for i := range l.tasks {

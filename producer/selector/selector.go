@@ -153,7 +153,7 @@ type Census struct {
 	Delayed  uint64 // wait for the time of their retry
 	TooLong  uint64 // cannot end before the walltime does
 	Unserved uint64 // no worker that is there can run them
-	Unfit uint64 // of those, the ones that no worker has ever been large enough for
+	Unfit    uint64 // of those, the ones that no worker has ever been large enough for
 	Lacking  string // what a worker must have to run the first Unserved one
 
 	Ever  uint64 // admitted in this start, ended or not
@@ -182,8 +182,8 @@ func (s *Selector) Census() Census {
 		case tooLong:
 			c.TooLong += q.len()
 		case unfit:
-c.Unfit += q.len()
-fallthrough
+			c.Unfit += q.len()
+			fallthrough
 		case unserved:
 			if c.Unserved += q.len(); c.Lacking == "" && q.len() > 0 {
 				c.Lacking = describe(q.least)

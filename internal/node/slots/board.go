@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gammazero/deque"
+
 	"salvo/schema"
 )
 
@@ -45,7 +47,7 @@ type entry[T any] struct {
 // classQueue holds the waiting tasks of one class.
 type classQueue[T any] struct {
 	class   int
-	queue   []entry[T]
+	queue   deque.Deque[entry[T]]
 	blocked time.Time        // since when its first task lacks only cores
 	typical schema.Resources // the need of its last task
 	pace    pace
@@ -60,6 +62,7 @@ func (b *Board[T]) classOf(need schema.Resources) *classQueue[T] {
 	class := ClassOf(need)
 	if b.byClass[class] == nil {
 		b.byClass[class] = &classQueue[T]{class: class, typical: need}
+		b.byClass[class].queue.SetBaseCap(1024) // or it would shrink and grow with each assignment
 		b.classes = append(b.classes, b.byClass[class])
 	}
 	return b.byClass[class]
@@ -70,7 +73,8 @@ func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) {
 	l := b.classOf(need)
 	b.arrivals++
 	b.waiting++
-	l.queue, l.typical = append(l.queue, entry[T]{item, need, b.arrivals, now}), need
+	l.queue.PushBack(entry[T]{item, need, b.arrivals, now})
+	l.typical = need
 }
 
 // Start takes the next task that may start now, if there is one.
@@ -82,9 +86,8 @@ func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
 	if l == nil {
 		return item, grant, false
 	}
-	first := l.queue[0]
-	l.queue[0] = entry[T]{}
-	l.queue, l.blocked = l.queue[1:], time.Time{}
+	first := l.queue.PopFront()
+	l.blocked = time.Time{}
 	b.waiting--
 	b.running++
 	grant = b.pool.take(first.need)
@@ -102,10 +105,10 @@ func (b *Board[T]) next(now time.Time) (*classQueue[T], schema.Resources) {
 	}
 	room := b.pool.free
 	for _, l := range b.classes {
-		if len(l.queue) == 0 {
+		if l.queue.Len() == 0 {
 			break
 		}
-		need := l.queue[0].need
+		need := l.queue.Front().need
 		switch {
 		case need.Fits(room):
 			return l, room
@@ -127,10 +130,10 @@ func (b *Board[T]) next(now time.Time) (*classQueue[T], schema.Resources) {
 }
 
 func (l *classQueue[T]) firstArrival() uint64 {
-	if len(l.queue) == 0 {
+	if l.queue.Len() == 0 {
 		return ^uint64(0)
 	}
-	return l.queue[0].arrival
+	return l.queue.Front().arrival
 }
 
 // End frees what a task held.
@@ -150,7 +153,7 @@ func (b *Board[T]) Want(need schema.Resources, compete bool, now time.Time) int 
 	if compete {
 		want = max(want, 1)
 	}
-	return max(want-len(l.queue), 0)
+	return max(want-l.queue.Len(), 0)
 }
 
 // Overdue takes out the tasks that have waited longer than MaxWait. Where
@@ -171,13 +174,13 @@ func (b *Board[T]) take(match func(e entry[T], first bool) bool) []T {
 	var taken []T
 	for _, l := range b.classes {
 		first := l.firstArrival()
-		l.queue = slices.DeleteFunc(l.queue, func(e entry[T]) bool {
-			matched := match(e, e.arrival == first)
-			if matched {
+		for range l.queue.Len() {
+			if e := l.queue.PopFront(); match(e, e.arrival == first) {
 				taken = append(taken, e.item)
+			} else {
+				l.queue.PushBack(e)
 			}
-			return matched
-		})
+		}
 		if l.firstArrival() != first {
 			l.blocked = time.Time{}
 		}

@@ -17,7 +17,7 @@ type Fetcher struct {
 	next   uint64 // the id of the record that rest starts with
 	rest   []byte // of the frame's body
 
-	records []record
+	sizes   [][2]int // of each fetched task's text, and of that with its fault
 	content []byte
 }
 
@@ -27,7 +27,8 @@ func (j *Journal) Fetcher() *Fetcher { return &Fetcher{reader: j.Reader()} }
 // Fetch appends to lines the tasks with these ids, or just the first few if their text is long.
 // They share memory only with one another, so that a few tasks do not keep a whole frame alive.
 func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error) {
-	f.records, f.content = f.records[:0], f.content[:0]
+	f.sizes, f.content = f.sizes[:0], f.content[:0]
+	start := len(lines)
 	var r record
 	for i := 0; i < len(ids) && len(f.content) < fetchBytes; i++ {
 		id := uint64(ids[i])
@@ -36,15 +37,18 @@ func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error
 				return nil, fmt.Errorf("read task %d from the journal: %w", id, err)
 			}
 		}
+		rest := f.rest
 		for ; f.next <= id; f.next++ {
-			f.rest = r.read(f.rest)
+			rest = r.read(rest)
 		}
-		f.records, f.content = append(f.records, r), append(f.content, r.content...)
+		f.rest, f.content = rest, append(f.content, r.content...)
+		f.sizes = append(f.sizes, [2]int{r.textSize, len(r.content)})
+		lines = append(lines, schema.Line{Number: r.number, Barrier: r.barrier})
 	}
 	content := string(f.content)
-	for i := range f.records {
-		size := len(f.records[i].content)
-		lines, content = append(lines, f.records[i].line(content[:size])), content[size:]
+	for i, size := range f.sizes {
+		line := &lines[start+i]
+		line.Text, line.Fault, content = content[:size[0]], content[size[0]:size[1]], content[size[1]:]
 	}
 	return lines, nil
 }

@@ -51,7 +51,8 @@ func (f *Frame) Lines(lines []schema.Line) []schema.Line {
 	for range f.Count {
 		rest = r.read(rest)
 		end := len(text) - len(rest)
-		lines = append(lines, r.line(text[end-len(r.content):end]))
+		content := text[end-len(r.content) : end]
+		lines = append(lines, schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize], Fault: content[r.textSize:]})
 	}
 	return lines
 }
@@ -78,11 +79,6 @@ func (r *record) read(body []byte) []byte {
 	end := at + numbers[2] + numbers[3]
 	r.number, r.barrier, r.textSize, r.content = int64(numbers[0]), schema.Barrier(numbers[1]), numbers[2], body[at:end]
 	return body[end:]
-}
-
-// line returns the task, given its content as a string.
-func (r *record) line(content string) schema.Line {
-	return schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize], Fault: content[r.textSize:]}
 }
 
 func appendFrame(buf []byte, first uint64, token Token, lines []schema.Line, barrier schema.Barrier) []byte {
