@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,7 +42,7 @@ func Open(ctx context.Context, path string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Job{dir: dir, log: query.New(dir.Files()), adder: client.Adder{Dir: dir}}, nil
+	return &Job{dir: dir, log: query.New(dir.Files()), adder: client.Adder{Dir: dir, Env: os.Environ()}}, nil
 }
 
 // Add adds tasks, each one line of a task file such as "cores=4 ./fit 7", and
@@ -70,12 +71,11 @@ func (j *Job) AddIn(ctx context.Context, folder string, tasks ...string) ([]uint
 		line.Number = j.lines + int64(i) + 1
 		lines[i] = line
 	}
-	added := roaring.New()
-	err = j.adder.Add(ctx, lines, added)
+	added, err := j.adder.AddInOrder(ctx, lines)
 	ids := make([]uint64, 0, len(lines))
-	for id := range roaring.Values(added) {
+	for _, id := range added {
 		ids = append(ids, uint64(id))
-		j.lastID.Store(uint64(id))
+		j.lastID.Store(max(j.lastID.Load(), uint64(id)))
 	}
 	j.lines += int64(len(ids))
 	return ids, err

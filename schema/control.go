@@ -101,13 +101,30 @@ type Batch struct {
 	Token   [16]byte // not zero, and the same if the batch is sent again
 	Again   bool     // it may have been sent before
 	Yield   bool     // refuse it for now if the job is far behind
+	Attempt int      // of the task that adds it, if the token names one
 	Lines   []Line
 	Barrier Barrier // of a batch with no lines: for the next task that is added
 }
 
 // Receipt answers a Batch.
 type Receipt struct {
-	First uint64 // the id of its first task; 0 if it is to be sent again later
+	First uint64 // the id of its first new task; 0 if it is to be sent again later
+	// Earlier is empty, or has for each line the id under which another attempt of the same
+	// task added it, and 0 for a new one.
+	Earlier []uint32
+}
+
+// AppendIDs appends the id of each of the batch's lines, in their order.
+func (r Receipt) AppendIDs(ids []uint32, lines int) []uint32 {
+	next := uint32(r.First)
+	for i := range lines {
+		if i < len(r.Earlier) && r.Earlier[i] > 0 {
+			ids = append(ids, r.Earlier[i])
+		} else {
+			ids, next = append(ids, next), next+1
+		}
+	}
+	return ids
 }
 
 // Verb is the kind of a Request.

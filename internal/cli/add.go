@@ -117,7 +117,15 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 	if !wait {
 		return nil
 	}
-	return a.await(ctx, client.Awaited{Dir: dir, From: from, IDs: ids})
+	tasks := client.Awaited{Dir: dir, From: from, IDs: ids}
+	if adder.Repeated { // their rows may be anywhere in the log, and a replay may have reopened them
+		settings, err := dir.Settings()
+		if err != nil {
+			return err
+		}
+		tasks = client.Awaited{Dir: dir, IDs: ids, Scope: settings.Scope()}
+	}
+	return a.await(ctx, tasks)
 }
 
 // await waits for tasks of a live job, and exits as run would on them alone.

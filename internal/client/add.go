@@ -5,16 +5,16 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
+	"strconv"
 	"time"
-
-	"salvo/internal/cluster/scheduler"
-	"salvo/internal/input/sweep"
-
-	"salvo/internal/input/taskfile"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/broker"
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/sweep"
+	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/schema"
@@ -51,11 +51,14 @@ type Adder struct {
 	Yield bool
 	// Finite lifts that bound as long as the job has not been seen live.
 	Finite bool
-	// Env and Say are needed with Yield, to ask the scheduler and to tell the user.
+	// Env tells whether a task of the job is adding. What its other attempts have added is not
+	// added again. Env and Say are also needed with Yield, to ask the scheduler and to tell the user.
 	Env []string
 	Say func(format string, args ...any)
 	// Offline is set once some tasks went to a job that was not running.
 	Offline bool
+	// Repeated is set once some tasks had been added by another attempt, and so may have ended.
+	Repeated bool
 
 	conn *broker.Conn
 	// dirs has the dir= for each Folder that was sent on conn.
@@ -80,26 +83,34 @@ func NewAdder(dir *jobdir.Dir, input sweep.Input, env []string, say func(format 
 
 // IsTaskOf reports whether env is that of one of the job's own tasks.
 func IsTaskOf(dir *jobdir.Dir, env scheduler.Environ) bool {
-	return env.Get("SALVO_JOB_DIR") == dir.Path
+	own := env.Get("SALVO_JOB_DIR")
+	return own == dir.Path || own != "" && realPath(own) == realPath(dir.Path)
 }
 
 // Add returns once the lines are on disk. It adds their ids to ids, also those
 // that it could add before an error.
 func (a *Adder) Add(ctx context.Context, lines []schema.Line, ids *roaring.Bitmap) error {
+	added, err := a.AddInOrder(ctx, lines)
+	ids.AddMany(added)
+	return err
+}
+
+// AddInOrder is Add for a caller that needs each line's id.
+func (a *Adder) AddInOrder(ctx context.Context, lines []schema.Line) (ids []uint32, err error) {
 	growth := len(taskfile.Quote(a.Folder)) // of a line that gains dir=
 	for len(lines) > 0 {
 		n, bytes := 1, len(lines[0].Text)
 		for ; n < min(len(lines), batchLines) && bytes+len(lines[n].Text) < batchBytes; n++ {
 			bytes += len(lines[n].Text) + growth
 		}
-		first, err := a.addBatch(ctx, schema.Batch{Yield: a.Yield, Lines: lines[:n]})
+		receipt, err := a.addBatch(ctx, schema.Batch{Yield: a.Yield, Lines: lines[:n]})
 		if err != nil {
-			return err
+			return ids, err
 		}
-		ids.AddRange(first, first+uint64(n))
-		lines = lines[n:]
+		a.Repeated = a.Repeated || slices.ContainsFunc(receipt.Earlier, func(id uint32) bool { return id > 0 })
+		ids, lines = receipt.AppendIDs(ids, n), lines[n:]
 	}
-	return nil
+	return ids, nil
 }
 
 // AddBarrier puts a barrier before the next task that anyone adds.
@@ -108,30 +119,34 @@ func (a *Adder) AddBarrier(ctx context.Context, barrier schema.Barrier) error {
 	return err
 }
 
-func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (uint64, error) {
+func (a *Adder) addBatch(ctx context.Context, batch schema.Batch) (receipt schema.Receipt, err error) {
 	_, _ = rand.Read(batch.Token[:]) // it never fails
+	env := scheduler.Environ(a.Env)
+	if parent, err := strconv.ParseUint(env.Get("SALVO_TASK_ID"), 10, 32); err == nil && IsTaskOf(a.Dir, env) {
+		batch.Token = jobdir.Token(batch.Token).WithParent(uint32(parent))
+		batch.Attempt, _ = strconv.Atoi(env.Get("SALVO_ATTEMPT")) // Salvo sets both
+	}
 	since := time.Now()
 	for wait := time.Duration(0); ; wait = min(2*wait+retryEvery, fullRetry) {
 		if err := sleep(ctx, wait); err != nil {
-			return 0, err
+			return receipt, err
 		}
-		var first uint64
-		var err error
+		err = nil
 		if a.conn == nil {
 			a.conn, err = Dial(ctx, a.Dir)
 			a.dirs = map[string]string{}
 		}
 		if err == nil {
-			first, err = a.send(ctx, &batch)
+			receipt, err = a.send(ctx, &batch)
 		} else if errors.Is(err, ErrNotLive) {
-			first, err = a.write(ctx, &batch)
+			receipt, err = a.write(ctx, &batch)
 		}
 		switch {
-		case first > 0, err != nil && !errors.Is(err, ErrNoRoom):
-			return first, err
+		case receipt.First > 0, err != nil && !errors.Is(err, ErrNoRoom):
+			return receipt, err
 		case !batch.Yield || time.Since(since) < cmp.Or(a.patience, heldPatience):
 		case err != nil && !a.isAboutToRun(ctx):
-			return 0, err
+			return receipt, err
 		default:
 			// Starting over gives a job that stops later time to be resumed.
 			if since = time.Now(); !a.told {
@@ -148,68 +163,68 @@ func (a *Adder) isAboutToRun(ctx context.Context) bool {
 	return a.Dir.Live() || err == nil && run.State == schema.Queued
 }
 
-// send gives the batch to the coordinator. It returns 0 if the batch is to be tried again.
-func (a *Adder) send(ctx context.Context, batch *schema.Batch) (uint64, error) {
+// send gives the batch to the coordinator. The receipt is zero if the batch is to be tried again.
+func (a *Adder) send(ctx context.Context, batch *schema.Batch) (receipt schema.Receipt, err error) {
 	a.closeJournal()
 	a.wasLive, a.written = true, 0
 	if a.dirs[a.Folder] == "" {
 		// A coordinator has saved its settings by the time that it takes connections.
 		settings, err := a.Dir.Settings()
 		if err != nil {
-			return 0, err
+			return receipt, err
 		}
 		a.dirs[a.Folder] = dirOption(a.Dir, settings, a.Folder)
 	}
 	asking, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	receipt, err := broker.Add.Ask(asking, a.conn, inDir(*batch, a.dirs[a.Folder]))
+	receipt, err = broker.Add.Ask(asking, a.conn, inDir(*batch, a.dirs[a.Folder]))
 	if err == nil || errors.Is(err, broker.ErrRefused) {
-		return receipt.First, err
+		return receipt, err
 	}
 	a.conn.Close()
 	a.conn, batch.Again = nil, true
-	return 0, nil
+	return receipt, nil
 }
 
-// write appends the batch to the journal. It returns 0 if the batch is to be tried again.
-func (a *Adder) write(ctx context.Context, batch *schema.Batch) (first uint64, err error) {
+// write appends the batch to the journal. The receipt is zero if the batch is to be tried again.
+func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.Receipt, err error) {
 	lock, err := a.Dir.Lock(ctx, "")
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy && a.Dir.Live() {
-		return 0, nil
+		return receipt, nil
 	} else if err != nil {
-		return 0, err
+		return receipt, err
 	}
 	defer lock.Release()
 	settings, err := a.Dir.Settings()
 	if err != nil {
-		return 0, err
+		return receipt, err
 	}
 	if err := a.catchUp(settings); err != nil {
-		return 0, err
+		return receipt, err
 	}
 	if batch.Again {
-		if first = a.journal.Find(batch.Token); first > 0 {
-			return first, a.journal.Sync()
+		if receipt = a.journal.Receipt(batch.Token); receipt.First > 0 {
+			return receipt, a.journal.Sync()
 		}
 	}
 	if batch.Yield && a.written >= jobdir.MaxBacklog && (a.wasLive || !a.Finite) {
-		return 0, ErrNoRoom
+		return receipt, ErrNoRoom
 	}
 	placed := inDir(*batch, dirOption(a.Dir, settings, a.Folder))
-	if first, err = a.journal.AppendBatch(&placed); err != nil {
-		return 0, err
+	if receipt, err = a.journal.Accept(&placed); err != nil {
+		return receipt, err
 	}
 	if err := a.journal.Sync(); err != nil {
-		return 0, err
+		return receipt, err
 	}
-	a.Offline, a.written = true, a.written+uint64(len(batch.Lines))
-	if run, err := a.Dir.Run(); err == nil && len(batch.Lines) > 0 {
-		if run.Total += uint64(len(batch.Lines)); run.State == schema.Finished {
+	a.Offline, a.written = true, a.written+uint64(len(placed.Lines))
+	if run, err := a.Dir.Run(); err == nil && len(placed.Lines) > 0 {
+		if run.Total += uint64(len(placed.Lines)); run.State == schema.Finished {
 			run.State, run.Reason = schema.Stopped, "tasks were added"
 		}
 		_ = a.Dir.SaveRun(run) // the tasks are safe, and the next start counts them anew
 	}
-	return first, nil
+	return receipt, nil
 }
 
 // catchUp brings the journal up to date. The caller holds the lock.

@@ -85,8 +85,8 @@ func TestABatchWhoseReceiptWasLostIsAddedOnce(t *testing.T) {
 	adder := &Adder{Dir: dir}
 	defer adder.Close()
 	batch.Again = true
-	if first, err := adder.write(t.Context(), &batch); first != 1 || err != nil || !slices.Equal(journalled(t, dir), []string{"a", "b"}) {
-		t.Errorf("the first id is %d (%v), and the journal has %q", first, err, journalled(t, dir))
+	if receipt, err := adder.write(t.Context(), &batch); receipt.First != 1 || err != nil || !slices.Equal(journalled(t, dir), []string{"a", "b"}) {
+		t.Errorf("the receipt id is %d (%v), and the journal has %q", receipt.First, err, journalled(t, dir))
 	}
 }
 

@@ -48,7 +48,6 @@ type Intake struct {
 	// These do not change after New.
 	settled      *roaring.Bitmap // not due from the input or from add: they have ended, or are replayed
 	replayed     *roaring.Bitmap
-	aside        *roaring.Bitmap // left for a later start, by OnlyReplays
 	replayAnswer schema.Answer
 
 	// settings is what is on disk. The writer replaces it, and nobody changes what it points to.
@@ -59,6 +58,7 @@ type Intake struct {
 
 	mu      sync.Mutex
 	input   inputState
+	aside   *roaring.Bitmap // left for a later start, by OnlyReplays
 	open    bool
 	pending int // writes
 	sealed  bool
@@ -181,6 +181,8 @@ func (in *Intake) Close() error {
 // short of a later replay.
 func (in *Intake) Skips(id uint64) bool {
 	task := uint32(id)
+	in.mu.Lock()
+	defer in.mu.Unlock()
 	return !in.replayed.Contains(task) && (in.aside.Contains(task) || in.settled.Contains(task) || in.settings.Load().Removed.Contains(task))
 }
 

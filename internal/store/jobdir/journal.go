@@ -37,8 +37,9 @@ type Journal struct {
 	end  atomic.Int64 // of the whole frames
 
 	// Only the appending goroutine uses these.
-	barrier schema.Barrier // for the next added task
-	buf     []byte
+	barrier  schema.Barrier // for the next added task
+	buf      []byte
+	children children
 
 	// The appending goroutine may read these without the lock.
 	mu       sync.Mutex
@@ -142,6 +143,7 @@ func (j *Journal) note(at int64, frame *Frame) {
 	}
 	j.added.AddRange(first, j.last+1)
 	j.tokens[frame.Token] = uint32(first)
+	j.children.note(at, frame.Token)
 	if j.barrier = schema.NoBarrier; frame.Count == 0 && len(frame.body) > 0 {
 		j.barrier = schema.Barrier(frame.body[0])
 	}
