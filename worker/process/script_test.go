@@ -33,7 +33,7 @@ func TestFailedStageOfAPipeIsNamedOrFailsTheTask(t *testing.T) {
 func TestWatchedPipesBehaveAsUnderBash(t *testing.T) {
 	r := newBashRig(t)
 	for _, line := range []string{
-		"show | cat", "false | show > out 2>&1", "show a b | false || show $?", ": last; false | true; echo $? $_ $#",
+		"show | cat", "false | show > out 2>&1", "show a b > out | false || show $?", ": last; false | true; echo $? $_ $#",
 		"cd sub && false | cat && show", "set -e; true | false; echo never", "set -eu; false | true; echo on", "(false | cat; exit 4)",
 		"true | (exit 141)", "false | true; echo ${PIPESTATUS[@]}", "! false | true",
 		"false; echo $? | cat", "missing | cat", "cat <<E | cat\nx\nE", "echo é | cat; echo a | cat >> old", "> out echo a | 2> err cat", "ls /proc/self/fd | cat",
