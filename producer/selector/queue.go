@@ -172,7 +172,7 @@ func (s *Selector) Pick(id, limit int) Batch {
 	q := s.queue(id)
 	for of := range sources {
 		if !q.again[of].IsEmpty() {
-			return Batch{Source: of, IDs: members(&q.again[of], 0, math.MaxUint32, limit), Again: true, queue: q}
+			return Batch{Source: of, IDs: members(&q.again[of], 0, math.MaxUint32, limit), Again: true, Avoid: q.least.Avoid, queue: q}
 		}
 	}
 	b, lowest := Batch{queue: q}, uint64(math.MaxUint64)

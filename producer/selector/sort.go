@@ -15,7 +15,8 @@ import (
 type Batch struct {
 	Source Source
 	IDs    []uint32
-	Again  bool // they were published before
+	Again  bool            // they were published before
+	Avoid  slots.HostGroup // what they avoid
 
 	offer    *backlog // for Sort: where tasks that are not Again wait
 	comeback comeback // and where those that are
@@ -67,7 +68,7 @@ func (s *Selector) Unsorted(of Source, limit int, now time.Time) Batch {
 	defer s.mu.Unlock()
 	if len(s.returned) > 0 && !s.nextDue.After(now) {
 		if key, found := s.findDue(of, now); found {
-			return Batch{Source: of, IDs: members(s.returned[key], 0, math.MaxUint32, limit), Again: true, comeback: key}
+			return Batch{Source: of, IDs: members(s.returned[key], 0, math.MaxUint32, limit), Again: true, Avoid: key.avoid, comeback: key}
 		}
 	}
 	offer := s.advance(of)
@@ -150,7 +151,7 @@ func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) 
 		for to < len(tasks) && verdicts[to] == "" && slots.DemandOf(&tasks[to]) == demand {
 			to++
 		}
-		demand.Avoid, s.usesGPUs = b.comeback.avoid, s.usesGPUs || demand.GPUs > 0
+		demand.Avoid, s.usesGPUs = b.Avoid, s.usesGPUs || demand.GPUs > 0
 		s.queueFor(demand).add(b, run, tasks[from:to])
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gammazero/deque"
 
+	"salvo/internal/node/slots"
 	"salvo/producer/selector"
 	"salvo/schema"
 )
@@ -55,6 +56,7 @@ type assignment struct {
 	queue             *queue
 	source            selector.Source
 	again             bool
+	avoid             slots.HostGroup
 	bytes             int
 	states            []taskState
 	left              int
@@ -143,7 +145,7 @@ func (l *Ledger) Assign(list []schema.Assignment, of selector.Queue, b selector.
 		if b.Again {
 			size = 1
 		}
-		a := &assignment{queue: q, source: b.Source, again: b.Again, published: now, streamed: true}
+		a := &assignment{queue: q, source: b.Source, again: b.Again, avoid: b.Avoid, published: now, streamed: true}
 		for ; a.left < size && a.bytes < maxBytes; a.left++ {
 			a.bytes += tasks[a.left].Weight()
 		}

@@ -51,6 +51,7 @@ func TestRetriesWaitTwiceAsLongEachTimeAndAvoidTheirHost(t *testing.T) {
 		}
 		j.pass(minutes*time.Minute/16 + 1)
 		if next != last {
+			j.settle(&schema.Report{Returned: []schema.Ref{{Assignment: j.pull(next, 1)[0].ID}}}) // it still avoids that host afterwards
 			j.wantIDs(j.pull(last, all))
 		}
 		last = next

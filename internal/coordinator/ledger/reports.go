@@ -53,7 +53,7 @@ func (l *Ledger) Settle(report *schema.Report, now time.Time) {
 		if a := l.assignments[ref.Assignment]; l.settle(a, ref.Index) {
 			task := &a.Tasks[ref.Index]
 			l.open.remove(load{1, task.Weight()})
-			l.config.Selector.Return(a.source, uint32(task.ID), 0, 0, now)
+			l.config.Selector.Return(a.source, uint32(task.ID), a.avoid, 0, now)
 		}
 	}
 	l.noteRedelivered(report.Redelivered)
