@@ -12,12 +12,12 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags='-s -w'
-TAGS := browser,clusters,namespaces,peers,release,stall
+TAGS := browser,clusters,mounts,namespaces,peers,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
 .PHONY: build test test-race test-namespaces test-peers test-api test-browser test-clusters test-release \
-	test-stall lint bench chaos install uninstall dist clean
+	test-stall test-mounts lint bench chaos install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
@@ -39,6 +39,10 @@ test-race:
 
 test-namespaces:
 	go test -count=1 -tags namespaces -run 'InNamespaces|ShortCampaign' ./integration ./integration/chaos
+
+# These stories mostly wait, for a heartbeat to grow old or a stop to be overdue.
+test-mounts:
+	unshare --mount go test -count=1 -parallel 8 -tags mounts -run OnMounts ./integration
 
 test-peers:
 	go test -count=1 -tags peers -run GNUParallel ./internal/input/sweep

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/client"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/coordinator"
 	"salvo/internal/store/jobdir"
@@ -55,6 +56,8 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 	return config, nil
 }
 
+func (a *App) watch(dir *jobdir.Dir) { client.Watch(dir, a.Env) }
+
 // stopSignals returns the signals with which users and schedulers end a job.
 // Grid Engine warns with USR2, and limits with ALRM and XCPU.
 func stopSignals() <-chan os.Signal {
@@ -71,7 +74,7 @@ func stopSignals() <-chan os.Signal {
 // coordinate runs one start of a job, and tells how it went. again is the
 // command that carries on with it, if that is not resume.
 func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
-	config.Signals = stopSignals()
+	config.Signals, config.Watch = stopSignals(), a.watch
 	summary, err := coordinator.Run(ctx, config)
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy || summary.Idle {
 		a.sayIfOneOfManyRanks()

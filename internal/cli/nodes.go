@@ -14,7 +14,6 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/cluster/inventory"
 	"salvo/internal/cluster/scheduler"
-	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -66,7 +65,7 @@ is 4 nodes with none free and 14 with 10.`,
 }
 
 func (a *App) nodesOfJob(ctx context.Context, path string) (inventory.Report, error) {
-	dir, err := jobdir.Open(path)
+	dir, err := client.OpenNow(path)
 	if err != nil {
 		return inventory.Report{}, err
 	}

@@ -42,7 +42,7 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 			if err != nil {
 				return err
 			}
-			dir, err := jobdir.Open(args[0])
+			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"salvo/internal/store/jobdir"
+	"salvo/internal/client"
 	"salvo/internal/units"
 	"salvo/internal/view/dashboard"
 	"salvo/internal/view/export"
@@ -41,7 +41,7 @@ of every group, with their commands and the start and end of their output.`,
 			if err := checkReportFile(file, asJSON); err != nil {
 				return err
 			}
-			dir, err := jobdir.Open(args[0])
+			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"salvo/internal/client"
 	"salvo/internal/coordinator"
 	"salvo/internal/store/jobdir"
 )
@@ -56,7 +57,7 @@ Flags given here replace those. Tasks get the environment of this command.`,
   salvo resume tasks.txt -j 8`,
 		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir, err := jobdir.Open(args[0])
+			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
 			}

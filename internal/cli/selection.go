@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"salvo/internal/client"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/query"
 	"salvo/schema"
@@ -38,7 +39,7 @@ func selectRows(job string, flags *filterFlags) (*selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := jobdir.Open(job)
+	dir, err := client.OpenNow(job)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"salvo/internal/client"
-	"salvo/internal/store/jobdir"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -37,7 +36,7 @@ became of the tasks.`,
 			if interval <= 0 {
 				return errors.New("--interval must be more than 0")
 			}
-			dir, err := jobdir.Open(args[0])
+			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
 			}

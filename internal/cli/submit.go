@@ -126,7 +126,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if f.run.dryRun {
 		return a.printScripts(files)
 	}
-	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, a.sayf)
+	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, a.watch, a.sayf)
 	if errors.Is(err, submit.ErrQueued) {
 		return fmt.Errorf("%w: wait for it, or remove it with %s", err, terminal.Command("cancel", plan.Dir))
 	} else if err != nil {

@@ -15,6 +15,7 @@ import (
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
 	"salvo/internal/input/taskfile"
+	"salvo/internal/store/fence"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/schema"
@@ -188,7 +189,7 @@ func (a *Adder) send(ctx context.Context, batch *schema.Batch) (receipt schema.R
 
 // write appends the batch to the journal. The receipt is zero if the batch is to be tried again.
 func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.Receipt, err error) {
-	lock, err := a.Dir.Lock(ctx, "")
+	lock, err := a.Dir.LockFor(ctx, jobdir.Claimant{Say: a.Say})
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy && a.Dir.Live() {
 		return receipt, nil
 	} else if err != nil {
@@ -199,12 +200,12 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.
 	if err != nil {
 		return receipt, err
 	}
-	if err := a.catchUp(settings); err != nil {
+	if err := a.catchUp(lock.Dir(), settings); err != nil {
 		return receipt, err
 	}
 	if batch.Again {
 		if receipt = a.journal.Receipt(batch.Token); receipt.First > 0 {
-			return receipt, a.journal.Sync()
+			return a.confirm(lock, batch, receipt)
 		}
 	}
 	if batch.Yield && a.written >= jobdir.MaxBacklog && (a.wasLive || !a.Finite) {
@@ -214,7 +215,7 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.
 	if receipt, err = a.journal.Accept(&placed); err != nil {
 		return receipt, err
 	}
-	if err := a.journal.Sync(); err != nil {
+	if receipt, err = a.confirm(lock, batch, receipt); receipt.First == 0 {
 		return receipt, err
 	}
 	a.Offline, a.written = true, a.written+uint64(len(placed.Lines))
@@ -222,14 +223,26 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.
 		if run.Total += uint64(len(placed.Lines)); run.State == schema.Finished {
 			run.State, run.Reason = schema.Stopped, "tasks were added"
 		}
-		_ = a.Dir.SaveRun(run) // the tasks are safe, and the next start counts them anew
+		_ = lock.Dir().SaveRun(run) // the tasks are safe, and the next start counts them anew
 	}
 	return receipt, nil
 }
 
-// catchUp brings the journal up to date. The caller holds the lock.
-func (a *Adder) catchUp(settings jobdir.Settings) error {
-	if a.journal != nil && settings.UID == a.uid {
+// confirm returns the receipt once the batch is safe. If this process stalled and lost the lock,
+// it returns a zero one, since the batch may have gone to a journal that has been replaced.
+func (a *Adder) confirm(lock *jobdir.Lock, batch *schema.Batch, receipt schema.Receipt) (schema.Receipt, error) {
+	err := cmp.Or(a.journal.Sync(), lock.Confirm())
+	if err == nil {
+		return receipt, nil
+	} else if batch.Again = true; errors.Is(err, fence.ErrLost) {
+		err = nil
+	}
+	return schema.Receipt{}, err
+}
+
+// catchUp brings the journal up to date. held is the Dir of the caller's lock.
+func (a *Adder) catchUp(held *jobdir.Dir, settings jobdir.Settings) error {
+	if a.journal != nil && settings.UID == a.uid && a.journal.Check() == nil {
 		if err := a.journal.CatchUp(); err != nil {
 			return err
 		}
@@ -243,7 +256,7 @@ func (a *Adder) catchUp(settings jobdir.Settings) error {
 	if err != nil {
 		return err
 	}
-	journal, err := a.Dir.WriteJournal()
+	journal, err := held.WriteJournal()
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"time"
 
 	"salvo/broker"
@@ -67,11 +68,20 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Open finds a job like jobdir.Open. Since a script may have put salvo run in
+// OpenNow finds a job like jobdir.Open, and has it watched.
+func OpenNow(path string) (*jobdir.Dir, error) {
+	dir, err := jobdir.Open(path)
+	if dir != nil {
+		Watch(dir, os.Environ())
+	}
+	return dir, err
+}
+
+// Open finds a job like OpenNow. Since a script may have put salvo run in
 // the background just before, it waits a moment for one that has never started.
 func Open(ctx context.Context, path string) (*jobdir.Dir, error) {
 	for giveUp := time.Now().Add(appearWithin); ; {
-		dir, err := jobdir.Open(path)
+		dir, err := OpenNow(path)
 		if err == nil && (dir.Live() || dir.Started()) || time.Now().After(giveUp) || err != nil && !errors.Is(err, jobdir.ErrNoJob) {
 			return dir, err
 		}

@@ -9,7 +9,6 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/submit"
-	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 
@@ -45,7 +44,7 @@ func (s Search) Find(ctx context.Context) (broker.Access, error) {
 }
 
 func (s Search) look() (access broker.Access, starting bool, err error) {
-	dir, err := jobdir.Open(s.Path)
+	dir, err := OpenNow(s.Path)
 	if err != nil {
 		return access, false, err
 	}

@@ -57,7 +57,7 @@ func Close(ctx context.Context, dir *jobdir.Dir) error {
 			return err
 		}
 		settings.Close()
-		return dir.SaveSettings(settings)
+		return lock.Dir().SaveSettings(settings)
 	}
 }
 

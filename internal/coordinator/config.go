@@ -9,6 +9,7 @@ import (
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
+	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -19,6 +20,8 @@ type Config struct {
 	Dir   string // the job directory, as the user would type it
 	JobID string
 	Fresh bool
+	// Watch, if set, gives a job directory its jobdir.Witness.
+	Watch func(*jobdir.Dir)
 
 	// Input is nil to carry on with the job's own, in its own folder.
 	Input         *sweep.Input

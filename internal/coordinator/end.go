@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"os"
 
 	"salvo/internal/units"
 	"salvo/schema"
@@ -29,7 +28,10 @@ func (j *job) end() Summary {
 		j.launcher.Close(leaveWithin) // a scheduler takes a moment to close its step
 	}
 
-	if err := j.collector.Check(); err != nil && !j.broken {
+	// The loss of the directory is the cause of whatever else has failed.
+	if err := j.lock.Confirm(); err != nil {
+		j.broken, j.stopping.why = true, why{reason: err.Error()}
+	} else if err := j.collector.Check(); err != nil && !j.broken {
 		j.broken, j.stopping.why = true, why{reason: err.Error()}
 	}
 	run := j.describe()
@@ -38,7 +40,7 @@ func (j *job) end() Summary {
 		run.State, run.Cause = schema.Stopped, j.stopping.cause
 		run.Reason = cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
 	} else {
-		_ = os.RemoveAll(j.settings.Store) // the next start tries again
+		j.removeStore()
 	}
 	summary := Summary{Replay: j.intake.ReplayAnswer()}
 	if summary.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Ever == 0; summary.Idle {
@@ -73,9 +75,7 @@ func (j *job) flush() {
 
 func (j *job) closeBroker() {
 	j.brokerClosed.Do(func() {
-		if j.lock.Check() == nil {
-			_ = os.Remove(j.dir.AccessPath()) // one left behind opens nothing
-		}
+		j.dir.RemoveAccess()
 		j.broker.Close()
 	})
 }

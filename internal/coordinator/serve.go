@@ -27,7 +27,11 @@ func (j *job) serve() error {
 			if err := j.collector.Check(); err != nil {
 				return schema.Receipt{}, err
 			}
-			return j.intake.Add(batch)
+			receipt, err := j.intake.Add(batch)
+			if err == nil && receipt.First > 0 {
+				err = j.lock.Confirm()
+			}
+			return receipt, err
 		}),
 		broker.Steer.Serve(b, j.steer),
 		broker.Describe.Serve(b, func(struct{}) (schema.Run, error) { return j.describe(), nil }),

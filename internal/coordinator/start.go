@@ -41,6 +41,7 @@ type job struct {
 	before      schema.Run      // what the last start left
 	input       *sweep.Input    // nil if every task was added
 	source      *intake.Source
+	store       string // this start's folder for JetStream
 	journal     *jobdir.Journal
 	diagnostics *os.File
 	broker      *broker.Broker
@@ -97,8 +98,8 @@ func (j *job) start(ctx context.Context) error {
 	if err := j.serve(); err != nil {
 		return err
 	}
-	if err := j.broker.Access().Write(j.dir.AccessPath()); err != nil {
-		return fmt.Errorf("write %s: %w", j.dir.AccessPath(), err)
+	if err := j.dir.SaveAccess(j.broker.Access().Write); err != nil {
+		return err
 	}
 	j.startStages(ctx)
 	return nil
@@ -111,14 +112,9 @@ func (j *job) openDir(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if j.dir, err = jobdir.Create(config.Dir); err != nil {
+	if err := j.takeDir(ctx); err != nil {
 		return err
 	}
-	if j.lock, err = j.dir.Lock(ctx, config.JobID); err != nil {
-		return err
-	}
-	j.atRelease(j.lock.Release)
-	_ = os.Remove(j.dir.AccessPath()) // of a start that was killed
 	if config.Fresh {
 		j.former, _ = j.dir.Settings() // a damaged job is moved aside too
 		aside, err := j.dir.MoveAside()
@@ -132,7 +128,10 @@ func (j *job) openDir(ctx context.Context) (err error) {
 		return err
 	}
 	j.before, _ = j.dir.Run() // only for people, and written anew
-	j.settings, err = j.dir.Settings()
+	if j.settings, err = j.dir.Settings(); err == nil {
+		j.partFromOriginal(&j.settings)
+		j.partFromOriginal(&j.former)
+	}
 	return err
 }
 
@@ -289,25 +288,6 @@ func (j *job) taskFinder() func(id uint64) (*schema.Task, error) {
 		}
 		return &tasks[0], nil
 	}
-}
-
-// placeStore returns JetStream's folder, and deletes one that was used before
-// and is no more. In a folder that the user names, it is one of the job's own.
-func (j *job) placeStore() (store string, err error) {
-	own := "salvo-" + j.settings.UID
-	if store = j.dir.CheckpointPath(); j.config.Broker.Store != "" {
-		if store, err = filepath.Abs(filepath.Join(j.config.Broker.Store, own)); err != nil {
-			return "", err
-		}
-		_ = os.RemoveAll(j.dir.CheckpointPath()) // the next start tries again
-	}
-	for _, old := range []jobdir.Settings{j.settings, j.former} {
-		if old.Store != store && filepath.Base(old.Store) == "salvo-"+old.UID {
-			_ = os.RemoveAll(old.Store) // it may be on another node's disk
-		}
-	}
-	j.settings.Store = store
-	return store, nil
 }
 
 func (j *job) openIntake(ctx context.Context) (err error) {

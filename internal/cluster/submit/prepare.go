@@ -31,8 +31,9 @@ func KeepStdin(stdin io.Reader) (*os.File, error) {
 	return file, nil
 }
 
-// PrepareDir makes the job directory ready for a batch job, unless it has one.
-func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fresh bool, say func(format string, args ...any)) error {
+// PrepareDir makes the job directory ready for a batch job, unless it has one. watch
+// gives the directory its jobdir.Witness.
+func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fresh bool, watch func(*jobdir.Dir), say func(format string, args ...any)) error {
 	dir, err := jobdir.Create(p.Dir)
 	if err != nil {
 		return err
@@ -46,13 +47,14 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 			return fmt.Errorf("%w %s as batch job %s", ErrQueued, job.State, job.ID)
 		}
 	}
-	lock, err := dir.Lock(ctx, "submit")
+	watch(dir)
+	lock, err := dir.LockFor(ctx, jobdir.Claimant{JobID: "submit", Say: say})
 	if err != nil {
 		return err
 	}
 	defer lock.Release()
 	if fresh {
-		if aside, err := dir.MoveAside(); err != nil {
+		if aside, err := lock.Dir().MoveAside(); err != nil {
 			return err
 		} else if aside != "" {
 			say("moved the old job to %s", aside)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/store/jobdir"
 )
 
 // State is a batch job's state in the same words for every scheduler.
@@ -64,6 +65,16 @@ func Queued(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
 		}
 	}
 	return queued, nil
+}
+
+// StateOf asks a scheduler about one batch job. The state is empty for one that it does not have.
+func StateOf(ctx context.Context, batch jobdir.Batch, env []string) (State, error) {
+	d, err := dialectOf(batch.Scheduler)
+	if err != nil {
+		return gone, err
+	}
+	states, err := d.states(ctx, scheduler.ClientEnv(env), []string{batch.ID})
+	return states[batch.ID], err
 }
 
 // Cancel removes all batch jobs of the job in dir, returns them, and keeps any

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 
@@ -24,6 +25,8 @@ type terms struct {
 	Resubmit  int    `json:"resubmit"`
 	// Follows is when the job had last been started at the submission, by that run's own clock.
 	Follows time.Time `json:"follows,omitzero"`
+	// Place keeps a copy of the job directory from removing the batch jobs of the original.
+	Place jobdir.Place `json:"place,omitzero"`
 }
 
 // entry is one line of the record; one of its fields is set. Lines are only
@@ -59,6 +62,9 @@ func readRecord(dir string) (record, error) {
 		case e.Cancelled:
 			r.cancelled = true
 		}
+	}
+	if r.Place.CopiedTo(dir) {
+		return record{}, err
 	}
 	return r, err
 }

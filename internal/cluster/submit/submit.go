@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/store/jobdir"
 )
 
 // submitPatience is long, because giving up leaves it unknown whether the job is in the queue.
@@ -51,7 +52,7 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 			return nil, err
 		}
 	}
-	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows}}); err != nil {
+	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir)}}); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob

@@ -135,7 +135,7 @@ func (c *Collector) Save() error {
 	snapshot, err := c.tally.Snapshot(mark)
 	c.mu.Unlock()
 	if err == nil {
-		err = snapshot.Save(c.config.Files.Summary)
+		err = snapshot.Save(c.config.Files.Fence, c.config.Files.Summary)
 	}
 	if err == nil {
 		c.saved = mark

@@ -1,6 +1,7 @@
 package jobdir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,8 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"salvo/internal/store/fence"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
 )
@@ -33,6 +33,7 @@ const (
 	checkpointDir   = "checkpoint"
 	ownerFile       = "owner"
 	takeoverFile    = "owner.takeover"
+	unfencedFile    = "owner.unfenced"
 	lockFile        = "lock"
 )
 
@@ -49,6 +50,10 @@ var ErrNoJob = errors.New("no job")
 // Dir is a job directory of a known format.
 type Dir struct {
 	Path string // absolute
+	// Witness, if set, is asked before a coordinator is taken for dead by the age of its heartbeat.
+	Witness Witness
+
+	fence *fence.Fence // set in the Dir of a Lock
 }
 
 // Open finds the job directory at path, or beside the task file at path.
@@ -122,7 +127,7 @@ func Create(path string) (*Dir, error) {
 
 // MoveAside moves the job's files to a new directory beside this one and
 // returns its path, or "" if there were none. Other files stay where they are.
-// The caller holds the lock.
+// d is the Dir of a Lock.
 func (d *Dir) MoveAside() (string, error) {
 	if d.lacks(journalFile) && d.lacks(settingsFile) && d.CheckFiles() == nil {
 		return "", nil
@@ -142,11 +147,11 @@ func (d *Dir) MoveAside() (string, error) {
 	}
 	for _, name := range contents {
 		if compressed := tally.Compressed(d.file(name)); compressed != "" {
-			if err := os.Rename(compressed, aside.file(filepath.Base(compressed))); err != nil {
+			if err := d.fence.MoveOut(compressed, aside.file(filepath.Base(compressed))); err != nil {
 				return "", err
 			}
 		}
-		if err := os.Rename(d.file(name), aside.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := d.fence.MoveOut(d.file(name), aside.file(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 	}
@@ -157,20 +162,34 @@ func (d *Dir) MoveAside() (string, error) {
 func (d *Dir) Files() tally.Files {
 	return tally.Files{
 		Log: d.file(taskLogFile), Pack: d.file(outputFile), Summary: d.file(summaryFile),
-		Settings: d.file(settingsFile), AcceptLoss: d.file(acceptLossFile),
+		Settings: d.file(settingsFile), AcceptLoss: d.file(acceptLossFile), Fence: d.fence,
 	}
 }
 
 // AccessPath names the file that lets its reader into the live job.
 func (d *Dir) AccessPath() string { return d.file(accessFile) }
 
+// SaveAccess has write make the access file at the path that it is given, and puts it in place.
+func (d *Dir) SaveAccess(write func(path string) error) error {
+	if err := write(d.fence.Draft(d.AccessPath())); err != nil {
+		return cmp.Or(d.fence.Confirm(), fmt.Errorf("write %s: %w", d.AccessPath(), err))
+	}
+	return d.fence.Commit(d.AccessPath())
+}
+
+// RemoveAccess removes the access file. One that is left behind opens nothing.
+func (d *Dir) RemoveAccess() { _ = d.fence.Remove(d.AccessPath()) }
+
 // CheckpointPath names the default folder of JetStream's store.
 func (d *Dir) CheckpointPath() string { return d.file(checkpointDir) }
+
+// RemoveCheckpoint removes that folder. If it cannot, the next start tries again.
+func (d *Dir) RemoveCheckpoint() { _ = d.fence.Remove(d.CheckpointPath()) }
 
 // OpenDiagnostics opens for appending the file that takes the broker's and the
 // launchers' own messages.
 func (d *Dir) OpenDiagnostics() (*os.File, error) {
-	return os.OpenFile(d.file(diagnosticsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	return d.fence.Open(d.file(diagnosticsFile), os.O_WRONLY|os.O_APPEND, 0o666)
 }
 
 // SaveJobLog replaces the job log.
@@ -178,13 +197,4 @@ func (d *Dir) SaveJobLog(text []byte) error { return d.replace(jobLogFile, text)
 
 func (d *Dir) file(name string) string { return filepath.Join(d.Path, name) }
 
-// replace writes a file so that a reader, or a crash, sees all or none of it.
-func (d *Dir) replace(name string, data []byte) error {
-	if err := renameio.WriteFile(d.file(name), data, 0o666, renameio.WithTempDir(d.Path)); err != nil {
-		if cause, ok := errors.AsType[*fs.PathError](err); ok {
-			err = cause.Err // its path is of a temporary file
-		}
-		return fmt.Errorf("write %s: %w", d.file(name), err)
-	}
-	return nil
-}
+func (d *Dir) replace(name string, data []byte) error { return d.fence.Replace(d.file(name), data) }

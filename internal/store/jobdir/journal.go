@@ -80,7 +80,7 @@ func (d *Dir) Journal() (*Journal, error) {
 // WriteJournal opens the journal for appending. The caller holds the lock, and
 // calls CatchUp and CutTail before it appends.
 func (d *Dir) WriteJournal() (*Journal, error) {
-	file, err := os.OpenFile(d.file(journalFile), os.O_RDWR|os.O_CREATE, 0o666)
+	file, err := d.fence.Open(d.file(journalFile), os.O_RDWR, 0o666)
 	return &Journal{file: file}, err
 }
 

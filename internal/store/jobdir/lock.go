@@ -32,35 +32,54 @@ type BusyError struct {
 }
 
 func (e *BusyError) Error() string {
-	if e.Host == "" {
-		return e.Path + " is locked by another process"
-	}
 	return fmt.Sprintf("%s is in use by job %s on %s (pid %d): wait for it, or stop it with salvo cancel",
 		e.Path, e.JobID, e.Host, e.PID)
 }
 
 // Lock is the right to write a job directory.
 type Lock struct {
-	dir   *Dir
+	dir   *Dir // its fence is set once the owner file is this holder's
 	flock *flock.Flock
 	stop  context.CancelFunc
 	done  chan struct{}
 
 	// These are set before the heartbeat starts, and only read from then on.
-	self owner
-	file *os.File
+	self       owner
+	former     owner // whom it took over from, if anyone
+	staleFlock bool  // flock was refused, and no holder showed a sign of life
+	file       *os.File
 
 	renewed atomic.Pointer[time.Time] // when the last heartbeat began
 	lost    atomic.Bool
 }
 
-// Lock takes the directory for the coordinator of jobID or, with an empty
-// jobID, for a moment's work. It waits for a brief holder, and fails with a
-// BusyError for a coordinator. It migrates a directory of an older format.
+// Claimant is who asks for the lock.
+type Claimant struct {
+	JobID string // empty for a moment's work
+	Batch Batch
+	Say   func(format string, args ...any) // may be nil
+}
+
+// Lock is LockFor a claimant that is in no batch job, and needs no messages.
 func (d *Dir) Lock(ctx context.Context, jobID string) (*Lock, error) {
-	l := &Lock{dir: d, flock: flock.New(d.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)), self: newOwner(jobID), done: make(chan struct{})}
+	return d.LockFor(ctx, Claimant{JobID: jobID})
+}
+
+// LockFor takes the directory. It waits for a brief holder, and fails with a
+// BusyError for a coordinator. It migrates a directory of an older format.
+func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
+	l := &Lock{
+		dir:   &Dir{Path: d.Path, Witness: d.Witness},
+		flock: flock.New(d.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)),
+		self:  newOwner(c.JobID), done: make(chan struct{}),
+	}
+	l.self.Batch, l.self.Place = c.Batch, PlaceOf(d.Path)
 	if err := l.acquire(ctx); err != nil {
 		return nil, errors.Join(err, l.flock.Close())
+	}
+	if err := l.fenceOthers(); err != nil {
+		l.letGo()
+		return nil, err
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
@@ -69,12 +88,23 @@ func (d *Dir) Lock(ctx context.Context, jobID string) (*Lock, error) {
 			_ = l.beat() // Check reports a lost lock
 		}
 	}()
-	if err := d.migrate(); err != nil {
+	err := l.detachFiles()
+	if err == nil && l.staleFlock {
+		err = l.replaceFlock(c.Say)
+	}
+	if err == nil {
+		err = l.dir.migrate()
+	}
+	if err != nil {
 		l.Release()
 		return nil, err
 	}
 	return l, nil
 }
+
+// Dir returns the directory for the holder to write. Writes through it cannot reach
+// the files of a later holder.
+func (l *Lock) Dir() *Dir { return l.dir }
 
 func (l *Lock) acquire(ctx context.Context) error {
 	var first owner // the holder as first seen
@@ -82,27 +112,31 @@ func (l *Lock) acquire(ctx context.Context) error {
 	for {
 		// An error means that the file system has no locks, and the owner file must do.
 		locked, flockErr := l.flock.TryLock()
-		refused := !locked && flockErr == nil
+		l.staleFlock = !locked && flockErr == nil
+		watched := time.Since(since) // first, since a read that stalls shows no silence
 		holder, err := l.dir.readOwner()
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("lock the job: %w", err)
 		}
 		if holder.Token != first.Token {
-			first, since = holder, time.Now()
+			first, since, watched = holder, time.Now(), 0
 		}
-		watched := time.Since(since)
-		beating := holder.visible() && holder.alive() || !holder.Beat.Equal(first.Beat)
-		dead := holder.visible() && !holder.alive() ||
-			!beating && (watched > staleAfter || watched > watchAtLeast && !holder.alive())
+		copied := holder.Place.CopiedTo(l.dir.Path)
+		seen := holder.visible() && !copied
+		beating := seen && holder.alive() || !holder.Beat.Equal(first.Beat)
+		silent := !beating && (watched > staleAfter || watched > watchAtLeast && (copied || !holder.beatsLately()))
+		if silent && !seen && l.dir.vouchedFor(holder) {
+			beating, silent = true, false
+		}
 		switch {
-		case holder.JobID != "" && beating, refused && watched > staleAfter && !beating:
+		case holder.JobID != "" && beating:
 			return &BusyError{Path: l.dir.Path, Host: holder.Host, JobID: holder.JobID, PID: holder.PID}
-		case refused:
+		case l.staleFlock && !silent: // its holder may be about to write its name
 		case err != nil:
 			if won, err := l.claim(); won || err != nil {
 				return err
 			}
-		case dead:
+		case silent, holder.visible() && !holder.alive():
 			if won, err := l.takeOver(holder, locked && holder.visible()); won || err != nil {
 				return err
 			}
@@ -111,32 +145,6 @@ func (l *Lock) acquire(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// takeOver replaces a dead holder, and reports whether it now holds the lock.
-// Unless flock keeps rivals out, it first makes the takeover file: a rival that
-// found the same dead holder must not go on to remove the new owner file.
-func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
-	if guard := l.dir.file(takeoverFile); !noRivals {
-		file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if errors.Is(err, fs.ErrExist) {
-			if info, err := os.Stat(guard); err == nil && time.Since(info.ModTime()).Abs() > staleAfter {
-				_ = os.Remove(guard) // its maker died; if this fails, the next round tries again
-			}
-			return false, nil
-		} else if err != nil {
-			return false, fmt.Errorf("lock the job: %w", err)
-		}
-		defer os.Remove(guard)
-		_ = file.Close() // nothing was written
-		if now, err := l.dir.readOwner(); err != nil || now.Token != dead.Token || !now.Beat.Equal(dead.Beat) {
-			return false, nil
-		}
-	}
-	if err := os.Remove(l.dir.file(ownerFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, fmt.Errorf("lock the job: %w", err)
-	}
-	return l.claim()
 }
 
 // claim makes the owner file, and reports whether it was the one to do so.
@@ -166,10 +174,10 @@ func (l *Lock) write() error {
 	if err != nil {
 		return err
 	}
-	if _, err := l.file.WriteAt(fmt.Appendf(nil, "%-511s\n", data), 0); err != nil {
-		return err
-	}
-	return nil
+	// The text of the time varies in length, so the size is rounded up well past it.
+	size := (len(data) - len(self.Beat.Format(time.RFC3339Nano)) + 64) | 511
+	_, err = l.file.WriteAt(fmt.Appendf(nil, "%-*s\n", size, data), 0)
+	return err
 }
 
 // beat renews the owner file, unless that is no longer this holder's.
@@ -179,7 +187,7 @@ func (l *Lock) beat() error {
 		l.lost.Store(true)
 	}
 	if l.lost.Load() {
-		return fmt.Errorf("%s was removed, or another run took it over", l.dir.Path)
+		return l.dir.fence.Lost()
 	}
 	if l.write() == nil {
 		_ = l.file.Sync() // on a network file system, other nodes see it only then
@@ -187,8 +195,8 @@ func (l *Lock) beat() error {
 	return nil
 }
 
-// Check fails once the lock has gone to another, as it can while this process
-// is suspended. Call it before writing.
+// Check fails within a few seconds of the lock's going to another, as it can while this
+// process is suspended. It mostly costs no I/O.
 func (l *Lock) Check() error {
 	if !l.lost.Load() && time.Since(*l.renewed.Load()) < watchAtLeast-beatEvery {
 		return nil
@@ -196,14 +204,26 @@ func (l *Lock) Check() error {
 	return l.beat()
 }
 
-// Release gives the lock up.
+// Confirm fails if the lock has gone to another. Otherwise any later holder will find all
+// that was synced before the call, so call it before telling anyone that a write is safe.
+func (l *Lock) Confirm() error { return l.dir.fence.Confirm() }
+
+// Release gives the lock up. All the holder's writes must have ended.
 func (l *Lock) Release() {
 	l.stop()
 	<-l.done
-	if l.Check() == nil {
-		_ = os.Remove(l.dir.file(ownerFile)) // one left behind goes stale
-	}
+	l.letGo()
+}
+
+func (l *Lock) letGo() {
+	holder, _ := l.dir.readOwner()
 	_ = l.file.Close()
+	if mine := holder.Token == l.self.Token; l.dir.fence != nil {
+		if mine {
+			_ = l.dir.fence.Withdraw(l.dir.file(ownerFile)) // one left behind goes stale
+		}
+		_ = l.dir.fence.Close() // the next holder tries again
+	}
 	_ = l.flock.Close()
 }
 

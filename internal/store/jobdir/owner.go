@@ -20,7 +20,20 @@ type owner struct {
 	Born  string    `json:"born"`  // tells the process from a later one with its PID
 	Token string    `json:"token"`
 	Beat  time.Time `json:"beat"`
+	Batch Batch     `json:"batch,omitzero"`
+	Place Place     `json:"place"`
 }
+
+// Batch names the batch job that a holder runs in. It is zero outside one.
+type Batch struct {
+	Scheduler string `json:"scheduler"`
+	ID        string `json:"id"`
+}
+
+// Witness reports whether a coordinator on another node, whose heartbeat is old, lives
+// all the same: the file system may be what has stalled. token tells the coordinator
+// from others. It is called as often as Live is, by any goroutine.
+type Witness func(token string, batch Batch) bool
 
 func newOwner(jobID string) owner {
 	host, _ := os.Hostname()
@@ -64,7 +77,14 @@ func (o owner) alive() bool {
 	if o.visible() {
 		return startTime(o.PID) == o.Born
 	}
-	return time.Since(o.Beat) < staleAfter
+	return o.beatsLately()
+}
+
+func (o owner) beatsLately() bool { return time.Since(o.Beat) < staleAfter }
+
+// vouchedFor asks about a coordinator, unless the owner file may have come here in a copy.
+func (d *Dir) vouchedFor(o owner) bool {
+	return d.Witness != nil && o.JobID != "" && o.Place.Is(d.Path) && d.Witness(o.Token, o.Batch)
 }
 
 // readOwner returns a zero owner for a file that is empty or torn.
@@ -77,13 +97,14 @@ func (d *Dir) readOwner() (owner, error) {
 	return o, err
 }
 
-// Live reports whether a coordinator holds the job, as far as its files tell.
+// Live reports whether a coordinator holds the job.
 func (d *Dir) Live() bool { return d.Holder() != "" }
 
 // Holder returns a word that tells the live coordinator from others, or "".
 func (d *Dir) Holder() string {
-	if o, err := d.readOwner(); err == nil && o.JobID != "" && o.alive() {
-		return o.Token
+	o, err := d.readOwner()
+	if err != nil || o.JobID == "" || o.Place.CopiedTo(d.Path) || !o.alive() && (o.visible() || !d.vouchedFor(o)) {
+		return ""
 	}
-	return ""
+	return o.Token
 }

@@ -24,6 +24,7 @@ type Settings struct {
 	UID     string              // tells this job from all others; empty until the first start
 	Folder  string              // where tasks run, and relative paths start
 	Dir     string              // where the job directory was at the last start
+	Inode   uint64              // of that directory
 	Input   msgpack.RawMessage  `msgpack:",omitempty"` // as package sweep encodes it; empty if every task was added
 	Flags   map[string][]string // the flags of run that resume and replay repeat
 	Store   string              // JetStream's folder at the last start

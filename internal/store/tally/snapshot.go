@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/vmihailenco/msgpack/v5"
 
+	"salvo/internal/store/fence"
 	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
@@ -22,9 +24,10 @@ const snapshotVersion = 1
 // Files names the files of one job.
 type Files struct {
 	Log, Pack  string
-	Summary    string // the snapshot
-	Settings   string // exists once the job has started
-	AcceptLoss string // made by a user, to let one start go on without the log or the pack
+	Summary    string       // the snapshot
+	Settings   string       // exists once the job has started
+	AcceptLoss string       // made by a user, to let one start go on without the log or the pack
+	Fence      *fence.Fence // of the holder of the job's lock; nil for a reader
 }
 
 // snapshot is a tally with the part of the log that it covers. In its file a
@@ -67,17 +70,17 @@ func Recover(files Files, scope Scope) (*Tally, *tasklog.Writer, tasklog.Damage,
 		s = snapshot{}
 	}
 	if s.Mark.Offset == 0 {
-		os.Remove(files.Summary) // Load's quick check might still accept it
+		_ = files.Fence.Remove(files.Summary) // Load's quick check might still accept it
 	}
 	t := s.tally(scope)
-	w, damage, err := tasklog.Recover(files.Log, files.Pack, s.Mark, t.Add)
+	w, damage, err := tasklog.Recover(files.Fence, files.Log, files.Pack, s.Mark, t.Add)
 	if err != nil {
 		return nil, nil, damage, err
 	}
 	if !damage.Found() && rowsBefore > damage.Kept {
 		damage.Vanished = rowsBefore - damage.Kept
 	}
-	os.Remove(files.AcceptLoss) // it is for this loss, not for a later one
+	_ = files.Fence.Remove(files.AcceptLoss) // it is for this loss, not for a later one
 	return t, w, damage, nil
 }
 
@@ -123,13 +126,13 @@ func (t *Tally) Snapshot(mark tasklog.Mark) (Snapshot, error) {
 
 // Save replaces the file at path. Calls for one path must not overlap. The file
 // is not synced: losing it costs only time.
-func (s Snapshot) Save(path string) error {
-	draft := path + ".new"
+func (s Snapshot) Save(f *fence.Fence, path string) error {
+	draft := f.Draft(path)
 	if err := os.WriteFile(draft, s, 0o666); err != nil {
 		os.Remove(draft)
-		return err
+		return cmp.Or(f.Confirm(), err)
 	}
-	return os.Rename(draft, path)
+	return f.Commit(path)
 }
 
 func checksum(data []byte) uint32 { return crc32.Update(snapshotVersion, crc32.IEEETable, data) }

@@ -73,5 +73,5 @@ func save(t *Tally, path string, mark tasklog.Mark) error {
 	if err != nil {
 		return err
 	}
-	return snapshot.Save(path)
+	return snapshot.Save(nil, path)
 }

@@ -123,7 +123,7 @@ func TestWideningReadsOnlyTheRowsAfterATrustedMark(t *testing.T) {
 	edit(t, log.Path, func(data []byte) []byte { return append(data, bytes.SplitAfter(data, []byte("\n"))[1]...) })
 	must(t, os.WriteFile(log.Path+".new", []byte("what a crash left of the last try"), 0o666))
 	want, seen := log.Rows(), 0
-	w, damage, err := tasklog.Recover(log.Path, log.Pack, mark, func(*schema.Result) { seen++ })
+	w, damage, err := tasklog.Recover(nil, log.Path, log.Pack, mark, func(*schema.Result) { seen++ })
 	must(t, err)
 	defer w.Close()
 	if seen != 1 || damage.Found() || w.Mark().Rows != 5001 || !w.Mark().Intact(log.Path, log.Pack) || !cmp.Equal(want, log.Rows()) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"salvo/internal/store/fence"
 	"salvo/schema"
 )
 
@@ -17,13 +18,13 @@ const RemovedSuffix = ".removed"
 
 // Recover makes a log fit for appending and opens it, making it and its pack
 // if they are new. It takes out damage, and adds the columns that the log lacks.
-// Only the holder of the job's lock may call it. It trusts the log up to from,
+// Only the holder of the job's lock may call it, with its fence. It trusts the log up to from,
 // which must be Intact or zero, and calls keep with each later row that stays.
 //
 // A line that holds any damage goes as a whole, even if its end looks like a
 // row: the damage may have taken the first digits of that row's id.
-func Recover(logPath, packPath string, from Mark, keep func(*schema.Result)) (*Writer, Damage, error) {
-	if _, err := create(logPath); err != nil {
+func Recover(f *fence.Fence, logPath, packPath string, from Mark, keep func(*schema.Result)) (*Writer, Damage, error) {
+	if _, err := create(f, logPath); err != nil {
 		return nil, Damage{}, err
 	}
 	log, err := openLog(logPath)
@@ -31,22 +32,22 @@ func Recover(logPath, packPath string, from Mark, keep func(*schema.Result)) (*W
 		return nil, Damage{}, err
 	}
 	defer log.Close()
-	packSize, err := create(packPath)
+	packSize, err := create(f, packPath)
 	if err != nil {
 		return nil, Damage{}, err
 	}
-	r := repair{log: log, mark: from, packSize: packSize}
+	r := repair{fence: f, log: log, mark: from, packSize: packSize}
 	defer r.cleanUp()
 	if err := r.run(keep); err != nil {
 		return nil, Damage{}, fmt.Errorf("rewriting %s: %w", logPath, err)
 	}
-	w, err := openWriter(logPath, packPath, r.mark, len(log.unknown))
+	w, err := openWriter(f, logPath, packPath, r.mark, len(log.unknown))
 	return w, r.damage, err
 }
 
 // create makes a file if it is missing, and returns its size.
-func create(path string) (int64, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+func create(f *fence.Fence, path string) (int64, error) {
+	file, err := f.Open(path, os.O_WRONLY, 0o666)
 	if err != nil {
 		return 0, err
 	}
@@ -59,6 +60,7 @@ func create(path string) (int64, error) {
 // makes it copy the log. The copy replaces the log in one step, once it and the
 // removed lines are on disk, so a crash during the repair loses nothing.
 type repair struct {
+	fence    *fence.Fence
 	log      *logFile
 	packSize int64
 	mark     Mark  // of the repaired log so far
@@ -109,7 +111,7 @@ func (r *repair) run(keep func(*schema.Result)) error {
 // keepStart takes over the header and the trusted rows.
 func (r *repair) keepStart() (err error) {
 	if r.arrange = r.log.info.Size() > 0 && !r.log.appendable(); r.arrange {
-		if r.copy, err = r.openSide(copySuffix, os.O_TRUNC); err != nil {
+		if r.copy, err = r.openCopy(); err != nil {
 			return err
 		}
 		r.mark, r.pending = Mark{Rows: r.mark.Rows, OutputEnd: r.mark.OutputEnd}, r.log.appendableHeader()
@@ -125,7 +127,7 @@ func (r *repair) keepStart() (err error) {
 // keepRow adds the line at an offset of the old log to the repaired one.
 func (r *repair) keepRow(line []byte, at int64) (err error) {
 	if r.copy == nil && at > r.passed {
-		if r.copy, err = r.openSide(copySuffix, os.O_TRUNC); err != nil {
+		if r.copy, err = r.openCopy(); err != nil {
 			return err
 		}
 		if _, err := io.Copy(r.copy, io.NewSectionReader(r.log, 0, r.passed)); err != nil {
@@ -165,7 +167,7 @@ func (r *repair) removeUpTo(end int64) (err error) {
 		return nil
 	}
 	if r.removed == nil {
-		if r.removed, err = r.openSide(RemovedSuffix, os.O_APPEND); err != nil {
+		if r.removed, err = buffered(r.fence.Open(r.log.Name()+RemovedSuffix, os.O_WRONLY|os.O_APPEND, r.log.info.Mode().Perm())); err != nil {
 			return err
 		}
 		r.damage.RemovedTo = r.removed.file.Name()
@@ -196,7 +198,7 @@ func (r *repair) finish() error {
 	if err := r.copy.sync(); err != nil {
 		return err
 	}
-	if err := os.Rename(r.copy.file.Name(), r.log.Name()); err != nil {
+	if err := r.fence.Commit(r.log.Name()); err != nil {
 		return err
 	}
 	return SyncDir(r.log.Name())
@@ -209,10 +211,8 @@ func (r *repair) cleanUp() {
 			side.file.Close()
 		}
 	}
-	os.Remove(r.log.Name() + copySuffix)
+	os.Remove(r.fence.Draft(r.log.Name()))
 }
-
-const copySuffix = ".new"
 
 // sideFile is a file that a repair writes beside the log, with the log's mode.
 type sideFile struct {
@@ -220,8 +220,11 @@ type sideFile struct {
 	file *os.File
 }
 
-func (r *repair) openSide(suffix string, flag int) (*sideFile, error) {
-	file, err := os.OpenFile(r.log.Name()+suffix, os.O_WRONLY|os.O_CREATE|flag, r.log.info.Mode().Perm())
+func (r *repair) openCopy() (*sideFile, error) {
+	return buffered(os.OpenFile(r.fence.Draft(r.log.Name()), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, r.log.info.Mode().Perm()))
+}
+
+func buffered(file *os.File, err error) (*sideFile, error) {
 	if err != nil {
 		return nil, err
 	}

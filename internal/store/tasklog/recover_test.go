@@ -30,7 +30,7 @@ func filledLog(t *testing.T, rows uint64) *logtest.Log {
 func repair(t testing.TB, log *logtest.Log) (kept []schema.Result, damage tasklog.Damage) {
 	t.Helper()
 	before := read(t, log.Path)
-	w, damage, err := tasklog.Recover(log.Path, log.Pack, tasklog.Mark{}, func(r *schema.Result) { kept = append(kept, *r) })
+	w, damage, err := tasklog.Recover(nil, log.Path, log.Pack, tasklog.Mark{}, func(r *schema.Result) { kept = append(kept, *r) })
 	must(t, err)
 	defer w.Close()
 	if damage.RemovedTo != "" {
@@ -45,7 +45,7 @@ func repair(t testing.TB, log *logtest.Log) (kept []schema.Result, damage tasklo
 	if diff := cmp.Diff(append(slices.Clone(kept), added), log.Rows()); diff != "" {
 		t.Fatal(diff)
 	}
-	again, left, err := tasklog.Recover(log.Path, log.Pack, tasklog.Mark{}, func(*schema.Result) {})
+	again, left, err := tasklog.Recover(nil, log.Path, log.Pack, tasklog.Mark{}, func(*schema.Result) {})
 	must(t, err)
 	defer again.Close()
 	files, _ := os.ReadDir(filepath.Dir(log.Path))

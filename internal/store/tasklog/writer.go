@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"salvo/internal/store/fence"
 	"salvo/schema"
 )
 
@@ -43,17 +44,17 @@ type piece struct {
 // OpenWriter opens a log and its pack, making them if they are new. It reads
 // the whole log and repairs it; Recover also says what it found.
 func OpenWriter(logPath, packPath string) (*Writer, error) {
-	w, _, err := Recover(logPath, packPath, Mark{}, func(*schema.Result) {})
+	w, _, err := Recover(nil, logPath, packPath, Mark{}, func(*schema.Result) {})
 	return w, err
 }
 
 // openWriter appends after mark, and cuts off whatever follows it.
-func openWriter(logPath, packPath string, mark Mark, unknownColumns int) (*Writer, error) {
-	log, err := os.OpenFile(logPath, os.O_WRONLY, 0)
+func openWriter(f *fence.Fence, logPath, packPath string, mark Mark, unknownColumns int) (*Writer, error) {
+	log, err := f.Open(logPath, os.O_WRONLY, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	pack, err := os.OpenFile(packPath, os.O_WRONLY, 0)
+	pack, err := f.Open(packPath, os.O_WRONLY, 0o666)
 	if err != nil {
 		log.Close()
 		return nil, err

@@ -1,0 +1,71 @@
+//go:build mounts
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"salvo/integration/harness"
+)
+
+// These stories mount file systems, which needs root, bindfs and /dev/fuse. make test-mounts runs
+// them in a mount namespace of their own, so that no other program can meet a stalled mount.
+func TestScriptsOnMounts(t *testing.T) { runScripts(t, "testdata/mounts") }
+
+func init() {
+	// Each mount of one folder is as one node's view of a file server, with a flock of its own.
+	commands["share"] = usage("share FOLDER MOUNT TYPE", 3, shareCommand)
+	commands["stall"] = usage("stall MOUNT", 1, stallCommand) // callers wait as on a hard NFS mount, until KILL
+	commands["unstall"] = usage("unstall MOUNT", 1, func(ts *testscript.TestScript, args []string) {
+		ts.Check(started(ts, args[0]).cmd.Process.Signal(syscall.SIGCONT))
+	})
+}
+
+func shareCommand(ts *testscript.TestScript, args []string) {
+	folder, mount := ts.MkAbs(args[0]), ts.MkAbs(args[1])
+	ts.Check(os.MkdirAll(folder, 0o777))
+	ts.Check(os.MkdirAll(mount, 0o777))
+	server := exec.Command("bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0,subtype="+args[2], folder, mount)
+	server.Stderr = os.Stderr
+	ts.Check(server.Start())
+	storyOf(ts).started[args[1]] = &background{cmd: server}
+	ts.Check(os.WriteFile(mount+".err", nil, 0o666))
+	ts.Defer(func() {
+		_ = server.Process.Kill() // which frees all who wait for it
+		_ = server.Wait()
+		ts.Check(unix.Unmount(mount, unix.MNT_DETACH))
+	})
+	if !harness.Await(func() bool {
+		var stat unix.Statfs_t
+		return unix.Statfs(mount, &stat) == nil && strings.Contains(ts.ReadFile("/proc/self/mounts"), " "+mount+" ")
+	}) {
+		ts.Fatalf("bindfs did not mount %s", mount)
+	}
+}
+
+// stallCommand stops the server between two requests. Not even KILL would end a caller
+// whose request it had taken.
+func stallCommand(ts *testscript.TestScript, args []string) {
+	server := started(ts, args[0]).cmd.Process
+	read := func(name string) string { return ts.ReadFile(fmt.Sprintf("/proc/%d/%s", server.Pid, name)) }
+	if !harness.Await(func() bool {
+		ts.Check(server.Signal(syscall.SIGCONT))
+		harness.Await(func() bool { return strings.Contains(read("status"), "(sleeping)") })
+		reads := read("io")
+		idle := strings.HasPrefix(read("syscall"), fmt.Sprint(unix.SYS_READ, " "))
+		ts.Check(server.Signal(syscall.SIGSTOP))
+		harness.Await(func() bool { return strings.Contains(read("status"), "(stopped)") })
+		bytesRead := func(io string) string { return strings.Fields(io)[1] }
+		return idle && bytesRead(read("io")) == bytesRead(reads)
+	}) {
+		ts.Fatalf("the server of %s was never idle", args[0])
+	}
+}

@@ -1,0 +1,117 @@
+package jobdir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"salvo/internal/store/fence"
+	"salvo/internal/store/tasklog"
+)
+
+// heldOpen lists the files that a holder writes in place. Each comes before those that
+// it refers to, so copies made in this order agree, even while a former holder appends.
+var heldOpen = []string{taskLogFile, outputFile, journalFile, removedFile, diagnosticsFile}
+
+// takeOver replaces a holder that is taken for dead, and reports whether it now holds
+// the lock. Unless flock keeps rivals out, it first makes the takeover file: a rival
+// that found the same dead holder must not go on to remove the new owner file.
+func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
+	if guard := l.dir.file(takeoverFile); !noRivals {
+		file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if errors.Is(err, fs.ErrExist) {
+			if info, err := os.Stat(guard); err == nil && time.Since(info.ModTime()).Abs() > staleAfter {
+				_ = os.Remove(guard) // its maker died; if this fails, the next round tries again
+			}
+			return false, nil
+		} else if err != nil {
+			return false, fmt.Errorf("lock the job: %w", err)
+		}
+		defer os.Remove(guard)
+		_ = file.Close() // nothing was written
+		if now, err := l.dir.readOwner(); err != nil || now.Token != dead.Token || !now.Beat.Equal(dead.Beat) {
+			return false, nil
+		}
+	}
+	if err := os.Remove(l.dir.file(ownerFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("lock the job: %w", err)
+	}
+	won, err := l.claim()
+	if won {
+		l.former = dead
+	}
+	return won, err
+}
+
+// fenceOthers ends the power of all earlier holders to change the directory. The
+// order of its steps matters. The list is made before the owner file is read, so it
+// has no successor. This holder's folder is made before that too, so a successor's
+// list has it.
+func (l *Lock) fenceOthers() error {
+	f, err := fence.New(l.dir.Path, l.self.Token)
+	if err != nil {
+		return fmt.Errorf("lock the job: %w", err)
+	}
+	l.dir.fence = f
+	others, err := f.Others()
+	if err != nil {
+		return fmt.Errorf("lock the job: %w", err)
+	}
+	if holder, err := l.dir.readOwner(); err != nil || holder.Token != l.self.Token {
+		return f.Lost()
+	}
+	ended := l.former.visible() && !l.former.alive()
+	mayWake := func(token string) bool {
+		return (token != l.former.Token || !ended) && f.MayWrite(token, l.dir.file(ownerFile))
+	}
+	// The file outlasts a crash between the revoking and the last copy. A holder of
+	// format 1 has no folder.
+	marker := l.dir.file(unfencedFile)
+	if slices.ContainsFunc(others, mayWake) || l.former.Token != "" && !ended {
+		if err := f.Replace(marker, nil); err != nil {
+			return err
+		}
+	}
+	for _, token := range others {
+		if err := f.Revoke(token); err != nil {
+			return fmt.Errorf("lock the job: %w", err)
+		}
+	}
+	return nil
+}
+
+// detachFiles replaces the files that an earlier holder may still have open.
+func (l *Lock) detachFiles() error {
+	d := l.dir
+	if d.lacks(unfencedFile) {
+		return nil
+	}
+	for _, name := range heldOpen {
+		if err := d.fence.Detach(d.file(name)); errors.Is(err, fence.ErrLost) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("copy %s out of the reach of the last run, which may only be stalled: %w. "+
+				"Make room for the copy or, if that run has surely ended, remove %s", d.file(name), err, d.file(unfencedFile))
+		}
+	}
+	if err := tasklog.SyncDir(d.file(unfencedFile)); err != nil {
+		return err
+	}
+	return d.fence.Remove(d.file(unfencedFile))
+}
+
+// replaceFlock gives the directory a new lock file, since the file server still holds
+// the old one for a process that is gone.
+func (l *Lock) replaceFlock(say func(format string, args ...any)) error {
+	if err := l.dir.fence.Remove(l.dir.file(lockFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("lock the job: %w", err)
+	}
+	_, _ = l.flock.TryLock() // the owner file does without
+	if say != nil {
+		say("%s was still locked for a run that shows no sign of life, as after the death of its node: taking the job over", l.dir.Path)
+	}
+	return nil
+}
