@@ -91,7 +91,7 @@ func (j *localJob) finalRows() map[string][]harness.Row {
 
 // Each task notes its start in the file starts, so that the test need not take
 // the log's word for what ran.
-func TestRepeatedPowerCuts(t *testing.T) {
+func TestRepeatedKills(t *testing.T) {
 	t.Parallel()
 	const tasks, cuts, failEvery = 1000, 12, 7
 	var file, output strings.Builder

@@ -16,7 +16,7 @@ type fault struct {
 // deck returns the faults of one round, with the embedded server or on a site's.
 func deck(onSite bool) []fault {
 	faults := []fault{
-		{"kill everything", (*round).powerCut},
+		{"kill everything", (*round).killEverything},
 		{"kill the coordinator", (*round).killCoordinator},
 		{"stop the coordinator with TERM", (*round).stopCoordinator},
 		{"freeze the coordinator", (*round).freezeCoordinator},
@@ -59,7 +59,7 @@ func (r *round) healLater(heal func()) {
 	})
 }
 
-func (r *round) powerCut() bool {
+func (r *round) killEverything() bool {
 	harness.KillMarked(salvoMark)
 	r.down()
 	return true

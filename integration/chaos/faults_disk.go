@@ -125,7 +125,7 @@ func (r *round) rollStoreBack() bool {
 			return false
 		}
 	}
-	r.powerCut()
+	r.killEverything()
 	files, _ = r.storeFiles()
 	for _, path := range files {
 		try(os.Remove(path))
@@ -152,7 +152,7 @@ func (r *round) truncateStore() (hit bool) {
 // tearLog does what a power cut or a bad disk can: it cuts the log's end off, or
 // zeroes a stretch of it. It never empties the log, which a start would refuse.
 func (r *round) tearLog() bool {
-	r.powerCut()
+	r.killEverything()
 	text, before := must(os.ReadFile(taskLog)), readRows()
 	body := text[strings.IndexByte(string(text), '\n')+1:]
 	if len(body) < 2 {
@@ -174,7 +174,7 @@ func (r *round) tearLog() bool {
 }
 
 func (r *round) truncateOutput() bool {
-	r.powerCut()
+	r.killEverything()
 	size := sizeOf(outputPack)
 	if size < 2 { // a start would refuse an emptied pack
 		return false
