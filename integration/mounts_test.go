@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,11 +17,13 @@ import (
 	"salvo/integration/harness"
 )
 
-// These stories mount file systems, which needs root, bindfs and /dev/fuse. make test-mounts runs
+// These stories mount file systems, which needs root, loop devices, bindfs and /dev/fuse. make test-mounts runs
 // them in a mount namespace of their own, so that no other program can meet a stalled mount.
 func TestScriptsOnMounts(t *testing.T) { runScripts(t, "testdata/mounts") }
 
 func init() {
+	commands["disk"] = usage("disk MOUNT", 1, diskCommand)
+	commands["powercut"] = usage("powercut MOUNT", 1, powerCutCommand)
 	// Each mount of one folder is as one node's view of a file server, with a flock of its own.
 	commands["share"] = usage("share FOLDER MOUNT TYPE", 3, shareCommand)
 	commands["stall"] = usage("stall MOUNT", 1, stallCommand) // callers wait as on a hard NFS mount, until KILL
@@ -68,4 +71,30 @@ func stallCommand(ts *testscript.TestScript, args []string) {
 	}) {
 		ts.Fatalf("the server of %s was never idle", args[0])
 	}
+}
+
+// diskCommand mounts an ext4 image, whose journal is committed only when a program asks.
+func diskCommand(ts *testscript.TestScript, args []string) {
+	ts.Check(ts.Exec("bash", "-c", `mkdir "$0" && truncate -s 64M "$0.image" && mkfs.ext4 -q -b 4096 "$0.image"`, args[0]))
+	mountImage(ts, args[0])
+	ts.Defer(func() { ts.Check(unix.Unmount(ts.MkAbs(args[0]), unix.MNT_DETACH)) })
+}
+
+func mountImage(ts *testscript.TestScript, mount string) {
+	ts.Check(ts.Exec("mount", "-o", "loop,commit=600,noauto_da_alloc", mount+".image", mount))
+}
+
+// powerCutCommand drops all that was not synced, kills all that the story started, and mounts the disk again.
+func powerCutCommand(ts *testscript.TestScript, args []string) {
+	const ext4Shutdown, noLogFlush = 0x8004587d, 2 // from linux/ext4.h
+	disk, err := os.Open(ts.MkAbs(args[0]))
+	ts.Check(err)
+	ts.Check(errors.Join(unix.IoctlSetPointerInt(int(disk.Fd()), ext4Shutdown, noLogFlush), disk.Close()))
+	harness.KillMarked(storyOf(ts).mark)
+	if !harness.Await(func() bool { err = unix.Unmount(disk.Name(), 0); return err == nil }) {
+		ts.Fatalf("unmount: %v", err)
+	}
+	// A new image gets a new loop device, which shares no cache with the old one.
+	ts.Check(ts.Exec("bash", "-c", `cp "$0" "$0.new" && mv "$0.new" "$0"`, args[0]+".image"))
+	mountImage(ts, args[0])
 }

@@ -8,6 +8,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/submit"
+	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
@@ -36,7 +37,8 @@ func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema
 }
 
 // Close lets an open job end once its tasks are done. One that is not running
-// is no longer open when it is resumed.
+// is no longer open when it is resumed. What was read of a pipe that was cut off
+// counts as all of it from then on.
 func Close(ctx context.Context, dir *jobdir.Dir) error {
 	for {
 		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
@@ -57,6 +59,9 @@ func Close(ctx context.Context, dir *jobdir.Dir) error {
 			return err
 		}
 		settings.Close()
+		if input, err := sweep.DecodeInput(settings.Input); err == nil && input != nil && !input.Repeatable(settings.Folder) {
+			settings.Unread = false
+		}
 		return lock.Dir().SaveSettings(settings)
 	}
 }

@@ -39,6 +39,8 @@ func (j *job) end() Summary {
 	if state.Left || state.Open || j.broken {
 		run.State, run.Cause = schema.Stopped, j.stopping.cause
 		run.Reason = cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
+	} else if state.Cut {
+		run.State, run.Reason = schema.Stopped, j.input.Label()+" was not read to its end, so tasks may be missing"
 	} else {
 		j.removeStore()
 	}

@@ -44,9 +44,12 @@ func (j *job) keepRecords(ctx context.Context) error {
 	var last schema.Run
 	var savedRows, rows uint64
 	for {
+		// Tasks from a pipe have no other copy, and may not be published for long.
+		if err := j.journal.Sync(); err != nil {
+			return err
+		}
 		if time.Since(checked) >= checkEvery {
-			// Tasks from a pipe have no other copy, and may not get a row for long.
-			if err := cmp.Or(j.collector.Check(), j.broker.Check(), j.journal.Sync()); err != nil {
+			if err := cmp.Or(j.collector.Check(), j.broker.Check()); err != nil {
 				return err
 			}
 			checked = time.Now()

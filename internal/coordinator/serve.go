@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -41,7 +42,7 @@ func (j *job) serve() error {
 func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
 	switch verb := request.Verb; {
 	case verb == schema.VerbClose:
-		return answer, j.intake.Close()
+		return answer, cmp.Or(j.intake.AcceptCut(), j.intake.Close())
 	case verb == schema.VerbPause, verb == schema.VerbUnpause:
 		defer j.awaitObeyed()
 		return answer, j.roster.Pause(request.Filter.Hosts, verb == schema.VerbPause)

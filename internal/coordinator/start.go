@@ -174,7 +174,7 @@ func (j *job) openInput(context.Context) (err error) {
 		return nil
 	case !j.input.Repeatable(s.Folder):
 		if s.Unread {
-			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s", j.input.Label(), config.Dir)
+			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s; to do without, use salvo close", j.input.Label(), config.Dir)
 		}
 		return nil
 	}

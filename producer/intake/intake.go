@@ -122,6 +122,7 @@ type State struct {
 	Open     bool // it waits for added tasks
 	Over     bool // it is Quiet, and nothing more is to come; Hold says why if tasks are Left
 	Left     bool // some task has no final row
+	Cut      bool // the input is a stream whose end no start has seen, so tasks may be missing
 }
 
 // State returns how far the job has come.
@@ -135,6 +136,7 @@ func (in *Intake) state() State {
 	s := State{Census: in.Selector.Census(), Open: in.open}
 	s.Total, s.Counting = in.total()
 	s.Left = s.Offered+s.Admitted > 0 || !in.aside.IsEmpty() || in.settings.Load().Unread && !in.input.abandoned
+	s.Cut = in.settings.Load().Unread && in.input.abandoned
 	if !s.Quiet {
 		return s
 	}
@@ -174,6 +176,16 @@ func (in *Intake) Close() error {
 		}
 		in.update(func() { in.open = false })
 		return in.closeInput()
+	}))
+}
+
+// AcceptCut takes what was read of a stream that was cut off as all of it.
+func (in *Intake) AcceptCut() error {
+	return unlessSealed(in.write(func() error {
+		if !in.State().Cut {
+			return nil
+		}
+		return in.change(func(s *jobdir.Settings) { s.Unread = false })
 	}))
 }
 

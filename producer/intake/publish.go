@@ -194,6 +194,11 @@ func (p *publisher) assign(list []schema.Assignment, q selector.Queue, now time.
 		if err != nil {
 			return nil, err
 		}
+		// An id that a power cut took from the journal would be given again, and the new task
+		// would get the result that the store holds for the old one.
+		if err := p.in.config.Journal.SyncThrough(uint64(slices.Max(b.IDs))); err != nil {
+			return nil, err
+		}
 		taken := len(tasks)
 		if !q.Unplaceable {
 			list = p.Ledger.Assign(list, q, b, tasks, now)

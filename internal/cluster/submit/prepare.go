@@ -77,5 +77,5 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 	}
 	_, seekErr := stdin.Seek(0, io.SeekStart)
 	_, err = io.Copy(kept, stdin)
-	return errors.Join(seekErr, err, kept.Close())
+	return errors.Join(seekErr, err, kept.Sync(), kept.Close()) // the record of the submission syncs the folder
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
@@ -79,7 +80,7 @@ func appendRecord(dir string, e entry) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(e), file.Close())
+	return errors.Join(json.NewEncoder(file).Encode(e), file.Sync(), file.Close(), tasklog.SyncDir(file.Name()))
 }
 
 // SubmittedSince reports whether the job in dir was submitted again after run, so that

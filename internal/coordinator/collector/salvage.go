@@ -2,19 +2,23 @@ package collector
 
 import (
 	"context"
+	"io"
 
 	"salvo/broker"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
 // Salvage logs the results that earlier starts left in their result streams,
 // so that those tasks need not run again, and returns how many it found. taskOf returns the task
-// that has an id today, or nil: a power cut may have taken it from the journal, and its id may
-// then have gone to another. Output that was stored but perhaps not synced is left out.
+// that has an id today, or nil. Format 1 published tasks before they were on disk, so in its store
+// an id may be that of another task.
 func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(id uint64) (*schema.Task, error)) (int, error) {
 	var rows []ledger.Row
 	var count, bytes int
+	pack := tasklog.NewPack(c.config.Files.Pack)
+	defer pack.Close()
 	gathered := map[uint64]bool{}
 	commit := func() error {
 		if len(rows) == 0 {
@@ -34,7 +38,7 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 				}
 			}
 			r := &attempt.Result
-			if hasStoredOutput(r) || !c.isNext(r) {
+			if !c.isNext(r) || hasStoredOutput(r) && !holdsOutput(pack, r) {
 				continue
 			}
 			task, err := taskOf(r.ID)
@@ -52,6 +56,16 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 	}
 	err := b.Salvage(ctx, keep, commit)
 	return count, err
+}
+
+// holdsOutput reports whether the pack has all that a worker uploaded. It may not have been synced.
+func holdsOutput(pack *tasklog.Pack, r *schema.Result) bool {
+	for _, s := range []tasklog.Section{tasklog.Stdout(r), tasklog.Stderr(r)} {
+		if s.Size > 0 && s.Sum == 0 || pack.Copy(io.Discard, s) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // isNext reports whether r is of an attempt that the log lacks.

@@ -100,7 +100,7 @@ func Create(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{Path: abs}
-	if err := os.MkdirAll(abs, 0o777); err != nil {
+	if err := makeFolders(abs); err != nil {
 		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
 	}
 	var taken string
@@ -119,11 +119,31 @@ func Create(path string) (*Dir, error) {
 	if taken != "" {
 		return nil, fmt.Errorf("%s is no job directory, yet holds %q: choose another with --job-dir", path, taken)
 	}
+	syncName(abs) // whoever made it, such as Claim or the user, may not have
 	if err := d.writeFormat(); err != nil {
 		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
 	}
 	return d, nil
 }
+
+// makeFolders is os.MkdirAll, and puts on disk the names of the folders that it makes above path.
+func makeFolders(path string) error {
+	var missing []string
+	for above := filepath.Dir(path); ; above = filepath.Dir(above) {
+		if _, err := os.Stat(above); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = append(missing, above)
+	}
+	err := os.MkdirAll(path, 0o777)
+	for _, folder := range missing {
+		syncName(folder)
+	}
+	return err
+}
+
+// syncName puts the name of a folder on disk, unless the user may not read the folder above it.
+func syncName(folder string) { _ = tasklog.SyncDir(folder) }
 
 // MoveAside moves the job's files to a new directory beside this one and
 // returns its path, or "" if there were none. Other files stay where they are.
@@ -142,6 +162,7 @@ func (d *Dir) MoveAside() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	syncName(aside.Path)
 	if err := aside.writeFormat(); err != nil {
 		return "", err
 	}
@@ -155,7 +176,7 @@ func (d *Dir) MoveAside() (string, error) {
 			return "", err
 		}
 	}
-	return aside.Path, nil
+	return aside.Path, cmp.Or(tasklog.SyncDir(aside.file(journalFile)), tasklog.SyncDir(d.file(journalFile)))
 }
 
 // Files names the task log and the files that go with it.

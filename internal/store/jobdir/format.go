@@ -18,7 +18,10 @@ const (
 )
 
 func (d *Dir) writeFormat() error {
-	return d.replace(formatFile, fmt.Appendf(nil, formatLine, formatVersion))
+	if err := d.replace(formatFile, fmt.Appendf(nil, formatLine, formatVersion)); err != nil {
+		return err
+	}
+	return tasklog.SyncDir(d.file(formatFile))
 }
 
 // format returns the version of the directory, if this release can read it.
@@ -54,10 +57,7 @@ func (d *Dir) migrate() error {
 			return err
 		}
 	}
-	if err := d.writeFormat(); err != nil {
-		return err
-	}
-	return tasklog.SyncDir(d.file(formatFile))
+	return d.writeFormat()
 }
 
 // format1Cause derives what format 1 did not record from the reasons that it

@@ -49,6 +49,7 @@ type Journal struct {
 	tokens   map[Token]uint32 // the first id of each added batch
 	places   []place
 	synced   int64
+	syncedID uint64
 }
 
 // Barriers holds the ids of the tasks that have a barrier before them.
@@ -80,8 +81,17 @@ func (d *Dir) Journal() (*Journal, error) {
 // WriteJournal opens the journal for appending. The caller holds the lock, and
 // calls CatchUp and CutTail before it appends.
 func (d *Dir) WriteJournal() (*Journal, error) {
+	isNew := d.lacks(journalFile)
 	file, err := d.fence.Open(d.file(journalFile), os.O_RDWR, 0o666)
-	return &Journal{file: file}, err
+	if err != nil {
+		return nil, err
+	}
+	if isNew {
+		if err := tasklog.SyncDir(file.Name()); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
+	return &Journal{file: file}, nil
 }
 
 // CatchUp reads what others have appended, as far as its frames are whole.
@@ -184,18 +194,28 @@ func (j *Journal) append(lines []schema.Line, token Token, barrier schema.Barrie
 // Sync puts all that was appended on disk.
 func (j *Journal) Sync() error {
 	j.mu.Lock()
-	end, synced := j.end.Load(), j.synced
+	last, end, synced := j.last, j.end.Load(), j.synced
 	j.mu.Unlock()
-	if end == synced {
-		return nil
-	}
-	if err := j.file.Sync(); err != nil {
-		return err
+	if end != synced {
+		if err := j.file.Sync(); err != nil {
+			return err
+		}
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.synced = max(j.synced, end)
+	j.synced, j.syncedID = max(j.synced, end), max(j.syncedID, last)
 	return nil
+}
+
+// SyncThrough is Sync, unless the task with this id is on disk already.
+func (j *Journal) SyncThrough(id uint64) error {
+	j.mu.Lock()
+	safe := id <= j.syncedID
+	j.mu.Unlock()
+	if safe {
+		return nil
+	}
+	return j.Sync()
 }
 
 // Count returns the last id given, and how many of the tasks were added.

@@ -14,6 +14,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"salvo/internal/store/tally"
+	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
@@ -115,11 +116,14 @@ func (d *Dir) Started() bool {
 	return err == nil
 }
 
-// SaveSettings replaces the job's settings. The caller holds the lock.
+// SaveSettings replaces the job's settings, so that a power cut cannot undo it. The caller holds the lock.
 func (d *Dir) SaveSettings(s Settings) error {
 	data, err := msgpack.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return d.replace(settingsFile, data)
+	if err := d.replace(settingsFile, data); err != nil {
+		return err
+	}
+	return tasklog.SyncDir(d.file(settingsFile))
 }
