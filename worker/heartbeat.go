@@ -76,8 +76,8 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 			Capacity: s.node.capacity, Busy: s.board.Busy(), Running: s.board.Running(), Ended: s.ended,
 		},
 	}
-	if !s.leaveAt.IsZero() && !s.startAnyway {
-		beat.TimeLeft = max(time.Until(s.leaveAt), 1)
+	if leaveAt := s.leaveAt(); !leaveAt.IsZero() && !s.startAnyway {
+		beat.TimeLeft = max(time.Until(leaveAt), 1)
 	}
 	if s.mode >= schema.Drain {
 		beat.Worker.State = schema.WorkerPaused
@@ -114,10 +114,10 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 	if orders.Grace > 0 {
 		s.node.executor.SetGrace(orders.Grace)
 	}
-	if end := now.Add(orders.TimeLeft); orders.TimeLeft != 0 && (s.leaveAt.IsZero() || end.Before(s.leaveAt)) {
+	if end, leaveAt := now.Add(orders.TimeLeft), s.leaveAt(); orders.TimeLeft != 0 && (leaveAt.IsZero() || end.Before(leaveAt)) {
 		s.deadline = end
 	} else if !s.startAnyway {
-		s.deadline = s.leaveAt
+		s.deadline = leaveAt
 	}
 	s.orders = orders
 	s.enter(orders.Mode)

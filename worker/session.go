@@ -51,9 +51,9 @@ type session struct {
 	orders      schema.Orders
 	mode        schema.Mode
 	cancelled   map[schema.Ref]bool
-	lease       time.Time // no task starts after it
-	deadline    time.Time // of the walltime; zero for none
-	leaveAt     time.Time // for the sake of this worker's own walltime; zero for never
+	lease       time.Time     // no task starts after it
+	deadline    time.Time     // of the walltime; zero for none
+	margin      time.Duration // by which it leaves before the end of its own walltime
 	lastBusy    time.Time
 	dozing      bool
 	ended       uint64
@@ -88,9 +88,9 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 		startAnyway: terms.StartAnyway, lastBusy: time.Now(), limit: n.capacity.Cores,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
-	if !config.Deadline.IsZero() {
-		margin, grace, err := terms.StopMargin(time.Until(config.Deadline))
-		s.leaveAt, s.fault = config.Deadline.Add(-margin), err
+	if end := config.walltime.Time(); !end.IsZero() {
+		margin, grace, err := terms.StopMargin(time.Until(end))
+		s.margin, s.fault = margin, err
 		n.executor.SetGrace(grace)
 	}
 	if config.Executor == nil {
@@ -100,6 +100,15 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 		s.noteCrowded()
 	}
 	return s
+}
+
+// leaveAt returns when to leave for the sake of this worker's own walltime, or zero for never.
+func (s *session) leaveAt() time.Time {
+	end := s.config.walltime.Time()
+	if end.IsZero() {
+		return end
+	}
+	return end.Add(-s.margin)
 }
 
 func signal(c chan<- struct{}) {
@@ -182,7 +191,7 @@ func (s *session) tick(now time.Time) {
 	} else if s.config.IdleExit > 0 && now.Sub(s.lastBusy) > s.config.IdleExit {
 		s.enter(schema.Drain)
 	}
-	if !s.leaveAt.IsZero() && now.After(s.leaveAt) {
+	if leaveAt := s.leaveAt(); !leaveAt.IsZero() && now.After(leaveAt) {
 		s.enter(schema.Stop)
 	}
 	s.board.Limit = min(s.board.Limit+1, s.limit) // whatever crowded the node may have gone

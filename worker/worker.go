@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/node/suspension"
 	"salvo/internal/version"
 	"salvo/schema"
 	"salvo/worker/process"
@@ -35,11 +36,16 @@ type Config struct {
 	Lineage  string
 	IdleExit time.Duration // leave after this long without a task; 0 for never
 	Deadline time.Time     // end of this worker's own walltime, before which it leaves; zero for none
+	// AskDeadline, if set, gives the Deadline anew after this process was suspended. Without
+	// it, the Deadline moves by the time suspended.
+	AskDeadline func(context.Context) (time.Time, error)
 
 	// Hurry, once closed, cuts short the grace of tasks that are being ended.
 	Hurry <-chan struct{}
 	// Executor runs the tasks. By default each is started as a process.
 	Executor Executor
+
+	walltime *suspension.Deadline // Deadline, as it moves
 }
 
 // node returns the name under which the job launched this worker, if it did.
@@ -62,6 +68,12 @@ func Run(ctx context.Context, config Config) error {
 	config.Lineage = cmp.Or(config.Lineage, rand.Text())
 	hostname, _ := os.Hostname()
 	config.Name = cmp.Or(config.Name, hostname)
+	config.walltime = new(suspension.Deadline)
+	if config.walltime.Set(config.Deadline); config.AskDeadline != nil && !config.Deadline.IsZero() {
+		following, stop := context.WithCancel(ctx)
+		defer stop()
+		go config.walltime.Follow(following, nil, config.AskDeadline)
+	}
 	conn, err := broker.Dial(ctx, config.Access)
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrNotJoined, err)

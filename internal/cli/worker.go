@@ -117,7 +117,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor,
 	}
 	if !config.Launched {
-		config.Grant, config.Deadline = a.ownGrant(ctx)
+		a.takeOwnGrant(ctx, &config)
 	}
 	var err error
 	if config.Access, err = f.findJob(ctx, args); ctx.Err() != nil {
@@ -137,22 +137,22 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	return err
 }
 
-// ownGrant returns what the batch job around this worker has on this node.
-func (a *App) ownGrant(ctx context.Context) (grant schema.Resources, deadline time.Time) {
+// takeOwnGrant gives the worker what the batch job around it has on this node, and its walltime.
+func (a *App) takeOwnGrant(ctx context.Context, config *worker.Config) {
 	allocation, err := scheduler.Detect(ctx, scheduler.Options{Env: a.Env})
 	if err != nil {
 		a.sayf("%v: the worker takes the size of this host", err)
-		return grant, deadline
+		return
 	}
 	for _, node := range allocation.Nodes {
 		if node.Local {
-			grant = schema.Resources{Cores: node.Cores, Memory: node.Memory, GPUs: node.GPUs}
+			config.Grant = schema.Resources{Cores: node.Cores, Memory: node.Memory, GPUs: node.GPUs}
 		}
 	}
-	if deadline, err = allocation.Deadline(ctx); err != nil {
+	config.AskDeadline = allocation.Deadline
+	if config.Deadline, err = allocation.Deadline(ctx); err != nil {
 		a.sayf("%v", err)
 	}
-	return grant, deadline
 }
 
 func (f *workerFlags) findJob(ctx context.Context, args []string) (broker.Access, error) {

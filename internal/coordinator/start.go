@@ -20,6 +20,7 @@ import (
 	"salvo/internal/coordinator/fleet"
 	"salvo/internal/coordinator/ledger"
 	"salvo/internal/input/sweep"
+	"salvo/internal/node/suspension"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
@@ -53,7 +54,8 @@ type job struct {
 	printer     *printer
 
 	feeding, collecting *stage
-	wake                chan struct{} // something may have changed
+	wake                chan struct{}       // something may have changed
+	deadline            suspension.Deadline // of the walltime; run has a copy
 	losses              sync.WaitGroup
 	brokerClosed        sync.Once
 

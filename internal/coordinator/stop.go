@@ -77,7 +77,8 @@ func (j *job) checkHalt(state intake.State) {
 }
 
 func (j *job) checkWalltime() {
-	if stopAt, grace := j.stopTime(); !stopAt.IsZero() && time.Now().After(stopAt) {
+	now := time.Now() // first, since a suspension after it can only put the stop off
+	if stopAt, grace := j.stopTime(); !stopAt.IsZero() && now.After(stopAt) {
 		j.stopWithin(schema.Stop, why{"the walltime is nearly over", schema.OutOfTime}, grace)
 	}
 }

@@ -63,6 +63,7 @@ func (j *job) supervise() {
 			j.ledger.Tick(passed, now)
 			w.heap.adjust()
 		}
+		j.noteDeadline()
 		if j.stopMode() == schema.Work {
 			j.work(passed, &w)
 		} else if j.haveLeft(passed) {

@@ -180,7 +180,9 @@ func (s *Selector) Census() Census {
 	for _, q := range s.queues {
 		switch q.audience.fate {
 		case tooLong:
-			c.TooLong += q.len()
+			if s.nextFleet == nil { // or else the deadline may have moved
+				c.TooLong += q.len()
+			}
 		case unfit:
 			c.Unfit += q.len()
 			fallthrough

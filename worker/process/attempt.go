@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"salvo/internal/node/suspension"
 	"salvo/internal/units"
 	"salvo/schema"
 )
@@ -44,10 +45,11 @@ type attempt struct {
 	script     script
 	pid, pidfd int
 	captures   [2]capture
-	polling    bool      // the poller lacks a descriptor, so waits must be short
-	unstarted  bool      // it was ended before the leader reached its program
-	termAt     time.Time // when it was sent TERM
-	killAt     time.Time // when it was sent KILL
+	polling    bool              // the poller lacks a descriptor, so waits must be short
+	unstarted  bool              // it was ended before the leader reached its program
+	timeoutAt  suspension.Moment // when its maxtime is over
+	termAt     suspension.Moment // when it was sent TERM
+	killAt     time.Time         // when it was sent KILL
 	outcome    Outcome
 }
 
@@ -57,6 +59,9 @@ func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
 		a.captures[i] = capture{stream: stream{limit: r.outputLimit, tempDir: r.tempDir}, read: -1, write: -1}
 	}
 	a.outcome.Start, a.outcome.Exit = time.Now(), schema.NoExit
+	if spec.Task.MaxTime > 0 {
+		a.timeoutAt = suspension.At(a.outcome.Start.Add(spec.Task.MaxTime))
+	}
 	tasks.join(a)
 	return a
 }
@@ -64,10 +69,10 @@ func (r *Runner) newAttempt(s *slot, spec Spec) *attempt {
 // overBeforeStart reports whether the attempt has been stopped or is out of time,
 // so that no process may start. If so, it completes the outcome.
 func (a *attempt) overBeforeStart(ctx context.Context) bool {
-	switch limit := a.nextLimit(); {
+	switch {
 	case ctx.Err() != nil, a.slot.killed.Load():
 		a.outcome.Ended = Stopped
-	case !limit.IsZero() && !time.Now().Before(limit):
+	case a.limitPassed():
 		a.outcome.Ended, a.outcome.Reason = TimedOut, a.pastMaxTime()
 	default:
 		return false
@@ -163,17 +168,20 @@ func (a *attempt) nextLimit() time.Time {
 	case !a.killAt.IsZero():
 		return a.killAt.Add(killTime)
 	case !a.termAt.IsZero():
-		return a.termAt.Add(time.Duration(a.runner.grace.Load()))
-	case a.spec.Task.MaxTime > 0:
-		return a.outcome.Start.Add(a.spec.Task.MaxTime)
+		return a.termAt.Time().Add(time.Duration(a.runner.grace.Load()))
 	}
-	return time.Time{}
+	return a.timeoutAt.Time()
+}
+
+// limitPassed reads the time first: a suspension after that can only put the limit off.
+func (a *attempt) limitPassed() bool {
+	now, limit := time.Now(), a.nextLimit()
+	return !limit.IsZero() && !now.Before(limit)
 }
 
 // enforce sends the signal that is due, and reports whether there was one.
 func (a *attempt) enforce(ctx context.Context) bool {
-	limit := a.nextLimit()
-	due := !limit.IsZero() && !time.Now().Before(limit)
+	due := a.limitPassed()
 	switch {
 	case !a.killAt.IsZero():
 		return false
@@ -199,7 +207,7 @@ func (a *attempt) enforce(ctx context.Context) bool {
 }
 
 func (a *attempt) terminate(cause Cause) {
-	a.outcome.Ended, a.termAt = cause, time.Now()
+	a.outcome.Ended, a.termAt = cause, suspension.At(time.Now())
 	if leader, _ := readProc(a.pid); leader.beforeExec && !a.leaderGone.Load() {
 		a.unstarted = true
 		a.kill(cause) // it has no state to save

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"salvo/internal/node/suspension"
 )
 
 // pbs is what Torque and PBS Pro share.
@@ -43,7 +45,12 @@ func (p pbs) deadline(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	if start, err := time.ParseInLocation(time.ANSIC, cmp.Or(job["stime"], job["start_time"]), time.Local); err == nil {
-		return start.Add(span), nil
+		// The time used tells whether a suspension counted. It is sampled too seldom to go by alone.
+		used, err := parseClock(job["resources_used.walltime"])
+		if err != nil {
+			return start.Add(span), nil
+		}
+		return start.Add(span + min(suspension.Total(), max(asked.Sub(start)-used, 0))), nil
 	}
 	written, err := os.Stat(p.env.Get("PBS_NODEFILE")) // as the job started
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"salvo/internal/node/suspension"
 )
 
 type slurm struct {
@@ -128,8 +130,9 @@ func (s *slurm) deadline(ctx context.Context) (time.Time, error) {
 	answer, err := s.env.without(queueFilters).ask(ctx, "squeue", "-h", "-j", s.jobID(), "-o", "%A %L")
 	if err != nil {
 		// The variable is only a fallback, because it is not updated when the limit changes.
+		// Slurm does not count the time for which a job is suspended.
 		if end, ok := unixTime(s.env.Get("SLURM_JOB_END_TIME")); ok {
-			return end, nil
+			return end.Add(suspension.Total()), nil
 		}
 		return time.Time{}, err
 	}

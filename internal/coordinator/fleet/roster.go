@@ -137,6 +137,10 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	if leaving := beat.Worker.State != schema.WorkerActive; leaving != m.leaving {
 		m.leaving, changed = leaving, true
 	}
+	// A worker's deadline moves when it is suspended. A heartbeat that was slow makes it seem to move a little.
+	if end := time.Now().Add(beat.TimeLeft - beatTravels); beat.TimeLeft != 0 && end.Sub(m.deadline).Abs() > beatTravels {
+		m.deadline, changed = end, true
+	}
 	beat.Worker.State = m.State
 	m.Worker, m.silence, m.obeyed = beat.Worker, 0, beat.Obeyed
 	r.config.Ledger.Claim(m.ID, beat.Held, time.Now())
@@ -164,9 +168,6 @@ func (r *Roster) join(beat schema.Heartbeat) *member {
 		}
 	}
 	m := &member{Worker: beat.Worker, node: beat.Node, lineage: beat.Lineage}
-	if beat.TimeLeft != 0 {
-		m.deadline = time.Now().Add(beat.TimeLeft - beatTravels)
-	}
 	if n := r.nodes[beat.Node]; n != nil {
 		if n.member != nil && n.member.present() {
 			return nil
