@@ -64,7 +64,7 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	if err != nil {
 		return err
 	}
-	config.Dir, config.Fresh, config.Flags = f.jobDir(input, config.JobID), f.fresh, stored
+	config.Dir, config.Fresh, config.Flags = f.jobDir(input, config), f.fresh, stored
 	if config.Allocation.Follower {
 		return a.follow(config.Dir)
 	}
@@ -81,7 +81,8 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 		a.sayf("the job directory is %s", config.Dir)
 	}
 	var again string
-	if input.Repeatable("") && !f.fresh && f.first == 0 && f.nats == broker.WithoutLogins(f.nats) && a.args[0] == "run" {
+	secret := len(f.defaults.env) > 0 || f.nats != broker.WithoutLogins(f.nats) // stderr may be a log that others read
+	if input.Repeatable("") && !f.fresh && f.first == 0 && !secret && a.args[0] == "run" {
 		again = "salvo " + scheduler.ShellWords(a.args...)
 	}
 	return a.coordinate(ctx, f, config, again)

@@ -33,6 +33,7 @@ type runFlags struct {
 
 	dir, jobID               string
 	fresh, dryRun, asJSON    bool
+	keepResults              bool
 	first                    uint64
 	open, follow             bool
 	linger                   timeValue
@@ -56,6 +57,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.dir, "job-dir", "", "keep the job's files in `DIR` (default: FILE.salvo)")
 	flags.StringVar(&f.jobID, "job-id", "", "call the job `ID` in logs (default: the scheduler's, else the time)")
 	flags.BoolVar(&f.fresh, "fresh", false, "move the old job directory aside, and start over")
+	flags.BoolVar(&f.keepResults, "keep-results", false, "carry on although the folder, a variable or a value's file has changed")
 	flags.VarP(&f.slots, "slots", "j", "hand out this many cores on each node, or this share such as 50% (default: all granted)")
 	f.source.register(flags)
 	f.defaults.register(flags)
@@ -98,7 +100,7 @@ var (
 	// inputFlags say which job to run. Only run has them.
 	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
-	onceFlags = []string{"job-id", "first", "print", "keep-order", "json"}
+	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "json"}
 	// waitingFlags make a job wait for more tasks or workers, so a replay leaves them out.
 	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
 	// pathFlags name files, and are stored absolute.
@@ -206,6 +208,9 @@ func (v *shareValue) Set(text string) error {
 }
 
 // jobDir returns the job directory for an input.
-func (f *runFlags) jobDir(input sweep.Input, jobID string) string {
-	return cmp.Or(f.dir, coordinator.DefaultDir(input, jobID))
+func (f *runFlags) jobDir(input sweep.Input, config coordinator.Config) string {
+	if f.dir != "" {
+		return f.dir
+	}
+	return coordinator.DefaultDir(input, config)
 }

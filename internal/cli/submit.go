@@ -16,11 +16,13 @@ import (
 	"golang.org/x/term"
 
 	"salvo/internal/cluster/submit"
+	"salvo/internal/coordinator"
 	"salvo/internal/input/check"
 	"salvo/internal/input/sweep"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
+	"salvo/schema"
 )
 
 type submitFlags struct {
@@ -112,7 +114,12 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if err != nil {
 		return err
 	}
-	if plan.Dir, err = filepath.Abs(f.run.jobDir(input, cmp.Or(f.run.jobID, time.Now().Format("20060102150405")))); err != nil {
+	start := coordinator.Config{
+		JobID: cmp.Or(f.run.jobID, time.Now().Format("20060102150405")), Fresh: f.run.fresh, KeepResults: f.run.keepResults,
+		Defaults: defaults, Terms: schema.Terms{Setup: f.run.setup, Pipefail: f.run.pipefail}, Env: a.Env,
+	}
+	start.Dir = f.run.jobDir(input, start)
+	if plan.Dir, err = filepath.Abs(start.Dir); err != nil {
 		return err
 	}
 	if stdin.Name() != os.DevNull {
@@ -125,6 +132,9 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	}
 	if f.run.dryRun {
 		return a.printScripts(files)
+	}
+	if err := coordinator.CheckSubmission(start); err != nil {
+		return err
 	}
 	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, a.watch, a.sayf)
 	if errors.Is(err, submit.ErrQueued) {

@@ -99,10 +99,11 @@ func (a *App) printCommands(ctx context.Context, rows *selection) error {
 		return err
 	}
 	a.explainMissingRows(rows, true)
-	if flags := defaultsGiven(rows.settings.Flags); flags != "" {
+	stored, err := rows.dir.FullFlags(rows.settings)
+	if flags := defaultsGiven(stored); flags != "" {
 		a.sayf("these tasks ran with %s, which their lines do not say", flags)
 	}
-	return nil
+	return err
 }
 
 // ids returns the tasks that have a selected row.

@@ -86,7 +86,7 @@ func TestABatchWhoseReceiptWasLostIsAddedOnce(t *testing.T) {
 	defer adder.Close()
 	batch.Again = true
 	if receipt, err := adder.write(t.Context(), &batch); receipt.First != 1 || err != nil || !slices.Equal(journalled(t, dir), []string{"a", "b"}) {
-		t.Errorf("the receipt id is %d (%v), and the journal has %q", receipt.First, err, journalled(t, dir))
+		t.Errorf("the first id is %d (%v), and the journal has %q", receipt.First, err, journalled(t, dir))
 	}
 }
 

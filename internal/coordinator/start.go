@@ -3,9 +3,7 @@ package coordinator
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"math"
 	"os"
@@ -40,6 +38,9 @@ type job struct {
 	settings    jobdir.Settings // as of the start
 	former      jobdir.Settings // of the job that --fresh moved aside
 	before      schema.Run      // what the last start left
+	left        string          // the job's folder, if this start is in another
+	movedFrom   string          // likewise, if that was moved or copied here with the job
+	newFolder   bool            // the job's folder has another path than at the last start
 	input       *sweep.Input    // nil if every task was added
 	source      *intake.Source
 	store       string // this start's folder for JetStream
@@ -89,7 +90,7 @@ func (j *job) start(ctx context.Context) error {
 	j.feeding, j.collecting = newStage(ctx), newStage(ctx)
 	deadline := make(chan time.Time, 1)
 	go func() { deadline <- j.findDeadline(ctx) }() // a scheduler may be slow to tell
-	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openLog, j.openBroker, j.openIntake, j.openFleet} {
+	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openLog, j.checkChanges, j.openBroker, j.openIntake, j.openFleet} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -154,23 +155,25 @@ func (j *job) openSource(folder string) (err error) {
 // openInput settles the job's folder and input, where the user gave none.
 func (j *job) openInput(context.Context) (err error) {
 	config, s := &j.config, &j.settings
+	folder, err := os.Getwd()
 	if config.Input != nil || s.Folder == "" {
-		if j.input, s.Input = config.Input, nil; j.input != nil {
-			s.Input = j.input.Encode()
-		}
-		s.Folder, err = os.Getwd()
+		j.input = config.Input
 	} else if j.input, err = sweep.DecodeInput(s.Input); err == nil {
-		s.Folder, err = j.storedFolder()
+		folder, err = j.storedFolder(folder)
+	}
+	if err != nil {
+		return err
+	}
+	j.enterFolder(folder)
+	if s.Input = nil; j.input != nil {
+		s.Input = j.input.Encode()
 	}
 	if s.UID == "" {
 		s.UID = rand.Text()[:16]
 	}
-	if s.Dir = j.dir.Path; config.Flags != nil {
-		s.Flags = config.Flags
-	}
 	switch {
-	case err != nil, config.Input != nil, j.input == nil:
-		return err
+	case config.Input != nil, j.input == nil:
+		return nil
 	case j.onlyReplays():
 		j.warnOfEdit()
 		return nil
@@ -207,23 +210,6 @@ func (j *job) warnOfEdit() {
 	if info, err := os.Stat(path); err == nil && info.ModTime().After(j.before.Updated) {
 		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", j.input.Label())
 	}
-}
-
-// storedFolder returns the job's folder, which may have moved with the job directory.
-func (j *job) storedFolder() (string, error) {
-	s := j.settings
-	_, err := os.Stat(s.Folder)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return s.Folder, err
-	}
-	if way, err := filepath.Rel(s.Dir, s.Folder); err == nil && s.Dir != j.dir.Path {
-		moved := filepath.Join(j.dir.Path, way)
-		if _, err := os.Stat(moved); err == nil {
-			j.sayf("the job has moved: its tasks now run in %s", moved)
-			return moved, nil
-		}
-	}
-	return "", fmt.Errorf("the folder in which the job's tasks run is gone: %w", err)
 }
 
 func (j *job) openLog(context.Context) (err error) {
@@ -294,6 +280,7 @@ func (j *job) taskFinder() func(id uint64) (*schema.Task, error) {
 
 func (j *job) openIntake(ctx context.Context) (err error) {
 	config := &j.config
+	j.anchorAdded()
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), Before: j.before,

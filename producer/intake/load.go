@@ -2,6 +2,7 @@ package intake
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"salvo/internal/input/taskfile"
@@ -63,7 +64,23 @@ func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err e
 			applyLimits(&l.tasks[i], replays)
 		}
 	}
+	if settings := l.Settings(); len(settings.Anchors) > 0 {
+		for i := range l.tasks {
+			applyAnchors(&l.tasks[i], settings.Anchors)
+		}
+	}
 	return l.tasks, l.faults, nil
+}
+
+// applyAnchors makes a task's folder relative, if it is to follow the job's.
+func applyAnchors(task *schema.Task, anchors []jobdir.Anchor) {
+	for _, anchor := range anchors {
+		if filepath.IsAbs(task.Dir) && anchor.IDs.Contains(uint32(task.ID)) {
+			if way, err := filepath.Rel(anchor.Folder, task.Dir); err == nil && filepath.IsLocal(way) {
+				task.Dir = way
+			}
+		}
+	}
 }
 
 // applyLimits gives a task the limits of its replays, the later over the earlier.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
@@ -74,6 +75,22 @@ type matcher struct {
 
 func (k *known) matcher() *matcher {
 	return &matcher{known: k, cursor: k.cursor(), left: k.ids.GetCardinality(), seen: roaring.New()}
+}
+
+// EachKnown reads a source line by line, and gives visit each line that is a task of the journal.
+// An input that cannot be read is left for the job's own reader to report.
+func EachKnown(journal *jobdir.Journal, source taskfile.Source, visit func(id uint32, line schema.Line) error) (err error) {
+	ids, _ := journal.IDs()
+	line, id := make([]schema.Line, 1), []uint32(nil)
+	for m := newKnown(journal, ids).matcher(); m.left > 0 && err == nil; {
+		if n, _ := source.Read(line); n == 0 {
+			break
+		}
+		if id, err = m.match(id[:0], line); err == nil && id[0] > 0 {
+			err = visit(id[0], line[0])
+		}
+	}
+	return err
 }
 
 // match appends the id of each line to ids, or 0 for a new task.

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/store/jobdir"
 )
@@ -48,7 +50,8 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 	// now. If that fails, they only join the job or leave again.
 	_, _ = removeAll(ctx, p.Dir, env, func(job BatchJob) bool { return job.Role == Workers })
 	for _, file := range files {
-		if err := os.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o666); err != nil {
+		// A script holds the values of --env.
+		if err := renameio.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o600, renameio.WithTempDir(p.Dir), renameio.WithStaticPermissions(0o600)); err != nil {
 			return nil, err
 		}
 	}

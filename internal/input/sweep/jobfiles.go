@@ -26,7 +26,7 @@ var errSkipped = errors.New("the value was skipped")
 func isJobFileName(name string) bool {
 	stem, rest, _ := strings.Cut(name, ".")
 	switch stem {
-	case jobFormatFile, "settings", "summary", "access", "owner", "lock", "checkpoint", "accept-loss":
+	case jobFormatFile, "settings", "environment", "summary", "access", "owner", "lock", "checkpoint", "accept-loss":
 		return rest == ""
 	case "task", "job", "salvo", "scheduler":
 		return strings.HasPrefix(rest, "log")

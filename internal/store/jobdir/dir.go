@@ -20,6 +20,7 @@ const Suffix = ".salvo"
 const (
 	formatFile      = "format"
 	settingsFile    = "settings"
+	environmentFile = "environment"
 	journalFile     = "tasks.journal"
 	taskLogFile     = "task.log"
 	removedFile     = taskLogFile + tasklog.RemovedSuffix
@@ -41,7 +42,7 @@ const (
 // that a MoveAside that was cut short can be done again.
 var contents = []string{
 	checkpointDir, runFile, summaryFile, taskLogFile, removedFile, outputFile, jobLogFile, diagnosticsFile,
-	accessFile, acceptLossFile, settingsFile, journalFile,
+	accessFile, acceptLossFile, environmentFile, settingsFile, journalFile,
 }
 
 // ErrNoJob means that a path is no job directory and has none beside it.

@@ -27,12 +27,13 @@ type Settings struct {
 	Dir     string              // where the job directory was at the last start
 	Inode   uint64              // of that directory
 	Input   msgpack.RawMessage  `msgpack:",omitempty"` // as package sweep encodes it; empty if every task was added
-	Flags   map[string][]string // the flags of run that resume and replay repeat
+	Flags   map[string][]string // the flags of run that resume and replay repeat; the values of env are in the Environment
 	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
 	Stages  []Stage             // of the input, if an edit has made them differ from the journal's
 	Replays []Replay
+	Anchors []Anchor
 
 	// Cancelled has tasks that are to end as cancelled, and may have some that have ended.
 	Cancelled *roaring.Bitmap
@@ -45,6 +46,13 @@ type Settings struct {
 type Stage struct {
 	Barrier schema.Barrier // before them
 	IDs     *roaring.Bitmap
+}
+
+// Anchor has tasks that were added before a folder became the job's. Their absolute
+// dir= within that folder means the same place in the job's present one.
+type Anchor struct {
+	Folder string
+	IDs    *roaring.Bitmap
 }
 
 // Replay is one request to run tasks again.
