@@ -156,8 +156,10 @@ func (a *App) keepStdin(f *submitFlags, input sweep.Input, unnamed bool) (*os.Fi
 	switch waits := f.run.open || f.run.linger > 0; {
 	case !input.ReadsStdin() && !input.Repeatable(""):
 		return nil, errors.New("a batch job cannot read a pipe of this host: give a file, or pipe to stdin")
-	case !input.ReadsStdin(), unnamed && waits:
+	case !input.ReadsStdin(), unnamed && waits && !isPiped(a.Stdin):
 		return os.Open(os.DevNull)
+	case unnamed && waits: // ssh gives a pipe that never ends, and one who waits on it must know why
+		a.sayf("reading the first tasks from stdin; if there are none, add </dev/null")
 	case terminal:
 		return nil, errors.New("nothing to submit: name a task file, give a template its values, or pipe them in")
 	}
