@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,7 +21,7 @@ type node struct {
 	host.Node
 	capacity schema.Resources
 	executor Executor
-	folder   string // where tasks run; empty for the worker's own
+	folder   string // where tasks run
 	pin      bool
 	threads  bool // OMP_NUM_THREADS is ours to set
 	rocm     bool
@@ -44,10 +45,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	n.threads = !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "OMP_NUM_THREADS=") })
 	_, err := os.Stat("/dev/kfd")
 	n.rocm = err == nil
-	// One that joined by hand may share no file system with the job.
-	if _, err := os.Stat(terms.Folder); err == nil || config.Launched {
-		n.folder = terms.Folder
-	}
+	n.folder = cmp.Or(config.Folder, terms.Folder)
 	n.executor, err = process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
 	})
@@ -80,8 +78,8 @@ func (n *node) size(grant schema.Resources, share string, reserve int) error {
 
 // prepare runs the job's setup command, and says why the node is unfit if it is.
 func (n *node) prepare(ctx context.Context, terms schema.Terms) error {
-	if _, err := os.Stat(n.folder); err != nil && n.folder != "" {
-		return fmt.Errorf("the job's folder is not there: %w", err)
+	if _, err := os.Stat(n.folder); err != nil {
+		return fmt.Errorf("the job's folder is not there (%w): salvo worker --dir names another", err)
 	}
 	if err := n.setUp(ctx, terms.Setup); err != nil || ctx.Err() != nil {
 		return err

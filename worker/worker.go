@@ -23,6 +23,7 @@ const rejoinFor = 2 * time.Minute
 type Config struct {
 	Access broker.Access
 	Env    []string // of this node
+	Folder string   // where tasks run here; empty for the job's folder
 
 	Name string // of this node, in logs; its host name by default
 	// Launched is set if the job started this worker for its node of that Name,

@@ -26,6 +26,7 @@ const followerWait = "30m"
 
 type workerFlags struct {
 	access, node   string
+	folder         string
 	slots          shareValue
 	idleExit, wait timeValue
 	waitGiven      bool
@@ -65,6 +66,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.access, "access", "", "join through a copy of the job's access `FILE`, where no file system is shared")
+	flags.StringVar(&f.folder, "dir", "", "run the tasks in `DIR` on this host (default: the job's folder)")
 	flags.VarP(&f.slots, "slots", "j", "hand out this many cores, or this share (default: as the job says)")
 	flags.Var(&f.idleExit, "idle-exit", "leave when idle this long")
 	flags.Var(&f.wait, "wait", "wait this long for the job to start")
@@ -120,6 +122,11 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 		a.takeOwnGrant(ctx, &config)
 	}
 	var err error
+	if f.folder != "" {
+		if config.Folder, err = client.TaskFolder(f.folder); err != nil {
+			return err
+		}
+	}
 	if config.Access, err = f.findJob(ctx, args); ctx.Err() != nil {
 		return nil
 	} else if errors.Is(err, client.ErrJobOver) {
