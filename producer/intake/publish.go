@@ -13,9 +13,12 @@ import (
 )
 
 const (
-	// batchSize bounds the tasks that one pass sorts of a source, or publishes of a queue, so
-	// that none keeps the others waiting.
+	// batchSize bounds the tasks that are read at once.
 	batchSize = 2048
+	// One pass publishes so many tasks of a queue, and sorts so many of a source, before the others get
+	// their turn. It sorts more, so that a queue's length shows how many tasks are to come.
+	publishesPerPass = 4 * batchSize
+	sortsPerPass     = 2 * publishesPerPass
 	// maxInvalidShown bounds the messages of a start; every invalid line has a row.
 	maxInvalidShown = 1000
 )
@@ -92,8 +95,8 @@ func (p *publisher) load(b selector.Batch) (tasks []schema.Task, faults []string
 // sort reads the tasks that are ready, so that the selector learns what they need. Those that are
 // invalid or cancelled get their rows.
 func (p *publisher) sort(source selector.Source, now time.Time) error {
-	for left := batchSize; left > 0; {
-		b := p.selector.Unsorted(source, left, now)
+	for left := sortsPerPass; left > 0; {
+		b := p.selector.Unsorted(source, batchSize, now)
 		if len(b.IDs) == 0 || !p.Ledger.MayDecline() {
 			return nil
 		}
@@ -120,7 +123,9 @@ func (p *publisher) sort(source selector.Source, now time.Time) error {
 				p.Ledger.Decline(source, &tasks[i], verdict, schema.CancelReason, now)
 			}
 		}
-		left -= len(tasks)
+		if left -= len(tasks); len(tasks) < len(b.IDs) {
+			left -= batchSize // their text is long
+		}
 		p.in.config.Changed()
 	}
 	p.selector.Wake()
@@ -178,7 +183,7 @@ func (p *publisher) arrange(ctx context.Context, now time.Time) ([]selector.Queu
 // assign appends assignments for as many tasks of a queue as the stream has room for. The tasks of
 // an unplaceable queue get their rows instead.
 func (p *publisher) assign(list []schema.Assignment, q selector.Queue, now time.Time) ([]schema.Assignment, error) {
-	for left := batchSize; left > 0; {
+	for left := publishesPerPass; left > 0; {
 		room := p.Ledger.Room(q)
 		if q.Unplaceable && p.Ledger.MayDecline() {
 			room = left

@@ -101,7 +101,7 @@ func (l *Ledger) size(q *queue, of selector.Queue, left int) int {
 	}
 	size := min(q.endsIn(assignmentLasts, of.Smallest, maxSize), q.ended)
 	if len(of.Workers) > 1 {
-		size = min(size, min(left, l.limit())/(2*len(of.Workers)))
+		size = min(size, min(left/2, l.limit())/len(of.Workers))
 	}
 	return max(size, 1)
 }
