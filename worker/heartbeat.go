@@ -149,5 +149,5 @@ func (s *session) farewell() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), goneAfter)
 	defer cancel()
-	_, _ = broker.Heartbeat.Ask(ctx, s.conn, beat) // unheard, it is taken for lost, and holds nothing
+	_, _ = broker.Heartbeat.Ask(ctx, s.conn, beat) // if this is lost the worker times out, which costs nothing: it holds no task
 }

@@ -27,25 +27,25 @@ var errTooLarge = errors.New("the output is too large for the job's disk")
 // cannot be kept it sets outcome.Err.
 func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
 	defer outcome.Output.Close()
-	p := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
+	e := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
 	size := outcome.Output.Stdout + outcome.Output.Stderr
 	switch {
 	case outcome.Err != nil || size == 0:
 	case size <= maxInline:
-		p.output, outcome.Err = outcome.Output.AppendTo(nil)
-		p.result.SumOutput(0, p.output)
+		e.output, outcome.Err = outcome.Output.AppendTo(nil)
+		e.result.SumOutput(0, e.output)
 	default:
-		p.result.OutputAt, outcome.Err = s.upload(outcome.Output.Reader(), size, &p.result)
+		e.result.OutputAt, outcome.Err = s.upload(outcome.Output.Reader(), size, &e.result)
 	}
 	if errors.Is(outcome.Err, errTooLarge) {
 		outcome.FailForOutput("the job directory") // what it keeps travels with the result
 		return s.entryOf(t, outcome)
 	}
 	if outcome.Err != nil {
-		p.output, p.result.OutputAt, p.result.StdoutBytes, p.result.StderrBytes = nil, schema.Inline, 0, 0
-		p.result.StdoutSum, p.result.StderrSum = 0, 0
+		e.output, e.result.OutputAt, e.result.StdoutBytes, e.result.StderrBytes = nil, schema.Inline, 0, 0
+		e.result.StdoutSum, e.result.StderrSum = 0, 0
 	}
-	return p
+	return e
 }
 
 // upload sends large output to the collector, and returns its place. It sets the checksums of result.
@@ -75,7 +75,7 @@ func (s *session) upload(output io.Reader, size int64, result *schema.Result) (i
 	return room.At, err
 }
 
-// persist asks until the coordinator answers or refuses, or the membership ends.
+// persist asks until the coordinator answers or refuses, or the session ends.
 func persist[Q, A any](s *session, call broker.Call[Q, A], question Q) (A, error) {
 	for {
 		ctx, cancel := context.WithTimeout(s.alive, s.config.Access.Timeout)

@@ -17,8 +17,8 @@ const (
 	maxUnreported = 16 << 20
 	// entryBytes is about what a result takes beside its text.
 	entryBytes = 128
-	// A busy worker gathers results for minLinger, or longer in a large fleet,
-	// which then sends about one report a lingerPerPeer.
+	// A busy worker gathers results for minLinger. In a large fleet it waits lingerPerPeer for
+	// each other worker, up to maxLinger, so that the fleet's reports stay few.
 	minLinger     = 100 * time.Millisecond
 	maxLinger     = 500 * time.Millisecond
 	lingerPerPeer = 500 * time.Microsecond
@@ -48,41 +48,41 @@ var draftPool = sync.Pool{New: func() any { return new(draft) }}
 type outbox struct {
 	drafts []*draft // the last takes new entries
 	bytes  int
-	failed int  // the counted entries so far
+	failed int  // how many entries were counted ones; see Report.Failed
 	urgent bool // the coordinator can act on it: do not linger
 	last   bool // nothing more will come
 }
 
 func (o *outbox) full() bool { return o.bytes > maxUnreported }
 
-func (s *session) post(p entry) {
+func (s *session) post(e entry) {
 	o := &s.outbox
-	size := entryBytes + len(p.output) + len(p.result.Output)
-	if p.result.ID != 0 {
-		size += p.task().Weight()
+	size := entryBytes + len(e.output) + len(e.result.Output)
+	if e.result.ID != 0 {
+		size += e.task().Weight()
 	}
 	if len(o.drafts) == 0 || o.drafts[len(o.drafts)-1].bytes+size > reportBytes {
 		o.drafts = append(o.drafts, draftPool.Get().(*draft))
 		signal(s.flush)
 	}
-	l := o.drafts[len(o.drafts)-1]
-	if p.counted {
+	d := o.drafts[len(o.drafts)-1]
+	if e.counted {
 		o.failed++
 	}
-	l.Worker, l.Failed = s.id, o.failed
-	l.bytes += size
+	d.Worker, d.Failed = s.id, o.failed
+	d.bytes += size
 	o.bytes += size
 	switch {
-	case p.redelivered != nil:
-		l.Redelivered, l.redelivered = append(l.Redelivered, p.redelivered.ID), append(l.redelivered, p.redelivered)
-	case p.returned:
-		l.Returned, l.assignments = append(l.Returned, p.ref()), append(l.assignments, p.assignment)
+	case e.redelivered != nil:
+		d.Redelivered, d.redelivered = append(d.Redelivered, e.redelivered.ID), append(d.redelivered, e.redelivered)
+	case e.returned:
+		d.Returned, d.assignments = append(d.Returned, e.ref()), append(d.assignments, e.assignment)
 	default:
-		l.Attempts = append(l.Attempts, schema.Attempt{Ref: p.ref(), Result: p.result, Output: p.output})
-		l.assignments = append(l.assignments, p.assignment)
+		d.Attempts = append(d.Attempts, schema.Attempt{Ref: e.ref(), Result: e.result, Output: e.output})
+		d.assignments = append(d.assignments, e.assignment)
 	}
-	// The first results size the assignments, and a failure may bench this node.
-	if p.result.Status != schema.Success || s.ended < 64 {
+	// The coordinator needs the first results to size its assignments, and failures to find a broken node.
+	if e.result.Status != schema.Success || s.ended < 64 {
 		o.urgent = true
 		signal(s.flush)
 	}
@@ -93,10 +93,10 @@ func (s *session) keepReporting() {
 	linger := time.NewTimer(time.Hour)
 	defer linger.Stop()
 	for lingering, due := false, false; ; {
-		l, wait := s.nextDraft(due)
-		if l != nil {
+		d, wait := s.nextDraft(due)
+		if d != nil {
 			lingering, due = false, false
-			if !s.send(l) {
+			if !s.send(d) {
 				return
 			}
 			continue
@@ -130,37 +130,38 @@ func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 	case !due && !o.urgent && len(o.drafts) == 1 && s.board.Running() > 0:
 		return nil, min(max(minLinger, lingerPerPeer*time.Duration(s.orders.Peers)), maxLinger)
 	}
-	l := o.drafts[0]
+	d := o.drafts[0]
 	o.drafts[0], o.drafts = nil, o.drafts[1:]
 	o.urgent = o.urgent && len(o.drafts) > 0
-	return l, 0
+	return d, 0
 }
 
-// send reports whether to go on.
-func (s *session) send(l *draft) bool {
-	if err := s.conn.Report(s.alive, &l.Report); err != nil {
+// send sends a report, and acknowledges the assignments that it completes. It returns false if
+// the session has ended.
+func (s *session) send(d *draft) bool {
+	if err := s.conn.Report(s.alive, &d.Report); err != nil {
 		s.abort(errors.Join(errCutOff, fmt.Errorf("report results: %w", err)))
 		return false
 	}
-	if l.Gone != "" {
+	if d.Gone != "" {
 		s.abort(errLeft)
 		return false
 	}
 	s.update(func(time.Time) {
-		for _, d := range l.redelivered {
-			d.Ack()
+		for _, delivery := range d.redelivered {
+			delivery.Ack()
 		}
-		for _, h := range l.assignments {
-			if h.unconfirmed--; h.unconfirmed == 0 {
-				h.Ack()
-				delete(s.assignments, h.ID)
+		for _, a := range d.assignments {
+			if a.unconfirmed--; a.unconfirmed == 0 {
+				a.Ack()
+				delete(s.assignments, a.ID)
 			}
 		}
-		s.outbox.bytes -= l.bytes
-		clear(l.Attempts)
-		clear(l.assignments)
-		*l = draft{Report: schema.Report{Attempts: l.Attempts[:0]}, assignments: l.assignments[:0]}
-		draftPool.Put(l)
+		s.outbox.bytes -= d.bytes
+		clear(d.Attempts)
+		clear(d.assignments)
+		*d = draft{Report: schema.Report{Attempts: d.Attempts[:0]}, assignments: d.assignments[:0]}
+		draftPool.Put(d)
 	})
 	return true
 }

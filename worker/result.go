@@ -37,8 +37,8 @@ func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.R
 }
 
 // overrule replaces the status that the task's exit gave it.
-func (p *entry) overrule(status schema.Status, reason string) {
-	p.result.Status, p.result.Reason = status, reason
+func (e *entry) overrule(status schema.Status, reason string) {
+	e.result.Status, e.result.Reason = status, reason
 }
 
 // delayedResult is a result that is held back, in case a signal to stop is on its way.

@@ -23,8 +23,8 @@ type run struct {
 	hideGPUs bool
 }
 
-// advance starts what may start and pulls what is wanted. The first task goes
-// to free, if that is given, and advance reports whether there was one for it.
+// advance starts what may start and pulls what is wanted. A run whose task has just ended passes
+// itself as free, to get the first task that starts; advance reports whether it got one.
 func (s *session) advance(now time.Time, free *run) (reused bool) {
 	if s.mode >= schema.Drain && s.board.Running()+len(s.delayed) == 0 {
 		signal(s.idle)
@@ -70,12 +70,12 @@ func (s *session) keepRunning(r *run) {
 		task := r.heldTask.task()
 		env = s.node.variables(env[:0], task, r.grant, r.hideGPUs)
 		outcome := s.node.run(r.ctx, task, r.grant, env)
-		p := s.entryOf(r.heldTask, &outcome)
+		e := s.entryOf(r.heldTask, &outcome)
 
 		s.mu.Lock()
 		now := time.Now()
 		s.board.End(r.grant, outcome.Elapsed, now)
-		s.conclude(&p, &outcome, now)
+		s.conclude(&e, &outcome, now)
 		free := r
 		if r.ctx.Err() != nil {
 			free = nil
@@ -83,7 +83,7 @@ func (s *session) keepRunning(r *run) {
 		if again = s.advance(now, free); !again {
 			delete(s.runs, r)
 			if s.board.Running() == 0 {
-				signal(s.flush) // the job may be waiting for just this
+				signal(s.flush) // do not gather further: a barrier or the job's end may wait for this result
 			}
 		}
 		s.mu.Unlock()
@@ -91,33 +91,33 @@ func (s *session) keepRunning(r *run) {
 }
 
 // conclude decides what to tell of an attempt that has ended.
-func (s *session) conclude(p *entry, outcome *process.Outcome, now time.Time) {
+func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 	switch {
 	case errors.Is(outcome.Err, process.ErrCrowded):
-		s.board.Limit = s.board.Running() // each tick tries one more
+		s.board.Limit = s.board.Running() // the node has no room for more; each tick raises this by one again
 		s.noteCrowded()
 		if s.mode == schema.Work {
-			s.board.Push(p.heldTask, p.task().Resources, now)
+			s.board.Push(e.heldTask, e.task().Resources, now)
 		} else {
-			s.handBack(p.heldTask)
+			s.handBack(e.heldTask)
 		}
 		return
 	case outcome.Err != nil:
-		p.overrule(schema.Interrupted, "its output could not be kept: "+outcome.Err.Error())
-		s.fail(fmt.Errorf("keep the output of task %d: %w", p.result.ID, outcome.Err))
-	case outcome.Ended == process.Stopped && s.cancelled[p.ref()]:
-		p.overrule(schema.Cancelled, schema.CancelReason)
+		e.overrule(schema.Interrupted, "its output could not be kept: "+outcome.Err.Error())
+		s.fail(fmt.Errorf("keep the output of task %d: %w", e.result.ID, outcome.Err))
+	case outcome.Ended == process.Stopped && s.cancelled[e.ref()]:
+		e.overrule(schema.Cancelled, schema.CancelReason)
 	case outcome.Ended == process.Stopped, outcome.Ended == process.Exited && s.mode >= schema.Signalled:
-		p.overrule(schema.Interrupted, stoppedReason)
+		e.overrule(schema.Interrupted, stoppedReason)
 	}
 	s.ended++
 	s.lastBusy = now
-	if p.counted = p.result.Status.Failed() && !p.task().HasRetry(); p.counted {
+	if e.counted = e.result.Status.Failed() && !e.task().HasRetry(); e.counted {
 		s.failed++
 	}
-	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && p.result.Status != schema.Interrupted {
-		s.delayed = append(s.delayed, delayedResult{*p, now.Add(wait)})
+	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && e.result.Status != schema.Interrupted {
+		s.delayed = append(s.delayed, delayedResult{*e, now.Add(wait)})
 		return
 	}
-	s.post(*p)
+	s.post(*e)
 }

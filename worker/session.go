@@ -22,7 +22,7 @@ const (
 	dozeAfter = 3 * time.Second
 )
 
-// session is the state of one membership. Pullers, running tasks, the reporter
+// session is a worker's time in the job under one id and over one connection. Pullers, running tasks, the reporter
 // and the heartbeat each take mu, change it, and call advance.
 type session struct {
 	config Config
@@ -30,20 +30,20 @@ type session struct {
 	node   *node
 	id     string
 
-	alive   context.Context // done when the membership has ended
+	alive   context.Context // done when the session has ended
 	abort   context.CancelCauseFunc
 	beatNow chan struct{}
 	flush   chan struct{} // the outbox is no longer empty, or has become urgent
-	idle    chan struct{} // it is leaving, and no task runs
+	idle    chan struct{} // the worker is leaving, and no task runs any more
 	uploads chan struct{} // has a value for each upload that is under way
 	ticker  *time.Ticker
 	group   sync.WaitGroup
-	closing sync.WaitGroup // pullers
+	closing sync.WaitGroup // the pullers that are being closed
 
 	mu          sync.Mutex
 	board       *slots.Board[heldTask]
 	sources     []*source
-	competing   bool // they are of several resource classes
+	competing   bool // the sources are of several resource classes
 	assignments map[uint64]*assignment
 	runs        map[*run]struct{}
 	outbox      outbox
@@ -51,7 +51,7 @@ type session struct {
 	orders      schema.Orders
 	mode        schema.Mode
 	cancelled   map[schema.Ref]bool
-	lease       time.Time     // no task starts after it
+	lease       time.Time     // no task starts after this time, unless another heartbeat is answered
 	deadline    time.Time     // of the walltime; zero for none
 	margin      time.Duration // by which it leaves before the end of its own walltime
 	lastBusy    time.Time
@@ -65,13 +65,13 @@ type session struct {
 	fault       error // why this node can work no more
 }
 
-// assignment is an assignment that this worker has not yet acknowledged.
+// assignment is one that this worker has not yet acknowledged.
 type assignment struct {
 	*broker.Delivery
 	unconfirmed int // tasks of which the result stream knows nothing yet
 }
 
-// heldTask is one task of a assignment.
+// heldTask is one task of an assignment.
 type heldTask struct {
 	assignment *assignment
 	index      int
@@ -154,7 +154,7 @@ func (s *session) run(ctx context.Context) error {
 	return s.fault
 }
 
-// serve returns when the membership has ended, in any way.
+// serve returns when the session has ended, in any way.
 func (s *session) serve(ctx context.Context) {
 	stop, hurry, idle := ctx.Done(), s.config.Hurry, s.idle
 	for {
@@ -194,7 +194,7 @@ func (s *session) tick(now time.Time) {
 	if leaveAt := s.leaveAt(); !leaveAt.IsZero() && now.After(leaveAt) {
 		s.enter(schema.Stop)
 	}
-	s.board.Limit = min(s.board.Limit+1, s.limit) // whatever crowded the node may have gone
+	s.board.Limit = min(s.board.Limit+1, s.limit) // the node may have descriptors or process ids to spare again
 	s.doze(now.Sub(s.lastBusy) > dozeAfter)
 }
 

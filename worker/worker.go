@@ -114,7 +114,7 @@ func redial(ctx context.Context, access broker.Access) (*broker.Conn, error) {
 	}
 }
 
-// work is one membership of the job, under one id and over one connection.
+// work joins the job over a connection, and runs one session.
 func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	asking, cancel := context.WithTimeout(ctx, max(config.Access.Timeout, time.Minute))
 	hello := schema.Hello{Version: version.Current().Version, Host: config.Name, Node: config.node(), Lineage: config.Lineage}

@@ -83,7 +83,7 @@ func (j *job) checkWalltime() {
 	}
 }
 
-// haveLeft reports whether the workers have left, or their time to is up.
+// haveLeft reports whether the workers have left, or have run out of time to do so.
 func (j *job) haveLeft(passed time.Duration) bool {
 	j.checkWalltime() // a drain must not outlast it
 	j.mu.Lock()

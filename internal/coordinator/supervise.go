@@ -22,7 +22,7 @@ const (
 	maxTick = 3 * tickEvery
 	// leaveWithin is how long workers may take to leave, beyond their tasks' grace.
 	leaveWithin = 5 * time.Second
-	// echoWithin tells a second signal from the first arriving by two ways.
+	// echoWithin is how soon after the first a signal counts as the same one, which came by two ways.
 	echoWithin = 50 * time.Millisecond
 )
 
@@ -104,7 +104,8 @@ func (j *job) work(passed time.Duration, w *watch) {
 		return
 	}
 	j.checkHalt(state)
-	// A file may turn out to hold nothing to run. Other tasks must not wait for a worker.
+	// For a file, workers start with its first due task, since it may have none. For a pipe or an
+	// open job they start at once, so that the first task need not wait for them.
 	first := w.admitted == 0 && state.Ever > 0
 	if first || passed > 0 && state.Ever > 0 || state.Ever == 0 && (state.Open || j.source != nil && j.source.Stream) {
 		j.launcher.Fill()

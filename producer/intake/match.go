@@ -70,7 +70,7 @@ type matcher struct {
 	lines    uint64
 	fresh    uint64 // lines that are no known task
 	reshaped bool   // the order or the barriers are not the journal's
-	inserted bool   // one of those stands before a known one
+	inserted bool   // a new line stands before a known task, so the edit did more than append
 }
 
 func (k *known) matcher() *matcher {
@@ -134,7 +134,7 @@ func (m *matcher) lookUp(line *schema.Line) (uint32, error) {
 	// Of the entries with one text, those that are taken come first.
 	hash := m.known.hash(line)
 	guess := evenPlace(hash, len(table))
-	guess += guess - evenPlace(table[guess].hash(), len(table)) // its neighbours are about as far off
+	guess += guess - evenPlace(table[guess].hash(), len(table)) // correct the guess by how far off the entry found there is
 	i := searchNear(len(table), guess, func(i int) bool {
 		return table[i].hash() > hash || table[i].hash() == hash && !m.seen.Contains(table[i].id)
 	})

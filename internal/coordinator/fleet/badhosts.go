@@ -64,7 +64,7 @@ func (r *Roster) Observe(rows []ledger.Row) {
 		}
 	}
 	if unsettled && r.judge() {
-		r.publish()
+		r.refresh()
 	}
 }
 

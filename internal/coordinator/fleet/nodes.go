@@ -31,7 +31,7 @@ type node struct {
 	tries   int           // since a worker last joined
 	greeted bool          // a worker has asked for the terms, and may be in its setup
 	gaveUp  bool          // its worker gave up
-	named   bool          // as missing, to the user
+	named   bool          // the user has been told that it is missing
 }
 
 func (n *node) hasWorker() bool { return n.member != nil && n.member.present() }
@@ -53,7 +53,7 @@ func (n *node) expected(timeout time.Duration) bool {
 	return n.mayLaunch() || !n.hasWorker() && !n.gaveUp && n.launch != 0 && (n.greeted || n.waited < timeout)
 }
 
-// isComplete reports whether every node has had its say. A fleet with no nodes
+// isComplete reports whether every node's worker has joined, or been given up. A fleet with no nodes
 // of its own is never complete: its workers come from elsewhere.
 func (r *Roster) isComplete() bool {
 	for _, n := range r.nodes {
@@ -124,9 +124,9 @@ func (r *Roster) launched(launch int, names []string) {
 	}
 }
 
-// launchEnded notes the end of a launch, with its last words. Only on this node
+// launchEnded notes the end of a launch, with the last line that it printed. Only on this node
 // does that prove the end of its worker.
-func (r *Roster) launchEnded(launch int, names []string, words string) {
+func (r *Roster) launchEnded(launch int, names []string, lastLine string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var missing []*node
@@ -139,12 +139,12 @@ func (r *Roster) launchEnded(launch int, names []string, words string) {
 			}
 		case n.Local:
 			if r.lose(n.member, true); r.orders.Mode < schema.Drain {
-				r.config.Say("the worker on %s died (%s): starting another", n.member.Host, words)
+				r.config.Say("the worker on %s died (%s): starting another", n.member.Host, lastLine)
 			}
 		}
 	}
-	r.nameMissing(missing, "("+words+")")
-	r.publish()
+	r.nameMissing(missing, "("+lastLine+")")
+	r.refresh()
 }
 
 // Missing returns the nodes whose worker has not joined in time. At the end of

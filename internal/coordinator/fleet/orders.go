@@ -40,7 +40,7 @@ func (r *Roster) order(change func()) {
 func (r *Roster) SetDeadline(deadline time.Time) {
 	r.order(func() {
 		r.deadline = deadline
-		r.publish()
+		r.refresh()
 	})
 }
 
@@ -74,7 +74,7 @@ func (r *Roster) Pause(names []string, paused bool) (err error) {
 			}
 		}
 		r.orders.Version++
-		r.publish()
+		r.refresh()
 	})
 	return err
 }

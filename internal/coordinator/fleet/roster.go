@@ -36,7 +36,7 @@ const maxGone = 1000
 type member struct {
 	schema.Worker
 	node, lineage string
-	launch        int       // that brought it, if the job did
+	launch        int       // the number of the launch that started it, if the job did
 	deadline      time.Time // of its own batch job; zero for none
 	queues        []*queue  // that it pulls from
 	silence       time.Duration
@@ -127,7 +127,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 		return schema.Orders{Mode: schema.Expelled}, nil
 	case m != nil:
 	case beat.Leaving:
-		r.publish()
+		r.refresh()
 		return schema.Orders{Mode: schema.Stop}, nil
 	default:
 		if m, changed = r.join(beat), true; m == nil {
@@ -151,7 +151,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 		r.retire(m, schema.WorkerLeft)
 	}
 	if changed || beat.Leaving {
-		r.publish()
+		r.refresh()
 	}
 	return r.ordersFor(m), nil
 }
@@ -176,7 +176,7 @@ func (r *Roster) join(beat schema.Heartbeat) *member {
 			n.member.replaced = true
 		}
 		if n.member != nil && n.member.lineage == m.lineage {
-			n.launch = n.member.launch // which lives on
+			n.launch = n.member.launch // the same keeper has started it, so that launch still runs
 		}
 		m.launch = n.launch
 		if n.named {
@@ -246,7 +246,7 @@ func (r *Roster) Tick(passed time.Duration) {
 	}
 	r.tickNodes(passed)
 	if r.tickBadHosts(passed) || changed || r.complete != r.isComplete() {
-		r.publish()
+		r.refresh()
 	}
 	r.findIdlest()
 }
@@ -260,11 +260,11 @@ func (r *Roster) GiveUp() {
 			r.lose(m, false)
 		}
 	}
-	r.publish()
+	r.refresh()
 }
 
-// publish works out each worker's state, and tells the ledger.
-func (r *Roster) publish() {
+// refresh works out each worker's state, and tells the ledger.
+func (r *Roster) refresh() {
 	fleet := selector.Fleet{Absent: slices.Concat(r.sizes, r.late()), Deadline: r.deadline}
 	r.active = 0
 	for _, m := range r.members {
