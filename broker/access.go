@@ -16,10 +16,11 @@ type Access struct {
 	URLs        []string      `json:"urls"`                  // each is tried
 	Certificate string        `json:"certificate,omitempty"` // of the embedded server, as PEM
 	Secret      string        `json:"secret,omitempty"`
-	Site        *Site         `json:"site,omitempty"` // set if the servers are a site's own
-	Job         string        `json:"job"`            // keeps its subjects apart from other jobs'
-	Start       string        `json:"start"`          // and from its own earlier starts'
-	Timeout     time.Duration `json:"timeout"`        // the worker timeout
+	Site        *Site         `json:"site,omitempty"`     // set if the servers are a site's own
+	Job         string        `json:"job"`                // keeps its subjects apart from other jobs'
+	Start       string        `json:"start"`              // and from its own earlier starts'
+	MaxPull     int           `json:"max_pull,omitempty"` // the most messages that a site lets one request ask for
+	Timeout     time.Duration `json:"timeout"`            // the worker timeout
 }
 
 // Site holds the options for a site's own JetStream cluster. A user and

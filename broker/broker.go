@@ -40,9 +40,10 @@ type Config struct {
 // Broker is the coordinator's hold on a job's streams.
 type Broker struct {
 	*Conn
-	server *embedded // nil on a site's cluster
-	store  string
-	log    *slog.Logger
+	server    *embedded // nil on a site's cluster
+	collector jetstream.Consumer
+	store     string
+	log       *slog.Logger
 
 	unreachable time.Time // since when a site's servers are
 
@@ -94,6 +95,9 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 	b.OnDropped(func(err error) { config.Log.Error("messages were dropped", "error", err) })
 	if err = b.makeStream(ctx, tasksStream, "tasks.*"); err == nil {
 		err = b.makeStream(ctx, resultsStream, "results")
+	}
+	if err == nil {
+		err = b.makeCollector(ctx)
 	}
 	if err == nil {
 		err = page.Serve(b, b.long.page)

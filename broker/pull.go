@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"sync"
@@ -74,6 +75,9 @@ func (c *Conn) Puller(queue int, deliver func(*Delivery, error)) (*Puller, error
 	return p, err
 }
 
+// pullable returns how many of n messages one request may ask for.
+func (c *Conn) pullable(n int) int { return min(n, cmp.Or(c.access.MaxPull, n)) }
+
 func (c *Conn) pullSubject(queue int) string {
 	return "$JS.API.CONSUMER.MSG.NEXT." + c.stream(tasksStream) + "." + queueConsumer(queue)
 }
@@ -102,7 +106,7 @@ func (p *Puller) Want(n int, now time.Time) {
 	if now.Sub(p.expiry) > pullLasts/2 {
 		p.awaited = 0 // a request or its end went missing
 	}
-	if n -= p.awaited; n <= 0 {
+	if n = p.conn.pullable(n - p.awaited); n <= 0 {
 		return
 	}
 	request, err := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: n, Expires: pullLasts})

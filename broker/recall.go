@@ -31,7 +31,7 @@ func (b *Broker) Recall(ctx context.Context, queue, count int) (drawn, redeliver
 	}
 	for asked, got := 0, 0; count > 0; {
 		if asked == got {
-			asked, got = min(count, recallBatch), 0
+			asked, got = b.pullable(min(count, recallBatch)), 0
 			request, _ := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: asked, Expires: recallWait, NoWait: true}) // plain numbers
 			if err := b.nats.PublishRequest(b.pullSubject(queue), inbox.Subject, request); err != nil {
 				return drawn, redelivered, b.failed(err)

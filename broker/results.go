@@ -53,8 +53,9 @@ func (r *Received) Ack() {
 	receivedPool.Put(r)
 }
 
-// Reports sends each report to out, in the stream's order, until ctx is done.
-func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
+// makeCollector makes the consumer of the result stream. Its settings show the site's bound on pull
+// requests, past which the server refuses them.
+func (b *Broker) makeCollector(ctx context.Context) error {
 	config := jetstream.ConsumerConfig{
 		Durable: "collector", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: -1,
 		AckWait: time.Hour, MemoryStorage: true,
@@ -62,15 +63,24 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 	if b.server == nil {
 		config.AckWait, config.MemoryStorage = 2*apiTimeout, false // a failover can lose deliveries
 	}
-	var consumer jetstream.Consumer
 	err := b.manage(ctx, func(ctx context.Context) (err error) {
-		consumer, err = b.js.CreateConsumer(ctx, b.stream(resultsStream), config)
+		b.collector, err = b.js.CreateConsumer(ctx, b.stream(resultsStream), config)
 		return err
 	})
-	if err != nil {
-		return b.failed(err)
+	if err == nil {
+		b.access.MaxPull = b.collector.CachedInfo().Config.MaxRequestBatch
 	}
-	consuming, err := consumer.Consume(func(msg jetstream.Msg) {
+	return err
+}
+
+// Reports sends each report to out, in the stream's order, until ctx is done.
+func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
+	bytes := max(reportBuffer, 2*b.MaxMessage())
+	var buffer jetstream.PullConsumeOpt = jetstream.PullMaxBytes(bytes)
+	if b.access.MaxPull > 0 {
+		buffer = jetstream.PullMaxMessagesWithBytesLimit(b.access.MaxPull, bytes)
+	}
+	consuming, err := b.collector.Consume(func(msg jetstream.Msg) {
 		r := receivedPool.Get().(*Received)
 		r.Size, r.msg = len(msg.Data()), msg
 		if err := r.UnmarshalBinary(msg.Data()); err != nil {
@@ -82,7 +92,7 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 		case out <- r:
 		case <-ctx.Done():
 		}
-	}, jetstream.PullMaxBytes(max(reportBuffer, 2*b.MaxMessage())), jetstream.PullExpiry(2*apiTimeout), jetstream.PullHeartbeat(apiTimeout/2))
+	}, buffer, jetstream.PullExpiry(2*apiTimeout), jetstream.PullHeartbeat(apiTimeout/2))
 	if err != nil {
 		return b.failed(err)
 	}

@@ -72,7 +72,7 @@ func startNATS(t *testing.T, count int, more string, options ...nats.Option) *na
 	}
 	for i := range count {
 		name, address := fmt.Sprint("server", i), natsAddress(t)
-		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %q }\n%s\n", name, address, filepath.Join(s.dir, name), more)
+		config := fmt.Sprintf("server_name: %s\nlisten: %q\nstore_dir: %q\njetstream {}\n%s\n", name, address, filepath.Join(s.dir, name), more)
 		if count > 1 {
 			config += fmt.Sprintf("cluster { name: site, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
 		}

@@ -301,6 +301,14 @@ func TestNATSLogins(t *testing.T) {
 	}
 }
 
+func TestNATSWithABoundOnPullRequests(t *testing.T) {
+	t.Parallel()
+	site, job := startNATS(t, 1, "jetstream { limits { max_request_batch: 2 } }"), newNATSJob(t, 40)
+	job.open()
+	job.start("run", "tasks", "-j", "8", "--nats", site.url())(0)
+	job.verify(nil)
+}
+
 func TestNATSRefusals(t *testing.T) {
 	t.Parallel()
 	site, job := startNATS(t, 1, ""), newNATSJob(t, 1)
