@@ -12,7 +12,9 @@ import (
 	"salvo/schema"
 )
 
-const lookForJobEvery = 100 * time.Millisecond
+// A worker looks for its job after a tenth of the time that it has waited, within these bounds. Many
+// worker jobs may wait for hours, and each look costs the file server several operations.
+const soonestLook, latestLook = 50 * time.Millisecond, 10 * time.Second
 
 // ErrJobOver is no failure: the worker just came too late.
 var ErrJobOver = errors.New("the job has already ended")
@@ -30,15 +32,15 @@ type Search struct {
 
 // Find waits for the job to be live, and returns the way into it.
 func (s Search) Find(ctx context.Context) (broker.Access, error) {
-	for giveUp := time.Now().Add(s.Wait); ; {
+	for began := time.Now(); ; {
 		access, starting, err := s.look()
-		if err == nil || errors.Is(err, ErrJobOver) || errors.Is(err, os.ErrPermission) || !starting && time.Now().After(giveUp) {
+		if err == nil || errors.Is(err, ErrJobOver) || errors.Is(err, os.ErrPermission) || !starting && time.Since(began) > s.Wait {
 			return access, err
 		}
 		select {
 		case <-ctx.Done():
 			return access, ctx.Err()
-		case <-time.After(lookForJobEvery):
+		case <-time.After(min(max(time.Since(began)/10, soonestLook), latestLook)):
 		}
 	}
 }
