@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"strconv"
 	"time"
 
 	"salvo/internal/coordinator/ledger"
@@ -60,12 +62,20 @@ func (r *Roster) Observe(rows []ledger.Row) {
 		case result.Status == schema.Success:
 			h.streak, unsettled = 0, unsettled || h.standing != trusted
 		case result.Status == schema.Failure:
-			h.streak, h.message, unsettled = h.streak+1, tally.Message(result), true
+			h.streak, h.message, unsettled = h.streak+1, failureText(result), true
 		}
 	}
 	if unsettled && r.judge() {
 		r.refresh()
 	}
+}
+
+// failureText says how an attempt failed, also if it wrote nothing.
+func failureText(r *schema.Result) string {
+	if message := cmp.Or(tally.Message(r), r.Signal); message != "" {
+		return message
+	}
+	return "exit " + strconv.Itoa(r.Exit)
 }
 
 // otherHosts sums up the hosts that take tasks and are not failing.
