@@ -15,6 +15,10 @@ import (
 const (
 	// maxTries bounds the launches for a node whose worker has gone.
 	maxTries = 3
+	// maxFirstTries bounds those for another node than this one whose worker has never joined, as when
+	// the scheduler is too busy to start a step. The wait between them doubles from relaunchAfter, and
+	// the job counts on the node only for the first maxTries.
+	maxFirstTries = 8
 	// relaunchAfter lets a signal to the whole job arrive, when a worker that left may
 	// just have got it first.
 	relaunchAfter = time.Second
@@ -38,19 +42,30 @@ func (n *node) hasWorker() bool { return n.member != nil && n.member.present() }
 
 func (n *node) vacate(wait bool) {
 	n.launch, n.waited, n.delay, n.greeted = 0, 0, 0, false
-	if wait {
+	if wait && n.member == nil {
+		n.delay = relaunchAfter << max(n.tries-1, 0)
+	} else if wait {
 		n.delay = relaunchAfter
 	}
 }
 
-// mayLaunch reports whether the node has a launch to come. One that never
-// joined has only its first.
+// mayLaunch reports whether the node has a launch to come.
 func (n *node) mayLaunch() bool {
-	return !n.hasWorker() && !n.gaveUp && n.launch == 0 && (n.tries == 0 || n.member != nil && n.tries < maxTries)
+	limit := maxTries
+	if n.member == nil && n.Local {
+		limit = 1
+	} else if n.member == nil {
+		limit = maxFirstTries
+	}
+	return !n.hasWorker() && !n.gaveUp && n.launch == 0 && n.tries < limit
 }
 
+// expected reports whether the job should count on a worker from the node.
 func (n *node) expected(timeout time.Duration) bool {
-	return n.mayLaunch() || !n.hasWorker() && !n.gaveUp && n.launch != 0 && (n.greeted || n.waited < timeout)
+	if n.launch == 0 {
+		return n.mayLaunch() && n.tries < maxTries
+	}
+	return !n.hasWorker() && !n.gaveUp && (n.greeted || n.waited < timeout && n.tries <= maxTries)
 }
 
 // isComplete reports whether every node's worker has joined, or been given up. A fleet with no nodes
@@ -64,10 +79,10 @@ func (r *Roster) isComplete() bool {
 	return len(r.nodes) > 0 && len(r.byID) > 0
 }
 
-// late returns the most that each node may have whose first launch is still alive.
+// late returns the most that each node may have whose first worker may still come.
 func (r *Roster) late() (sizes []schema.Resources) {
 	for _, n := range r.nodes {
-		if n.member == nil && n.launch != 0 && !n.gaveUp {
+		if n.member == nil && (n.launch != 0 && !n.gaveUp || n.tries > 0 && n.expected(r.config.Timeout)) {
 			size := schema.Resources{Cores: cmp.Or(n.Cores, math.MaxInt), Memory: cmp.Or(n.Memory, math.MaxInt64), GPUs: max(cmp.Or(n.GPUs, math.MaxInt), 0)}
 			if r.config.Terms.Slots != "" {
 				size.Cores = math.MaxInt
@@ -143,7 +158,11 @@ func (r *Roster) launchEnded(launch int, names []string, lastLine string) {
 			}
 		}
 	}
-	r.nameMissing(missing, "("+lastLine+")")
+	again := ""
+	if slices.ContainsFunc(missing, (*node).mayLaunch) {
+		again = ": trying again"
+	}
+	r.nameMissing(missing, "("+lastLine+")"+again)
 	r.refresh()
 }
 

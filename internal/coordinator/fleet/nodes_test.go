@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"salvo/schema"
 )
@@ -77,10 +78,26 @@ func TestAFailedLaunchIsToldInItsOwnWords(t *testing.T) {
 	fmt.Fprintln(words, "Warning: a new host\nsalvo: no such folder")
 	fmt.Fprintln(words)
 	c.launchEnded(1, []string{"b"}, words.line)
-	c.pass(2*relaunchAfter, "a")
-	c.launch(2)
 	c.wantMissing(true, "b", "slow")
 	c.wantSaid("no worker joined from b (no such folder)", "no worker joined from slow before the job ended")
+}
+
+func TestALaunchThatFailsIsTriedAgainAfterLongerAndLongerWaits(t *testing.T) {
+	c := newCluster(t, "a", "b")
+	for try := 1; try < maxFirstTries; try++ {
+		c.launchEnded(try, []string{"b"}, "srun: busy")
+		c.pass(relaunchAfter<<(try-1)-tick, "a")
+		if c.launch(0); c.complete != (try >= maxTries) {
+			t.Fatalf("after %d tries, complete is %v", try, c.complete)
+		}
+		c.pass(tick, "a")
+		c.launch(try+1, "b")
+	}
+	c.wantSaid("no worker joined from b (srun: busy): trying again")
+	c.launchEnded(maxFirstTries, []string{"b"}, "srun: busy")
+	c.pass(time.Hour, "a")
+	c.launch(0)
+	c.wantMissing(true, "b")
 }
 
 func TestADeadWorkerIsLaunchedAgainAFewTimes(t *testing.T) {

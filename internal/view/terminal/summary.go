@@ -3,12 +3,13 @@ package terminal
 import (
 	"cmp"
 	"io"
+	"strings"
 
 	"salvo/internal/units"
 	"salvo/schema"
 )
 
-const groupsInSummary = 3
+const groupsInSummary, nodesInSummary = 3, 10
 
 // WriteSummary writes what a user should know when a job ends or stops: one
 // line if all went well. again is the quoted command that carries on with a
@@ -16,6 +17,10 @@ const groupsInSummary = 3
 func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 	p := page{style: style}
 	p.closingLine(&s)
+	if len(s.Missing) > 0 {
+		names := strings.Join(s.Missing[:min(len(s.Missing), nodesInSummary)], ", ") + when(len(s.Missing) > nodesInSummary, " and others")
+		p.prose(yellow.of("Warning: "), normal, units.Counted(uint64(len(s.Missing)), "node")+" never joined, and ran nothing: "+names+".")
+	}
 	if s.Attempts.OutputCut > 0 {
 		p.prose(yellow.of("Warning: "), normal, cutWarning(&s)+".")
 	}
