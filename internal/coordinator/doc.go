@@ -1,6 +1,6 @@
 // Package coordinator runs one start of a job: it opens the parts in order, watches over them, and
 // stops them in order. The rules are in those parts, which are the intake, the ledger, the collector
-// and the fleet.
+// and the fleet. Its own are where a job runs, and whether its results still hold for a new start.
 //
 // The goroutine that calls Run starts, supervises and ends the job. Others run the publisher, the
 // collector, the renewal of the job's files, and the answers to workers and clients. They share only

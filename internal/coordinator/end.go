@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"salvo/internal/units"
 	"salvo/schema"
@@ -53,6 +54,7 @@ func (j *job) end() Summary {
 	if summary.Status, err = j.save(run); err != nil && !j.broken {
 		j.sayf("%v", err)
 	}
+	defer j.awaitLaterStamps(time.Now())
 	j.release()
 	summary.Unprinted = j.printer.end(j.config.Signals)
 	return summary

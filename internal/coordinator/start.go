@@ -200,7 +200,7 @@ func (j *job) onlyReplays() bool {
 // warnOfEdit tells one who replays a mended line that the old text will run.
 func (j *job) warnOfEdit() {
 	s := j.settings
-	if j.input.Sweep != nil || !j.input.Repeatable(s.Folder) {
+	if j.input.Sweep != nil || !j.input.Repeatable(s.Folder) || j.movedFrom != "" { // a copy makes every file new
 		return
 	}
 	path := j.input.File

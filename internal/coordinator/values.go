@@ -14,6 +14,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"salvo/internal/input/sweep"
 	"salvo/internal/input/taskfile"
@@ -35,7 +36,7 @@ const (
 // and so may the lack of a file. Nothing is recorded for this, so a first start pays nothing.
 func (j *job) checkValues(ctx context.Context, tasks *roaring.Bitmap) error {
 	since := j.lastEnd()
-	if j.input == nil || j.input.Sweep == nil || j.input.Sweep.OnlyCounts() || since.IsZero() {
+	if !j.hasValues() || since.IsZero() {
 		return nil
 	}
 	defer time.AfterFunc(explainAfter, func() {
@@ -78,6 +79,21 @@ func (j *job) checkValues(ctx context.Context, tasks *roaring.Bitmap) error {
 		return err
 	}
 	return group.Wait()
+}
+
+func (j *job) hasValues() bool {
+	return j.input != nil && j.input.Sweep != nil && !j.input.Sweep.OnlyCounts()
+}
+
+// awaitLaterStamps returns once a file that is written gets a time after end. The kernel stamps
+// files by a clock that moves every few milliseconds, and a script's next line is quicker than that.
+func (j *job) awaitLaterStamps(end time.Time) {
+	const longestTick = 10 * time.Millisecond
+	for now := (unix.Timespec{}); j.hasValues() && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
+		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || time.Unix(now.Unix()).After(end) {
+			return
+		}
+	}
 }
 
 // lastEnd returns when the tasks of the last start had all ended, or zero if that is not known.

@@ -29,7 +29,7 @@ func TestVariablesThatALineTakesFromOutside(t *testing.T) {
 		`env=A=1 echo $A $B $GIVEN`:              "B",
 		`echo ( $A`:                              "A",
 	} {
-		wanted := func(name string) bool { return strings.Contains(" A B C GIVEN ", " "+name+" ") }
+		wanted := func(name string) bool { return len(name) == 1 || name == "GIVEN" }
 		if got := strings.Join(Variables(line, schema.Task{Env: []string{"GIVEN=1"}}, wanted), " "); got != want {
 			t.Errorf("%s takes %q, want %q", line, got, want)
 		}
