@@ -74,7 +74,7 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	if f.dir == "" && !input.Repeatable("") {
 		if f.jobID == "" {
 			first := config.Dir
-			if config.Dir = jobdir.Claim(first, config.Allocation.JobID != ""); config.Dir != first {
+			if config.ClaimStreamDir(); config.Dir != first {
 				a.sayIfOneOfManyRanks() // srun gives each of them the same stdin
 			}
 		}
