@@ -39,6 +39,11 @@ type App struct {
 	Executor worker.Executor
 
 	args []string // of the command at hand
+
+	// These are nil until useOutlets.
+	stdout, stderr *outlet
+	hurry          func() // ends the wait for their readers
+	stalled        bool   // a job's files did not answer, so they must be left alone
 }
 
 // New returns an App on this process's own streams and environment.
@@ -48,6 +53,10 @@ func New() *App {
 
 // Main runs one command and returns its exit code.
 func (a *App) Main(args []string) int {
+	defer func() {
+		a.stdout.drain()
+		a.stderr.drain()
+	}()
 	root := a.rootCommand()
 	root.SetArgs(args)
 	a.args = args
@@ -107,5 +116,6 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 
 // sayf prints one message for the user. Text that it quotes cannot steer a terminal.
 func (a *App) sayf(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.Stderr, "salvo:", export.TerminalText(fmt.Sprintf(format, args...)))
+	text := export.TerminalText(fmt.Sprintf(format, args...))
+	a.stderr.write(func() { _, _ = fmt.Fprintln(a.Stderr, "salvo:", text) })
 }

@@ -74,8 +74,14 @@ func stopSignals() <-chan os.Signal {
 // coordinate runs one start of a job, and tells how it went. again is the
 // command that carries on with it, if that is not resume.
 func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
-	config.Signals, config.Watch = stopSignals(), a.watch
+	a.useOutlets()
+	config.Signals, config.Watch, config.Hurry = stopSignals(), a.watch, a.hurry
 	summary, err := coordinator.Run(ctx, config)
+	a.stalled = summary.Stalled
+	go func() {
+		<-config.Signals
+		a.hurry()
+	}()
 	if _, busy := errors.AsType[*jobdir.BusyError](err); busy || summary.Idle {
 		a.sayIfOneOfManyRanks()
 	}
@@ -97,15 +103,20 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 	case summary.Idle:
 		a.sayf("this job has already finished: salvo replay runs failed tasks again, and salvo run --fresh starts over")
 	}
-	_ = terminal.WriteSummary(a.Stderr, status, terminal.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
+	a.stderr.write(func() {
+		_ = terminal.WriteSummary(a.Stderr, status, terminal.StyleOf(a.Stderr, a.Env), again) // there is nowhere else to say it
+	})
 	if f.asJSON {
-		_ = export.WriteJSON(a.Stdout, status) // the exit code is the job's
+		a.stdout.write(func() { _ = export.WriteJSON(a.Stdout, status) }) // the exit code is the job's
 	}
 	for _, text := range f.notify {
 		if text == "" || summary.Idle {
 			continue
 		}
 		command := notify.Command{Text: text, Env: a.Env, Output: a.Stderr}
+		if a.stderr.drain(); a.stderr.blocked() {
+			command.Output = nil
+		}
 		if err := command.Run(ctx, status, code, again); err != nil {
 			a.sayf("--notify: %v", err)
 		}

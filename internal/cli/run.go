@@ -60,6 +60,7 @@ func (a *App) run(ctx context.Context, f *runFlags, input sweep.Input, unnamed b
 	case f.dryRun:
 		return a.dryRun(f, input)
 	}
+	a.useOutlets()
 	config, err := a.jobConfig(ctx, f)
 	if err != nil {
 		return err

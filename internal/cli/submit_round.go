@@ -20,7 +20,7 @@ func (a *App) roundCommand() *cobra.Command {
 			status, err := submit.RunRound(cmd.Context(), args[0], a.Env, a.sayf, func() (status int, stopped bool) {
 				status = a.Main(args[1:])
 				return status, status == exitStopped
-			})
+			}, func() bool { return a.stalled })
 			return cmp.Or[error](err, exitCode(status))
 		},
 	}

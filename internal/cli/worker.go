@@ -45,6 +45,8 @@ to leave. It is sized to what this host, or the batch job around it, was granted
   salvo worker --access copy-of-access -j 8 --idle-exit 5m`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.useOutlets()
+			a.hurry() // none of a worker's messages is worth a wait
 			switch {
 			case (len(args) == 0) == (f.access == ""):
 				return errors.New("name a job, or else its access file with --access")
@@ -85,7 +87,7 @@ func (a *App) follow(dir string) error {
 // keepWorker runs the same command again, as a child that is started anew if it dies.
 func (a *App) keepWorker() error {
 	argv := slices.Concat(os.Args[:1], a.args[:1], []string{"--lineage=" + rand.Text()[:10]}, a.args[1:])
-	code, err := keeper.Keep(keeper.Config{Argv: argv, Env: a.Env, Stderr: a.Stderr, Stop: stopSignals()})
+	code, err := keeper.Keep(keeper.Config{Argv: argv, Env: a.Env, Stderr: a.Stderr, Say: a.sayf, Stop: stopSignals()})
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 			return err
 		}
 	}
-	if config.Access, err = f.findJob(ctx, args); ctx.Err() != nil {
+	if config.Access, err = f.awaitJob(ctx, args); ctx.Err() != nil {
 		return nil
 	} else if errors.Is(err, client.ErrJobOver) {
 		a.sayf("%v", err)
@@ -159,6 +161,23 @@ func (a *App) takeOwnGrant(ctx context.Context, config *worker.Config) {
 	config.AskDeadline = allocation.Deadline
 	if config.Deadline, err = allocation.Deadline(ctx); err != nil {
 		a.sayf("%v", err)
+	}
+}
+
+// awaitJob is findJob, but returns when ctx is done even if the job's files have stalled.
+func (f *workerFlags) awaitJob(ctx context.Context, args []string) (broker.Access, error) {
+	var access broker.Access
+	found := make(chan error, 1)
+	go func() {
+		var err error
+		access, err = f.findJob(ctx, args)
+		found <- err
+	}()
+	select {
+	case err := <-found:
+		return access, err
+	case <-ctx.Done():
+		return broker.Access{}, ctx.Err()
 	}
 }
 

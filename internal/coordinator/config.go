@@ -51,6 +51,9 @@ type Config struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Signals        <-chan os.Signal // that ask the job to stop
+	// Hurry, if set, is called when the job is told to stop: by a signal, by cancel or by its
+	// walltime. That may be more than once, and after Run has returned.
+	Hurry func()
 }
 
 // Summary is how a start ended.
@@ -61,17 +64,32 @@ type Summary struct {
 	Replay schema.Answer // to Config.Replay
 	// Unprinted is set if --print failed, as it can after the last task has ended.
 	Unprinted bool
+	// Stalled is set if the job's files did not answer. Its goroutines are left, so the process must exit.
+	Stalled bool
 }
 
 // Run starts a job, or carries on with it, until it finishes or stops. An error
 // means that it could not start.
 func Run(ctx context.Context, config Config) (Summary, error) {
 	j := newJob(config)
-	defer j.console.close(config.Signals)
+	ended := make(chan ending, 1)
+	go func() { ended <- j.runToEnd(ctx) }()
+	e := j.guard(ended)
+	if stopAt, _ := j.stopTime(); !stopAt.IsZero() {
+		time.AfterFunc(time.Until(stopAt), j.hurry)
+	}
+	if !j.await(j.console.close(), config.Signals, sayLimit) {
+		j.hurry()
+	}
+	return e.summary, e.err
+}
+
+func (j *job) runToEnd(ctx context.Context) ending {
 	defer j.release()
 	if err := j.start(ctx); err != nil {
-		return Summary{}, err
+		return ending{err: err}
 	}
+	j.started.Store(true)
 	j.supervise()
-	return j.end(), nil
+	return ending{summary: j.end()}
 }

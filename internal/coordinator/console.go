@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"io"
-	"os"
 	"strings"
 	"sync"
 
@@ -70,13 +69,10 @@ func (c *console) say(line string) {
 
 func (c *console) show(gauge terminal.Gauge) { c.update(func() { c.gauge = &gauge }) }
 
-// close waits until all is written, or for a signal.
-func (c *console) close(signals <-chan os.Signal) {
+// close returns a channel that is closed once all is written.
+func (c *console) close() <-chan struct{} {
 	c.update(func() { c.closed = true })
-	select {
-	case <-c.done:
-	case <-signals:
-	}
+	return c.done
 }
 
 // signal leaves a value in a channel of one, unless one is there.

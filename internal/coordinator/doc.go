@@ -2,7 +2,8 @@
 // stops them in order. The rules are in those parts, which are the intake, the ledger, the collector
 // and the fleet. Its own are where a job runs, and whether its results still hold for a new start.
 //
-// The goroutine that calls Run starts, supervises and ends the job. Others run the publisher, the
+// The goroutine that calls Run does no I/O, and sees to it that a stop comes to an end. A second one
+// starts, supervises and ends the job. Others run the publisher, the
 // collector, the renewal of the job's files, and the answers to workers and clients. They share only
 // what job.mu guards.
 package coordinator

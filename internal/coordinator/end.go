@@ -56,7 +56,7 @@ func (j *job) end() Summary {
 	}
 	defer j.awaitLaterStamps(time.Now())
 	j.release()
-	summary.Unprinted = j.printer.end(j.config.Signals)
+	summary.Unprinted = j.endPrinter()
 	return summary
 }
 

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"os"
 	"sync/atomic"
 	"syscall"
 
@@ -68,16 +67,14 @@ func (p *printer) wake() {
 	}
 }
 
-// end waits for a slow reader, or for a signal. It reports whether printing failed.
-func (p *printer) end(signals <-chan os.Signal) (failed bool) {
+// endPrinter waits for a slow reader. It reports whether some output was not printed.
+func (j *job) endPrinter() (failed bool) {
+	p := j.printer
 	if p == nil {
 		return false
 	}
 	defer p.cancel()
 	close(p.wakes)
-	select {
-	case <-p.done:
-	case <-signals:
-	}
-	return p.failed.Load()
+	j.responsive.Store(true)
+	return !j.await(p.done, j.signals, printLimit) || p.failed.Load()
 }

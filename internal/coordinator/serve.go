@@ -56,9 +56,11 @@ func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
 	case !request.Filter.IsZero():
 		return j.cancelTasks(request.Filter)
 	case request.Drain:
+		j.hurry()
 		j.stop(schema.Drain, "cancelled")
 		j.awaitObeyed()
 	default:
+		j.hurry()
 		j.stop(schema.Stop, "cancelled")
 	}
 	return answer, nil

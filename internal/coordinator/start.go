@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"salvo/broker"
@@ -60,6 +61,13 @@ type job struct {
 	losses              sync.WaitGroup
 	brokerClosed        sync.Once
 
+	// The guard and the job's own goroutine share these.
+	signals     chan os.Signal
+	hurried     context.Context // done once the job has been told to stop
+	markHurried context.CancelFunc
+	started     atomic.Bool
+	responsive  atomic.Bool // the job's goroutine has come round since the guard last looked
+
 	mu       sync.Mutex
 	run      schema.Run
 	stopping stopping
@@ -70,7 +78,9 @@ type job struct {
 
 func newJob(config Config) *job {
 	host, _ := os.Hostname()
+	hurried, markHurried := context.WithCancel(context.Background())
 	return &job{
+		signals: make(chan os.Signal, 4), hurried: hurried, markHurried: markHurried,
 		config: config, console: newConsole(config.Stderr, config.Env), wake: make(chan struct{}, 1),
 		run: schema.Run{JobID: config.JobID, Scheduler: config.Allocation.Scheduler, Host: host, PID: os.Getpid(), Started: time.Now()},
 	}
@@ -89,7 +99,11 @@ func (j *job) release() {
 func (j *job) start(ctx context.Context) error {
 	j.feeding, j.collecting = newStage(ctx), newStage(ctx)
 	deadline := make(chan time.Time, 1)
-	go func() { deadline <- j.findDeadline(ctx) }() // a scheduler may be slow to tell
+	go func() { // a scheduler may be slow to tell
+		found := j.findDeadline(ctx)
+		j.deadline.Set(found) // for the guard, if the start stalls
+		deadline <- found
+	}()
 	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openLog, j.checkChanges, j.openBroker, j.openIntake, j.openFleet} {
 		if err := step(ctx); err != nil {
 			return err

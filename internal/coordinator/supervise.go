@@ -52,8 +52,9 @@ func (j *job) supervise() {
 	var w watch
 	for last, period := time.Now(), tickEvery; ; {
 		var passed time.Duration
+		j.responsive.Store(true)
 		select {
-		case signal := <-j.config.Signals:
+		case signal := <-j.signals:
 			j.onSignal(signal, &w)
 		case <-j.wake:
 		case <-ticker.C:

@@ -28,8 +28,9 @@ const (
 type Config struct {
 	Argv   []string
 	Env    []string
-	Stderr io.Writer
-	Stop   <-chan os.Signal // each is passed on to the worker, and no worker starts after the first
+	Stderr io.Writer                        // of the worker
+	Say    func(format string, args ...any) // must not block
+	Stop   <-chan os.Signal                 // each is passed on to the worker, and no worker starts after the first
 }
 
 // Keep runs the worker until it exits of its own accord, and returns its exit
@@ -54,7 +55,7 @@ func Keep(config Config) (int, error) {
 		if stopping {
 			return GaveUp, nil
 		}
-		_, _ = fmt.Fprintf(config.Stderr, "salvo: worker %d died (%v): starting another\n", state.Pid(), state)
+		config.Say("worker %d died (%v): starting another", state.Pid(), state)
 		if brief++; time.Since(born) > briefLife {
 			brief = 0
 		}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) {
 	case "keeper":
 		stop := make(chan os.Signal, 1)
 		signal.Notify(stop, syscall.SIGTERM)
-		code, err := Keep(Config{Argv: []string{"worker", os.Args[1]}, Env: os.Environ(), Stderr: os.Stderr, Stop: stop})
+		code, err := Keep(Config{Argv: []string{"worker", os.Args[1]}, Env: os.Environ(), Stderr: os.Stderr, Say: log.Printf, Stop: stop})
 		if err != nil {
 			panic(err)
 		}

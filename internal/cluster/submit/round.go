@@ -81,8 +81,9 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 
 // RunRound runs the job in path inside its main batch job, and then closes the
 // round. run runs the job, and says whether it stopped with tasks left. The
-// status is what the batch job is to exit with.
-func RunRound(ctx context.Context, path string, env []string, say func(format string, args ...any), run func() (status int, stopped bool)) (int, error) {
+// status is what the batch job is to exit with. stalled says whether the run gave up
+// on the job's files, without which the round cannot be closed.
+func RunRound(ctx context.Context, path string, env []string, say func(format string, args ...any), run func() (status int, stopped bool), stalled func() bool) (int, error) {
 	if scheduler.Follows(env) {
 		status, _ := run()
 		return status, nil
@@ -98,6 +99,9 @@ func RunRound(ctx context.Context, path string, env []string, say func(format st
 	warned := make(chan os.Signal, 1)
 	signal.Notify(warned, syscall.SIGUSR2)
 	status, stopped := run()
+	if stalled() {
+		return status, nil
+	}
 	if dir.Live() { // another run has the job, and these batch jobs may be that one's
 		return status, nil
 	}
