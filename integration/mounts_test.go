@@ -25,7 +25,7 @@ func init() {
 	commands["disk"] = usage("disk MOUNT", 1, diskCommand)
 	commands["powercut"] = usage("powercut MOUNT", 1, powerCutCommand)
 	// Each mount of one folder is as one node's view of a file server, with a flock of its own.
-	commands["share"] = usage("share FOLDER MOUNT TYPE", 3, shareCommand)
+	commands["share"] = usage("share FOLDER MOUNT", 2, shareCommand)
 	commands["stall"] = usage("stall MOUNT", 1, stallCommand) // callers wait as on a hard NFS mount, until KILL
 	commands["unstall"] = usage("unstall MOUNT", 1, func(ts *testscript.TestScript, args []string) {
 		ts.Check(started(ts, args[0]).cmd.Process.Signal(syscall.SIGCONT))
@@ -36,7 +36,7 @@ func shareCommand(ts *testscript.TestScript, args []string) {
 	folder, mount := ts.MkAbs(args[0]), ts.MkAbs(args[1])
 	ts.Check(os.MkdirAll(folder, 0o777))
 	ts.Check(os.MkdirAll(mount, 0o777))
-	server := exec.Command("bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0,subtype="+args[2], folder, mount)
+	server := exec.Command("bindfs", "-f", "-o", "attr_timeout=0,entry_timeout=0", folder, mount)
 	server.Stderr = os.Stderr
 	ts.Check(server.Start())
 	storyOf(ts).started[args[1]] = &background{cmd: server}

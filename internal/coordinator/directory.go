@@ -18,6 +18,9 @@ func (j *job) takeDir(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := dir.CheckPrivate(ctx); err != nil {
+		return err
+	}
 	if config.Watch != nil {
 		config.Watch(dir)
 	}

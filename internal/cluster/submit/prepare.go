@@ -38,6 +38,9 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 	if err != nil {
 		return err
 	}
+	if err := dir.CheckPrivate(ctx); err != nil {
+		return err
+	}
 	queued, err := Queued(ctx, dir.Path, env)
 	if err != nil {
 		say("%v", err) // they may be another cluster's; the lock still keeps two runs apart
