@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,6 +28,7 @@ func init() {
 	// Each mount of one folder is as one node's view of a file server, with a flock of its own.
 	commands["share"] = usage("share FOLDER MOUNT", 2, shareCommand)
 	commands["stall"] = usage("stall MOUNT", 1, stallCommand) // callers wait as on a hard NFS mount, until KILL
+	commands["freeze"] = usage("freeze NAME", 1, freezeCommand)
 	commands["unstall"] = usage("unstall MOUNT", 1, func(ts *testscript.TestScript, args []string) {
 		ts.Check(started(ts, args[0]).cmd.Process.Signal(syscall.SIGCONT))
 	})
@@ -97,4 +99,16 @@ func powerCutCommand(ts *testscript.TestScript, args []string) {
 	// A new image gets a new loop device, which shares no cache with the old one.
 	ts.Check(ts.Exec("bash", "-c", `cp "$0" "$0.new" && mv "$0.new" "$0"`, args[0]+".image"))
 	mountImage(ts, args[0])
+}
+
+// freezeCommand sends STOP to each thread. One for the whole process may go to a thread that
+// waits for a stalled mount, and then stops no other.
+func freezeCommand(ts *testscript.TestScript, args []string) {
+	pid := started(ts, args[0]).cmd.Process.Pid
+	threads, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	ts.Check(err)
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		_ = unix.Tgkill(pid, id, unix.SIGSTOP) // it may have just ended
+	}
 }
