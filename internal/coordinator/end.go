@@ -37,12 +37,13 @@ func (j *job) end() Summary {
 	}
 	run := j.describe()
 	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
-	if state.Left || state.Open || j.broken {
+	switch {
+	case state.Left || state.Open || j.broken:
 		run.State, run.Cause = schema.Stopped, j.stopping.cause
 		run.Reason = cmp.Or(j.stopping.reason, "the replay is over, and other tasks have yet to run")
-	} else if state.Cut {
+	case state.Cut:
 		run.State, run.Reason = schema.Stopped, j.input.Label()+" was not read to its end, so tasks may be missing"
-	} else {
+	default:
 		j.removeStore()
 	}
 	summary := Summary{Replay: j.intake.ReplayAnswer()}
