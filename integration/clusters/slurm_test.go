@@ -207,6 +207,14 @@ func TestSlurmSubmit(t *testing.T) {
 		u.awaitSilence(squeue)
 		equal(t, "batch jobs", strings.Count(u.read(u.job+"/batch.jobs"), `"main"`), 2)
 	})
+	c.story(t, "flags win over variables, with all memory and no more workers than an array holds", func(t *testing.T, u *user) {
+		u.write("tasks.txt", "true\n")
+		id := u.sh("SBATCH_TIMELIMIT=5 SBATCH_PARTITION=urgent SBATCH_WAIT=1 salvo submit tasks.txt --time 2h --queue main --scheduler-arg=--hold --workers 5000")
+		contains(t, u.sh("scontrol show job "+strings.Fields(id)[0]), "TimeLimit=02:00:00", "Partition=main", "MinMemoryNode=0")
+		contains(t, u.sh(squeue+" -o %K"), "1-1000")
+		u.sh("salvo cancel tasks.txt")
+		u.awaitSilence(squeue)
+	})
 	c.story(t, "a refusal in Slurm's words", func(t *testing.T, u *user) {
 		_, said, status := u.try("salvo submit --queue nowhere -- echo ::: a b")
 		equal(t, "exit status", status, 2)

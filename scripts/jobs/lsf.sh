@@ -5,6 +5,7 @@
 #BSUB -n 12
 #BSUB -R "span[ptile=4]"
 #BSUB -W 2:00
+#BSUB -env "all, LSB_DJOB_COMMFAIL_ACTION=KILL_TASKS"
 #BSUB -wa USR2
 #BSUB -wt 1
 #BSUB -o salvo.%J.out

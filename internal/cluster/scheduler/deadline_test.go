@@ -42,8 +42,9 @@ func TestDeadline(t *testing.T) {
 		"Grid Engine, no limit": {job: job{env: gridEngineEnv, commands: answers("qstat", "")}},
 		"Torque":                {job: job{env: torqueEnv, files: nodeFile, commands: answers("qstat", "  Walltime.Remaining = 1800\n")}, left: 30 * time.Minute},
 		"Torque's variable":     {job: job{env: append(torqueEnv, "PBS_WALLTIME=7200"), files: nodeFile}, left: 2 * time.Hour},
-		"PBS Pro": {job: job{env: pbsProEnv, files: nodeFile, commands: answers("qstat",
-			"  Resource_List.walltime = 100:00:00\n  stime = "+hourAgo.Format(time.ANSIC)+"\n")}, left: 99 * time.Hour},
+		"PBS Pro, in a POSIX time zone": {job: job{env: append(pbsProEnv, "TZ=EST5"), files: nodeFile, commands: map[string]string{
+			"qstat": fmt.Sprintf("echo '  Resource_List.walltime = 100:00:00'; /bin/date -d @%d '+  stime = %%a %%b %%e %%T %%Y'", hourAgo.Unix()),
+		}}, left: 99 * time.Hour},
 		"LSF":                {job: lsfSays("1:30 L\n"), left: 90 * time.Minute},
 		"LSF, no limit":      {job: lsfSays("-\n")},
 		"LSF, an estimate":   {job: lsfSays("0:10 E\n")},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -115,7 +116,8 @@ func (e Environ) Run(ctx context.Context, c Command) (string, error) {
 	cmd.WaitDelay = time.Second // a site's wrapper may leave a child holding the pipes
 	err := cmd.Run()
 	switch {
-	case err == nil:
+	case err == nil, errors.Is(err, exec.ErrWaitDelay): // the command itself succeeded
+		err = nil
 	case ctx.Err() != nil:
 		err = fmt.Errorf("%s did not answer: %w", name, ctx.Err())
 	default:

@@ -36,7 +36,7 @@ func (g gridEngine) nodes(ctx context.Context) ([]Node, error) {
 		}
 	}
 	if requests, err := g.requests(ctx); err == nil {
-		perSlot := parseMemory(cmp.Or(requests["m_mem_free"], requests["h_rss"], requests["h_vmem"], requests["mem_free"]))
+		perSlot := ParseMemory(cmp.Or(requests["m_mem_free"], requests["h_rss"], requests["h_vmem"], requests["mem_free"]))
 		for i := range nodes {
 			nodes[i].Memory = perSlot * int64(nodes[i].Cores)
 		}

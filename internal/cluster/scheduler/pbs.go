@@ -25,7 +25,8 @@ func (p pbs) jobID() string { return p.env.Get("PBS_JOBID") }
 // attributes returns what qstat knows of the job. It folds long values onto
 // lines that begin with a tab.
 func (p pbs) attributes(ctx context.Context) (map[string]string, error) {
-	answer, err := p.env.ask(ctx, "qstat", "-f", p.jobID())
+	// It prints times in the zone of TZ, which may have a POSIX form that Go cannot read.
+	answer, err := append(slices.Clip(p.env), "TZ=UTC0").ask(ctx, "qstat", "-f", p.jobID())
 	return settings(strings.ReplaceAll(answer, "\n\t", ""), "\n"), err
 }
 
@@ -44,7 +45,7 @@ func (p pbs) deadline(ctx context.Context) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	if start, err := time.ParseInLocation(time.ANSIC, cmp.Or(job["stime"], job["start_time"]), time.Local); err == nil {
+	if start, err := time.Parse(time.ANSIC, cmp.Or(job["stime"], job["start_time"])); err == nil {
 		// The time used tells whether a suspension counted. It is sampled too seldom to go by alone.
 		used, err := parseClock(job["resources_used.walltime"])
 		if err != nil {
@@ -73,7 +74,7 @@ func (t torque) nodes(ctx context.Context) ([]Node, error) {
 		total += node.Cores
 	}
 	job, _ := t.attributes(ctx) // without an answer the workers ask their hosts
-	perCore := cmp.Or(parseMemory(job["Resource_List.pmem"]), parseMemory(job["Resource_List.mem"])/int64(total))
+	perCore := cmp.Or(ParseMemory(job["Resource_List.pmem"]), ParseMemory(job["Resource_List.mem"])/int64(total))
 	gpus, gpuErr := os.ReadFile(t.env.Get("PBS_GPUFILE"))
 	for i := range nodes {
 		node := &nodes[i]
@@ -144,7 +145,7 @@ func readChunks(execHost, execVnode string) ([]Node, error) {
 		host, _, _ := strings.Cut(hosts[i], "/")
 		for vnode := range strings.SplitSeq(strings.Trim(chunk, "()"), "+") {
 			has := settings(vnode, ":")
-			grant := Node{Name: host, Cores: wholeNumber(has["ncpus"]), Memory: parseMemory(has["mem"]), GPUs: wholeNumber(has["ngpus"])}
+			grant := Node{Name: host, Cores: wholeNumber(has["ncpus"]), Memory: ParseMemory(has["mem"]), GPUs: wholeNumber(has["ngpus"])}
 			if err := set.add(grant); err != nil {
 				return nil, err
 			}

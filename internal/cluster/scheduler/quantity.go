@@ -27,8 +27,8 @@ func parseClock(text string) (time.Duration, error) {
 	return span, nil
 }
 
-// parseMemory reads "8gb", "1.5G" or a number of bytes. Anything else is 0: not told.
-func parseMemory(text string) int64 {
+// ParseMemory reads "8gb", "1.5G" or a number of bytes. Anything else is 0: not told.
+func ParseMemory(text string) int64 {
 	size, err := units.RAMInBytes(text)
 	if err != nil {
 		return 0

@@ -151,7 +151,7 @@ func (s *slurm) deadline(ctx context.Context) (time.Time, error) {
 var stepRequestVariables = names{
 	"SLURM_CPUS_PER_TASK*", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK*", "SLURM_NTASKS_PER_*", "SLURM_THREADS_PER_CORE*",
 	"SLURM_GPUS", "SLURM_GPUS_PER_*", "SLURM_CPUS_PER_GPU*", "SLURM_GPU_BIND*", "SLURM_TRES_BIND*", "SLURM_MEM_PER_*",
-	"SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HINT", "SLURM_HOSTFILE", "SLURM_LABELIO",
+	"SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HINT", "SLURM_HOSTFILE", "SLURM_LABELIO", "SLURM_OOM_KILL_STEP",
 }
 
 // launches returns one srun for each set of nodes with the same group and GPU count.
@@ -181,7 +181,8 @@ func (s *slurm) launches(worker []string, nodes []Node) []Launch {
 		}
 		argv = append(argv, s.gpuOptions(key.group, key.gpus)...)
 		drop := slices.Concat(stepRequestVariables, stepVariables, firstNodeOnly, names{"SLURM_GPUS_ON_NODE"})
-		env := s.env.without(drop)
+		// From 24.11 a site may have one process out of memory end its whole step. Older versions refuse the option.
+		env := append(s.env.without(drop), "SLURM_OOM_KILL_STEP=0")
 		if key.gpus == 0 && s.env.Get("SLURM_JOB_GPUS") == "" {
 			env = append(env, s.env.only(gpuVariables)...) // the user's own choice, for every node
 		}

@@ -58,7 +58,7 @@ func TestSrunIsNotShapedByTheJobsRequests(t *testing.T) {
 		"A=1", "SLURM_CPUS_PER_TASK=2", "SLURM_TRES_PER_TASK=cpu:2", "SLURM_NTASKS_PER_GPU=1", "SLURM_MEM_PER_CPU=1",
 		"SLURM_JOB_GPUS=0", "CUDA_VISIBLE_DEVICES=0", "HOSTNAME=n1",
 	)}.detect(t)
-	want := strings.Join(slurmEnv("A=1", "SLURM_JOB_GPUS=0", fill.Replace("PATH={dir}")), " ")
+	want := strings.Join(slurmEnv("A=1", "SLURM_JOB_GPUS=0", "SLURM_OOM_KILL_STEP=0", fill.Replace("PATH={dir}")), " ")
 	sameEntries(t, want, a.Launches([]string{"/w"}, a.Nodes[2:])[0].Env)
 }
 

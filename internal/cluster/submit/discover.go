@@ -83,8 +83,14 @@ func WholeNode(ctx context.Context, env scheduler.Environ, name string, nodes in
 	return min(commonest, sizes[max(len(sizes)-nodes, 0)])
 }
 
-// Complete asks the scheduler for the names that the plan needs and lacks.
+// Complete asks the scheduler for what the plan must know of it.
 func (p *Plan) Complete(ctx context.Context, env scheduler.Environ) (err error) {
+	switch p.Scheduler {
+	case scheduler.Slurm:
+		p.canOptOut = versionAtLeast(ctx, env, "sbatch", 24, 11)
+	case scheduler.PBSPro:
+		p.canOptOut = versionAtLeast(ctx, env, "qsub", 19, 1)
+	}
 	if p.Scheduler != scheduler.GridEngine {
 		return nil
 	}

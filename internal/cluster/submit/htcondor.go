@@ -11,18 +11,25 @@ import (
 
 type htCondor struct{}
 
+// basicVariables are those that a job takes along where the pool forbids taking all.
+const basicVariables = "PATH, LD_LIBRARY_PATH, PYTHONPATH, HOME, USER, LOGNAME, LANG, TZ"
+
 func (htCondor) prefix() string { return "" }
 
 // describe names files relative to the job directory, where condor_submit runs.
 func (htCondor) describe(r request) []string {
 	seconds := roundUp(r.Shape.Time, time.Second)
+	getenv := "true"
+	if r.basicEnv {
+		getenv = basicVariables
+	}
 	var l lines
 	l.add(true, "batch_name = %s", r.name)
 	l.add(r.Shape.Nodes == 1, "universe = vanilla")
 	l.add(r.Shape.Nodes > 1, "universe = parallel")
 	l.add(r.Shape.Nodes > 1, "machine_count = %d", r.Shape.Nodes)
 	l = append(l, "executable = /bin/bash", "arguments = "+r.role.file(".sh"), "transfer_executable = false",
-		"should_transfer_files = NO", "getenv = true", "log = "+schedulerLogFile)
+		"should_transfer_files = NO", "getenv = "+getenv, "log = "+schedulerLogFile)
 	l.add(true, "request_cpus = %d", r.Shape.Cores)
 	l.add(r.Shape.Memory > 0, "request_memory = %dM", roundUp(r.Shape.Memory, mebibyte))
 	l.add(r.Shape.GPUs > 0, "request_gpus = %d", r.Shape.GPUs)

@@ -24,6 +24,7 @@ func (lsf) describe(r request) []string {
 	l.add(r.Shape.GPUs > 0, `-gpu "num=%d"`, r.Shape.GPUs)
 	l.add(minutes > 0, "-W %d:%02d", minutes/60, minutes%60)
 	l.add(r.Shape.Queue != "", "-q %s", r.Shape.Queue)
+	l.add(r.Shape.Nodes > 1, `-env "all, LSB_DJOB_COMMFAIL_ACTION=KILL_TASKS"`) // the job outlives a failed node
 	l.add(r.wantsWarning(), "-wa USR2")
 	l.add(r.wantsWarning(), "-wt %d", roundUp(r.warning(), time.Minute))
 	return l

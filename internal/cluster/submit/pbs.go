@@ -30,12 +30,14 @@ func (p pbs) describe(r request) []string {
 		}
 		l.add(true, "-l select=%s", chunk)
 		l.add(r.Shape.Nodes > 1, "-l place=scatter")
+		l.add(r.Shape.Nodes > 1 && r.canOptOut, "-W tolerate_node_failures=all")
 		l.add(r.role == Workers, "-r y") // required of an array
 	} else {
 		l.add(r.role == Workers, "-t 1-%d", r.Workers)
 		l.add(r.Shape.GPUs == 0, "-l nodes=%d:ppn=%d", r.Shape.Nodes, r.Shape.Cores)
 		l.add(r.Shape.GPUs > 0, "-l nodes=%d:ppn=%d:gpus=%d", r.Shape.Nodes, r.Shape.Cores, r.Shape.GPUs)
 		l.add(r.Shape.Memory > 0, "-l mem=%dmb", int64(r.Shape.Nodes)*roundUp(r.Shape.Memory, mebibyte))
+		l.add(r.Shape.Nodes > 1, "-f") // the job outlives a failed node
 	}
 	l.add(r.Shape.Time > 0, "-l walltime=%s", clock(r.Shape.Time))
 	l.add(r.Shape.Queue != "", "-q %s", r.Shape.Queue)

@@ -53,6 +53,12 @@ type Plan struct {
 	TimeAttribute string
 
 	workerEnvironment string // the parallel environment of a worker job, which has one node
+	allMemory         bool   // Slurm is to grant all the memory of each node
+	basicEnv          bool   // HTCondor is to pass on only basicVariables
+	umask             string // the user's, in octal; "" leaves the scheduler's
+	// canOptOut says that the scheduler is recent enough to know the directive by which
+	// a job outlives a process out of memory (Slurm) or a failed node (PBS Pro).
+	canOptOut bool
 
 	Dir        string   // the job directory, absolute
 	Folder     string   // where tasks run, absolute
@@ -184,13 +190,16 @@ func (r request) commands() []string {
 	if r.role == Main && r.Stdin != "" {
 		start += " <" + words(r.Stdin)
 	}
-	return []string{
-		"",
-		"mkdir -p " + words(r.Dir) + " || exit 2",
-		"exec >>" + words(r.role.Log(r.Dir)) + " 2>&1",
-		"cd " + words(r.Folder) + " || exit 2",
+	body := lines{""}
+	body.add(r.umask != "", "umask %s", r.umask)
+	// PBS starts the script from a login shell, whose profile resets PATH in spite of -V.
+	body.add(r.Scheduler == scheduler.PBSPro || r.Scheduler == scheduler.Torque, "PATH=${PBS_O_PATH:-$PATH}")
+	return append(body,
+		"mkdir -p "+words(r.Dir)+" || exit 2",
+		"exec >>"+words(r.role.Log(r.Dir))+" 2>&1",
+		"cd "+words(r.Folder)+" || exit 2",
 		start,
-	}
+	)
 }
 
 // words quotes for bash and keeps to one line: some schedulers read a directive

@@ -11,6 +11,7 @@ import (
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/check"
+	"salvo/internal/node/host"
 	"salvo/internal/units"
 )
 
@@ -70,6 +71,9 @@ func NewPlanner(ctx context.Context, asked Options) (*Planner, error) {
 		MemoryResource:      profile.MemoryResource,
 		TimeAttribute:       profile.TimeAttribute,
 	}
+	if mask, known := host.Umask(); known {
+		plan.umask = fmt.Sprintf("%04o", mask)
+	}
 	if plan.Folder, err = os.Getwd(); err != nil {
 		return nil, err
 	}
@@ -106,6 +110,15 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 	if err := asked.misfit(*shape, tasks); err != nil && !asked.AllowInvalid {
 		return nil, fmt.Errorf("%w; nothing was submitted (--allow-invalid submits anyway)", err)
 	}
+	if plan.Workers > 0 {
+		if most, setting := largestArray(ctx, asked.Env, plan.Scheduler); plan.Workers > most {
+			asked.Say("submitting %s, not %d: the cluster's %s allows no more", units.Counted(uint64(most), "worker job"), plan.Workers, setting)
+			plan.Workers = most
+		}
+	}
+	if plan.basicEnv = plan.Scheduler == scheduler.HTCondor && forbidsGetenv(ctx, asked.Env); plan.basicEnv {
+		asked.Say("this pool forbids passing on the whole environment, so tasks get only %s; give others with --env", basicVariables)
+	}
 	request := QueueRequest{
 		Queue: shape.Queue, Nodes: shape.Nodes, Cores: shape.Cores, Time: shape.Time, Jobs: 1 + plan.Workers,
 		Memory: cmp.Or(shape.Memory*int64(shape.Nodes), largest.Memory),
@@ -117,6 +130,9 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 	if placement != nil {
 		asked.Say("the job will land in queue %s", placement)
 		shape.Queue = placement.Via.Name
+	}
+	if shape.Memory == 0 && !profile.MemoryFromQueue && !plan.namesMemory(asked.Env) {
+		p.askForMemory(ctx, request, largest.Memory)
 	}
 	if placement != nil && plan.Workers > 0 && shape.Nodes > 1 {
 		request.Nodes, request.Memory = 1, cmp.Or(shape.Memory, largest.Memory)
@@ -131,6 +147,30 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 		asked.Say("tasks ask for up to %s of memory: if the site's default is less, give --memory-per-node", units.FormatSize(largest.Memory))
 	}
 	return plan, plan.Complete(ctx, asked.Env)
+}
+
+// askForMemory gives a request that names no memory the share that goes with its cores,
+// and at least what the largest task needs, halving the share while it would change the job's queue.
+func (p *Planner) askForMemory(ctx context.Context, request QueueRequest, largest int64) {
+	plan := p.plan
+	if plan.Scheduler == scheduler.Slurm {
+		plan.allMemory = plan.Shape.Cores == 0
+		return
+	}
+	share := memoryShare(ctx, p.options.Env, plan.Scheduler, plan.Shape.Cores)
+	if share == 0 {
+		return
+	}
+	before, _ := p.profile.Route(request) // Fit has seen it pass
+	for ; share >= mebibyte; share /= 2 {
+		memory := max(share, largest)
+		request.Memory = memory * int64(plan.Shape.Nodes)
+		if after, err := p.profile.Route(request); err == nil && fmt.Sprint(after) == fmt.Sprint(before) {
+			plan.Shape.Memory = memory
+			p.options.Say("asking for %s of memory a node; --memory-per-node changes that", units.FormatSize(memory))
+			return
+		}
+	}
 }
 
 // misfit says why some task could never run in a batch job of that shape.

@@ -21,6 +21,7 @@ func (slurm) describe(r request) []string {
 	l.add(r.role == Workers, "--array=1-%d", r.Workers)
 	l.add(true, "--nodes=%d", r.Shape.Nodes)
 	l.add(r.Shape.Cores == 0, "--exclusive")
+	l.add(r.allMemory, "--mem=0")
 	l.add(r.Shape.Cores > 0, "--ntasks-per-node=%d", r.Shape.Cores)
 	l.add(r.Shape.Memory > 0, "--mem=%dM", roundUp(r.Shape.Memory, mebibyte))
 	l.add(r.Shape.GPUs > 0, "--gres=gpu:%d", r.Shape.GPUs)
@@ -28,6 +29,7 @@ func (slurm) describe(r request) []string {
 	l.add(r.Shape.Queue != "", "--partition=%s", r.Shape.Queue)
 	l.add(r.wantsWarning(), "--signal=B:USR2@%d", roundUp(r.warning(), time.Second))
 	l.add(r.Shape.Nodes > 1, "--no-kill")
+	l.add(r.canOptOut, "--oom-kill-step=0")
 	l.add(true, "--export=ALL")
 	l.add(true, "--open-mode=append")
 	return l

@@ -81,7 +81,15 @@ func (s submission) send(ctx context.Context, env []string, name, folder string)
 	}
 	command, idPattern := d.submit(s)
 	command.Dir, command.Timeout = cmp.Or(command.Dir, folder), submitPatience
-	answer, err := scheduler.ClientEnv(env).Run(ctx, command)
+	client := scheduler.ClientEnv(env)
+	if name == scheduler.Slurm {
+		script, err := os.ReadFile(s.script())
+		if err != nil {
+			return BatchJob{}, err
+		}
+		client = withoutOverrides(client, string(script))
+	}
+	answer, err := client.Run(ctx, command)
 	if err != nil {
 		return BatchJob{}, fmt.Errorf("%s was not submitted: %w", s.script(), err)
 	}
