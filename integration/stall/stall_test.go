@@ -19,7 +19,7 @@ import (
 var stalling = []string{
 	"@/program",
 	"dir=@/folder /bin/true",
-	"dir=@/other echo under bash",
+	"dir=@/other printf under-bash",
 	"cd @/third && /bin/true",
 	"/bin/cat < @/in",
 	"/bin/echo x > @/out",
@@ -30,6 +30,12 @@ var stalling = []string{
 	"./script",
 	"@/first | cat",
 	"memory=1M @/small",
+	"echo x >> @/appended",
+	"test -f @/tested",
+	"/bin/true && @/second",
+	"true; cd @/fourth; /bin/true",
+	"echo x | /bin/cat > @/piped",
+	"memory=1M @/little; true",
 }
 
 // job is a run of salvo on a task file, beside a stalled mount.
@@ -46,10 +52,11 @@ func startJob(t *testing.T, prefix string, lines []string, rest string, env ...s
 	t.Parallel()
 	j := &job{server: newServer(t), t: t, folder: t.TempDir()}
 	mounted := strings.NewReplacer("@", j.dir)
-	tasks := prefix + strings.Join(lines, "\n"+prefix) + "\n" + rest
+	// Lists start without bash only after a short task, which the barrier waits for.
+	tasks := "shell=none /bin/true\n#SALVO barrier\n" + prefix + strings.Join(lines, "\n"+prefix) + "\n" + rest
 	must(t, os.WriteFile(filepath.Join(j.folder, "tasks"), []byte(mounted.Replace(tasks)), 0o644))
 	must(t, os.WriteFile(filepath.Join(j.folder, "script"), []byte("#!"+j.dir+"/interpreter\n"), 0o755))
-	j.run = j.salvo("run", "tasks", "-j", "16", "--grace", "1s")
+	j.run = j.salvo("run", "tasks", "-j", "22", "--grace", "1s")
 	for _, entry := range env {
 		j.run.Env = append(j.run.Env, mounted.Replace(entry))
 	}
@@ -80,7 +87,7 @@ func (j *job) count(status string) (n int) {
 // awaitOthers waits until all the stalling tasks wait, and healthy others have succeeded.
 func (j *job) awaitOthers() {
 	j.t.Helper()
-	if !harness.Await(func() bool { return int(j.requests.Load()) >= len(stalling) && j.count("success") == healthyCount }) {
+	if !harness.Await(func() bool { return int(j.requests.Load()) >= len(stalling) && j.count("success") == healthyCount+1 }) {
 		j.t.Fatalf("%d tasks reached the server, and %d others succeeded", j.requests.Load(), j.count("success"))
 	}
 }
@@ -120,7 +127,7 @@ func TestJobWithStalledTasksStops(t *testing.T) {
 }
 
 func TestSearchForBashIsTimedToo(t *testing.T) {
-	j := startJob(t, "maxtime=1 ", []string{"echo under bash", "/bin/echo directly", "/bin/echo again"}, "shell=none /bin/true\n", "PATH=@/bin:/usr/bin:/bin")
+	j := startJob(t, "maxtime=1 ", []string{"printf under-bash", "/bin/echo directly", "/bin/echo again"}, "shell=none /bin/true\n", "PATH=@/bin:/usr/bin:/bin")
 	j.wantEnd("timeout", 3)
-	j.wantEnd("success", 1)
+	j.wantEnd("success", 2)
 }

@@ -7,17 +7,29 @@ import (
 	"salvo/worker/spawn"
 )
 
-// Command is a line with nothing left to expand. If its start fails, bash can run
-// the line as though nothing had happened: the files made or emptied by then are
-// ones that bash makes or empties too.
+// Line is a command line with nothing left to expand.
+type Line struct {
+	// Dirs are absolute, and are entered in turn before the first command: the task's
+	// folder, and that of a `cd` which opens the line.
+	Dirs     []string
+	Commands []Command
+}
+
+// Command is a simple command. If its start fails, bash can run it as though
+// nothing had happened: the files made or emptied by then are ones that bash makes
+// or empties too.
 type Command struct {
-	Paths      []string // where the program may be, as bash would pass it to exec
-	Search     bool     // Paths come from PATH
-	Args       []string
-	Env        []string // KEY=value that the line and bash add
-	Dir        string   // absolute
-	ChangesDir bool
-	Redirects  []spawn.Redirect
+	spawn.Action
+	Paths     []string // where the program may be, as bash would pass it to exec
+	Search    bool     // Paths come from PATH
+	Args      []string
+	Redirects []spawn.Redirect
+	Moved     []string // KEY=value that the `cd` before it has set
+	Env       []string // KEY=value that its own assignments add
+	// Form is a line in which bash treats the command %s as it does this one.
+	Form string
+	// Fallback is what bash must run if the command fails to start.
+	Fallback string
 }
 
 // Scope is the environment that lines are read in. It is immutable.
@@ -44,20 +56,18 @@ func NewScope(env []string) *Scope {
 	return s
 }
 
-// Plan returns the command that line amounts to in the absolute folder dir,
+// Plan returns the commands that line amounts to in the absolute folder dir,
 // with the KEY=value entries of env added to the scope. It reports false if the
 // line needs bash.
-func (s *Scope) Plan(line, dir string, env []string) (Command, bool) {
+func (s *Scope) Plan(line, dir string, env []string) (Line, bool) {
 	for _, entry := range env {
 		if name, value, _ := strings.Cut(entry, "="); !s.maySet(name, value) {
-			return Command{}, false
+			return Line{}, false
 		}
 	}
-	p := planner{scope: s, env: env, line: line, Command: Command{Dir: dir}}
-	if !p.parse() || len(p.Args) == 0 || !p.listPaths(p.Args[0]) {
-		return Command{}, false
-	}
-	return p.Command, true
+	p := planner{scope: s, env: env, line: line, dir: dir, Line: Line{Dirs: []string{dir}}}
+	ok := p.parse()
+	return p.Line, ok
 }
 
 // maySet reports whether bash would do nothing with a variable but pass it on.
@@ -69,12 +79,15 @@ func (s *Scope) maySet(name, value string) bool {
 	return isName(name) && !isSpecial(name) && !strings.HasPrefix(value, "() {")
 }
 
-// planner builds the Command of one line.
+// planner builds the Line of one line of text.
 type planner struct {
-	Command
-	scope *Scope
-	env   []string
-	line  string
+	Line
+	Command // the one being read
+	scope   *Scope
+	env     []string
+	line    string
+	dir     string
+	hashed  []string // programs whose place bash would remember
 }
 
 // variable returns a value from the environment that bash would start with.
@@ -103,7 +116,7 @@ func (p *planner) listPaths(name string) bool {
 	}
 	if strings.Contains(name, "/") {
 		p.Paths = []string{name}
-		return !isMagic(within(p.Dir, name))
+		return !isMagic(within(p.dir, name))
 	}
 	search, _ := p.variable("PATH")
 	for dir := range strings.SplitSeq(search, ":") {

@@ -43,9 +43,10 @@ func TestNoVariableThatBashSetsIsExpanded(t *testing.T) {
 func FuzzPlan(f *testing.F) {
 	f.Add(`cd ../usr && A="$B"x\ y ls ${C} 'd' >> out 2>&1 < in # why`)
 	f.Add(`ls "${}" $[ ${A[0]} &>`)
+	f.Add(`cd a; > f echo -n ~/x | cat && [ ! -f x ] || cd b`)
 	scope := NewScope([]string{"PATH=/usr/bin:/bin", "B=b"})
 	f.Fuzz(func(t *testing.T, line string) {
-		if c, ok := scope.Plan(line, "/tmp", nil); ok && (len(c.Paths) == 0 || len(c.Args) == 0 || !strings.HasPrefix(c.Dir, "/")) {
+		if c, ok := scope.Plan(line, "/tmp", nil); ok && (len(c.Commands) == 0 || len(c.Commands[0].Args) == 0 || !strings.HasPrefix(c.Dirs[len(c.Dirs)-1], "/")) {
 			t.Errorf("%q gives %+v", line, c)
 		}
 	})

@@ -1,7 +1,6 @@
 package direct
 
 import (
-	"path/filepath"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -29,29 +28,18 @@ func Parse(line string) (*syntax.File, bool) {
 	return file, err == nil
 }
 
-// parse fills in the command from a line of shell syntax.
-func (p *planner) parse() bool {
-	if !isParsable(p.line) {
-		return false
-	}
-	file, ok := Parse(p.line)
-	if !ok || len(file.Stmts) != 1 {
-		return false
-	}
-	stmt := file.Stmts[0]
-	if list, ok := stmt.Cmd.(*syntax.BinaryCmd); ok {
-		if list.Op != syntax.AndStmt || !isForeground(stmt) || len(stmt.Redirs) > 0 || !p.changeDir(list.X) {
-			return false
-		}
-		stmt = list.Y
-	}
+// simpleCommand reads the words, assignments and redirections of a command.
+func (p *planner) simpleCommand(stmt *syntax.Stmt) bool {
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || !isForeground(stmt) {
+	if !ok {
 		return false
 	}
 	// Bash expands in this order, which decides who sees an assignment.
-	for _, word := range call.Args {
+	for i, word := range call.Args {
 		text, present, ok := p.expand(word)
+		if i == 0 && word.Lit() == "[" {
+			text, present, ok = "[", true, true
+		}
 		if !ok {
 			return false
 		}
@@ -69,7 +57,7 @@ func (p *planner) parse() bool {
 			return false
 		}
 	}
-	return true
+	return len(p.Args) > 0
 }
 
 // isParsable turns away what the parser and bash may read differently: control
@@ -85,38 +73,6 @@ func isParsable(line string) bool {
 		}
 	}
 	return true
-}
-
-func isForeground(s *syntax.Stmt) bool {
-	return !s.Negated && !s.Background && !s.Coprocess && !s.Semicolon.IsValid()
-}
-
-// changeDir follows `cd DIR`.
-func (p *planner) changeDir(stmt *syntax.Stmt) bool {
-	call, ok := stmt.Cmd.(*syntax.CallExpr)
-	if !ok || !isForeground(stmt) || len(stmt.Redirs) > 0 || len(call.Assigns) > 0 ||
-		len(call.Args) != 2 || call.Args[0].Lit() != "cd" || p.scope.functions["cd"] {
-		return false
-	}
-	target, _, ok := p.expand(call.Args[1])
-	if !ok || target == "" || target[0] == '-' || strings.HasPrefix(target, "//") {
-		return false
-	}
-	if search, _ := p.variable("CDPATH"); search != "" && !filepath.IsAbs(target) {
-		return false
-	}
-	// Bash drops the name before a "..", but only after checking that it is a folder.
-	rest := target
-	for strings.HasPrefix(rest, "../") {
-		rest = rest[len("../"):]
-	}
-	if rest != ".." && strings.Contains("/"+rest+"/", "/../") {
-		return false
-	}
-	from := p.Dir
-	p.Dir, p.ChangesDir = filepath.Clean(within(from, target)), true
-	p.Env = append(p.Env, "OLDPWD="+from)
-	return !isMagic(p.Dir + "/")
 }
 
 func (p *planner) assign(a *syntax.Assign) bool {
@@ -136,11 +92,15 @@ func (p *planner) assign(a *syntax.Assign) bool {
 
 // expand returns a word's text. A word of unquoted empty variables is not present.
 func (p *planner) expand(word *syntax.Word) (text string, present, ok bool) {
-	for _, part := range word.Parts {
+	for i, part := range word.Parts {
 		var piece string
 		switch part := part.(type) {
 		case *syntax.Lit:
-			piece, ok = unquoted(part.Value)
+			if i == 0 && (strings.HasPrefix(part.Value, "~/") || part.Value == "~" && len(word.Parts) == 1) {
+				piece, ok = p.inHome(part.Value[1:])
+			} else {
+				piece, ok = unquoted(part.Value)
+			}
 		case *syntax.SglQuoted:
 			piece, ok, present = part.Value, !part.Dollar, true
 		case *syntax.DblQuoted:
@@ -158,6 +118,14 @@ func (p *planner) expand(word *syntax.Word) (text string, present, ok bool) {
 		text += piece
 	}
 	return text, present || text != "", true
+}
+
+// inHome expands a ~ that is followed by rest.
+func (p *planner) inHome(rest string) (string, bool) {
+	home, _ := p.variable("HOME")
+	_, assigned := lastValue(p.Env, "HOME")
+	rest, ok := unquoted(rest)
+	return home + rest, ok && !assigned && strings.HasPrefix(home, "/") && !strings.HasSuffix(home, "/") && !strings.ContainsAny(home, "\x01\x7f")
 }
 
 // maxWord is more than exec takes in one argument.
@@ -216,7 +184,7 @@ func (p *planner) parameter(exp *syntax.ParamExp) (string, bool) {
 		return "", false
 	}
 	if name == "PWD" {
-		return p.Dir, true
+		return p.dir, true
 	}
 	if _, assigned := lastValue(p.Env, name); assigned || isSpecial(name) {
 		return "", false

@@ -43,14 +43,14 @@ func (p *planner) redirect(r *syntax.Redirect) bool {
 	if end := int(r.Word.End().Offset()); end < len(p.line) && (p.line[end] == '<' || p.line[end] == '>') && isDigit(p.line[end-1]) {
 		return false
 	}
-	next.Path = within(p.Dir, path)
+	next.Path = path
 	// If the start fails, bash opens the file again, which a FIFO or a device would notice.
 	next.OnlyRegular = next.Path != os.DevNull
 	p.Redirects = append(p.Redirects, next)
 	if both {
 		p.Redirects = append(p.Redirects, spawn.Redirect{FD: 2, From: 1})
 	}
-	return ok && path != "" && (next.Path == os.DevNull || !isMagic(next.Path))
+	return ok && path != "" && (next.Path == os.DevNull || !isMagic(within(p.dir, path)))
 }
 
 func standardFD(text string) int {

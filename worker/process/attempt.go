@@ -43,6 +43,7 @@ type attempt struct {
 	strikes int // samples in a row over the memory limit; the patrol's own
 
 	script     script
+	list       bool // the leader starts the commands of a list, and may never call exec
 	pid, pidfd int
 	captures   [2]capture
 	polling    bool              // the poller lacks a descriptor, so waits must be short
@@ -208,7 +209,7 @@ func (a *attempt) enforce(ctx context.Context) bool {
 
 func (a *attempt) terminate(cause Cause) {
 	a.outcome.Ended, a.termAt = cause, suspension.At(time.Now())
-	if leader, _ := readProc(a.pid); leader.beforeExec && !a.leaderGone.Load() {
+	if leader, _ := readProc(a.pid); leader.beforeExec && !a.list && !a.leaderGone.Load() {
 		a.unstarted = true
 		a.kill(cause) // it has no state to save
 		return

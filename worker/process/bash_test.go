@@ -35,9 +35,6 @@ func newBashRig(t *testing.T, env ...string) rig {
 		"BRACES={a,b}", "TILDE=~", "odd-name=1", "PS1=prompt", "IFS=o", "OLDPWD=/no/such/folder", "LC_ALL=C.UTF-8",
 		"BASH_FUNC_tac%%=() { echo function; }",
 	}, env...)})
-	for _, form := range []string{"env", "env < /dev/null", "cd / && env", "cd / && env < /dev/null"} {
-		r.run(form)
-	}
 	return r
 }
 
@@ -75,24 +72,39 @@ func (r rig) compare(line string, env ...string) (direct bool) {
 	r.furnish()
 	var stdout, stderr strings.Builder
 	cmd := &exec.Cmd{Path: bin + "/bash", Args: []string{"bash", "-c", line}}
+	if r.pipefail {
+		cmd.Args = []string{"bash", "-o", "pipefail", "-c", line}
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &stdout, &stderr
 	cmd.Env = append(append([]string{"PWD=" + r.dir}, r.env...), env...)
 	_ = cmd.Run()
 	want := trace{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String(), r.files()}
 
-	// A line that needs bash fails without one, and is then run with one.
 	r.furnish()
 	task, missing := schema.Task{Command: line, Env: env}, "/no/bash"
-	path := r.bash.path.Swap(&missing)
-	got := r.runTask(task)
-	r.bash.path.Store(path)
-	if direct = got.Reason != "no such program: bash"; !direct {
-		got = r.runTask(task)
-	}
+	got := r.runShort(task)
 	if diff := cmp.Diff(want, trace{got.Exit, got.stdout, got.stderr, r.files()}); diff != "" {
-		r.t.Errorf("%s\nwith %q, started directly: %v (-bash +salvo)\n%s", line, env, direct, diff)
+		r.t.Errorf("%s\nwith %q (-bash +salvo)\n%s", line, env, diff)
 	}
-	return direct
+	if strings.Contains(line, "|") {
+		r.furnish()
+		watched := r.withAttempt(r.t.Context(), Spec{Task: &task}, func(a *attempt) { check(a.runLine(r.t.Context())) })
+		if watched.Output.Close(); got.Reason != watched.Reason {
+			r.t.Errorf("%s\nhas the reason %q, but %q under bash", line, got.Reason, watched.Reason)
+		}
+	}
+
+	// A line that needs bash for any part does something else without one.
+	r.furnish()
+	defer r.bash.path.Store(r.bash.path.Swap(&missing))
+	got = r.runShort(task)
+	return got.Reason != "no such program: bash" && cmp.Equal(want, trace{got.Exit, got.stdout, got.stderr, r.files()})
+}
+
+// runShort runs a task as if it followed a short one.
+func (r rig) runShort(task schema.Task) result {
+	r.shortTasks.Store(true)
+	return r.runTask(task)
 }
 
 func TestOrdinaryLinesStartDirectly(t *testing.T) {
@@ -102,6 +114,13 @@ func TestOrdinaryLinesStartDirectly(t *testing.T) {
 		`show 'a  b' "c $WORD" d\ e é "" ${WORD}x $EMPTY $UNSET "$BLANKS" "$PWD"`,
 		"A=1 B='x y' LC_ALL=C show $A", "show < in > out 2> err", "show >> old 2>&1", "show 2>&1 > out", "show &> out", "show >&2",
 		"cd sub && show < in > out", "cd link && show $PWD", "cd .. && show", "cd /usr && A=1 show",
+		"echo", "echo -n a  'b  c' -e", "echo 1 >> old", "echo a >&2", "true", "false", ": > out", "show ~ ~/a '~' > out", "A=~/a show",
+		"[ -f in ]", "test -d in", "[ ! -s sub/deep/in ]", "test -e dangling", `[ "$WORD" = word ]`, "[ a != a ]", `[ -z "$EMPTY" ]`, "[ ! -n a ]",
+		"mkdir -p d && show > d/out", "show 1 || ./script", "show 1 && ./script", "show; ./script; env > /dev/null", "true; false || show",
+		"show 1 | cat > out", "echo a | show | show 1 2", "yes | head -1", "show 1 2 | show 1 | cat && echo b", "false && echo a | cat || show",
+		"mkdir d && cd d && show $PWD > out", "cd sub; show; cd deep; ../../script", "cd sub && cat in | show", "cd sub",
+		"mv sub moved; cd moved; /bin/mv ../moved ../sub; echo a > out", "timeout 0.01 sleep 9 | show", "setsid sh -c 'exit 3' || show",
+		"grep -E 'Sig(Ign|Blk)' /proc/self/status && ls /proc/self/fd | cat",
 		"sh -c 'kill -USR1 $$'", "grep -E 'Sig(Ign|Blk)' /proc/self/status",
 	} {
 		if !r.compare(line, "SALVO_TASK_ID=1", "OMP_NUM_THREADS=1") {
@@ -118,6 +137,9 @@ func TestDoubtfulLinesGoToBash(t *testing.T) {
 		"show > /dev/stdout", "show > /dev/fd/2", "show > tostdout", "show 2> /proc/self/fd/1", "head -1 < self/status",
 		"cd missing && show > " + r.path("old"), "cd link/.. && show", "cd missing/.. && show", "cd - && show",
 		"show $SHLVL $_ $IFS $UID", "PATH=. show", "LC_ALL=missing show", "SHLVL=7 show", "show a=~",
+		"echo a >> old; missing > out; echo b >> old", "echo a | ./bare | cat", "echo a >> old && ./bare", "show > out 2> sub || ./script",
+		"echo a >> old; cd missing; show", "true && cd in && show", "false && cd sub; show", "true || cd sub && show", "cd sub | show", "true; cd missing || show",
+		"echo a > tostdout; show", "show; show", "show &", "! show", "show |& cat", "[ -f in", "[ 1 -lt x ]", "A=1 echo a", "HOME=/ A=~ show", "show ~root",
 		"show " + strings.Repeat("(", 5000),
 	} {
 		if r.compare(line) {
@@ -133,7 +155,7 @@ func TestEnvironmentsThatChangeBash(t *testing.T) {
 		"BASH_FUNC_show%%=() { echo function; }", "BASH_FUNC_cd%%=() { echo function; }",
 	} {
 		ofJob, ofTask := newBashRig(t, entry), newBashRig(t)
-		for _, line := range []string{"show > old", "cd deep && show", "cd sub && show"} {
+		for _, line := range []string{"show > old", "cd deep && show", "cd sub && show", "echo a | show; cd sub && show"} {
 			ofJob.compare(line)
 			ofTask.compare(line, entry)
 		}
@@ -170,6 +192,20 @@ func TestBashrcIsNotReadUnderSSH(t *testing.T) {
 	r := newRig(t, Config{Env: []string{"SSH_CLIENT=client 1 22", "HOME=."}})
 	r.write(".bashrc", "echo bashrc", 0o644)
 	r.run("echo task").wantSuccess(t, "task\n")
+}
+
+func TestGeneratedListsBehaveAsUnderBash(t *testing.T) {
+	rigs, g := [2]rig{newBashRig(t), newBashRig(t)}, generator{rand.New(rand.NewPCG(*lineSeed, 1))}
+	rigs[1].pipefail = true
+	direct, count := 0, *lineCount/2
+	for i := 0; i < count && !t.Failed(); i++ {
+		if rigs[i%2].compare(g.list()) {
+			direct++
+		}
+	}
+	if t.Logf("%d of %d lists started directly", direct, count); direct < count/3 {
+		t.Error("that is too few to test direct starts")
+	}
 }
 
 func TestGeneratedLinesBehaveAsUnderBash(t *testing.T) {
@@ -222,6 +258,27 @@ func (g generator) redirection() string {
 	return g.pick(" >¦ > ¦ >> ¦ 2> ¦ 2>>¦ &> ¦ &>> ¦ >| ¦ 1> ¦>", " 3> ¦ \\2> ¦ '2'> ¦ >! ") +
 		g.pick(`out¦err¦old¦in¦2¦"a b"¦$WORD.txt¦"$BLANKS"¦sub/out¦link/../out¦/dev/null¦-`,
 			`missing/out¦sub¦out/¦''¦$EMPTY¦$BLANKS¦ol*¦$A¦~/x¦/dev/stdout¦/dev/stderr¦/dev/fd/1¦/dev/full¦tostdout¦dangling¦script`)
+}
+
+// list makes lines whose stages cannot race: each but the first reads all its input,
+// and only the last writes to a file or to the task's stderr.
+func (g generator) list() string {
+	command := func() string {
+		return g.pick(bin+`/show¦`+bin+`/show 1¦A=1 show $PWD¦./script ~¦echo a  b¦echo -n $WORD¦true¦false¦:¦[ -f out ]¦test -s err¦[ ! -d d ]¦[ $WORD = word ]¦mkdir -p d`,
+			`missing¦./bare¦./broken¦./in¦echo -e a¦exit 3¦A=2¦[ -q x ]¦! true¦tac`)
+	}
+	pipeline := func() string {
+		switch g.IntN(8) {
+		case 0:
+			return "cd " + g.pick("sub¦d¦.¦link", "missing¦in¦''")
+		case 1, 2, 3:
+			feeder := func() string { return g.pick("/bin/cat¦"+bin+"/show 1 2¦"+bin+"/show", "tr -d a") + " 2>&1 | " }
+			return command() + " 2>&1 | " + g.repeat(1, feeder) + g.pick("/bin/cat¦/bin/cat > piped¦"+bin+"/show¦"+bin+"/show 1", "/bin/cat > dangling")
+		}
+		return command() + g.repeat(1, g.redirection)
+	}
+	next := func() string { return g.pick(" && ¦ || ¦; ¦&&", " ;") + pipeline() }
+	return pipeline() + next() + g.repeat(2, next) + g.pick("¦¦ # why", ";")
 }
 
 func (g generator) line() string {

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"slices"
 	"time"
 
 	"salvo/internal/units"
@@ -24,10 +25,7 @@ func (f *family) sampleMemory(limited []*attempt) time.Duration {
 	members := f.survey().members
 	doubt := false
 	for _, a := range limited {
-		if procs := members[a]; len(procs) == 1 && procs[0].beforeExec && procs[0].pid == procs[0].group && !a.leaderGone.Load() {
-			continue // a leader that has yet to start shows this process's memory
-		}
-		used := memoryOf(members[a], a.memory)
+		used := memoryOf(f.withOwnMemory(members[a], a), a.memory)
 		if used <= a.memory {
 			a.strikes = 0
 		} else if a.strikes++; a.strikes == 1 {
@@ -44,6 +42,21 @@ func (f *family) sampleMemory(limited []*attempt) time.Duration {
 		return confirmAfter
 	}
 	return min(max(sampleEvery, sampleShare*time.Since(start)), strangersLast/2)
+}
+
+// withOwnMemory leaves out the processes that show this one's memory: a leader that
+// has not called exec, and the command that it is starting.
+func (f *family) withOwnMemory(procs []proc, a *attempt) []proc {
+	leader := 0
+	f.mu.Lock()
+	if f.running[a.serial] == a { // or else its Starter may be closed
+		leader = a.slot.starter.Pid()
+	}
+	f.mu.Unlock()
+	if !slices.ContainsFunc(procs, func(p proc) bool { return p.pid == leader && p.beforeExec }) {
+		return procs
+	}
+	return slices.DeleteFunc(slices.Clone(procs), func(p proc) bool { return p.beforeExec && (p.pid == leader || p.parent == leader) })
 }
 
 // memoryOf returns the resident bytes of a task's processes. Pages that they

@@ -30,6 +30,7 @@ type Runner struct {
 	null        int    // /dev/null, for reading
 	bash        *bash
 	grace       atomic.Int64
+	shortTasks  atomic.Bool // the latest task to end took less than shortTask
 
 	mu     sync.Mutex
 	slots  []*slot
@@ -96,7 +97,9 @@ func (r *Runner) CheckTempDir() error {
 // Run runs a task and returns when all its processes have ended. When ctx is
 // done they get TERM, and KILL after the grace.
 func (r *Runner) Run(ctx context.Context, spec Spec) Outcome {
-	return r.withAttempt(ctx, spec, func(a *attempt) { a.run(ctx) })
+	outcome := r.withAttempt(ctx, spec, func(a *attempt) { a.run(ctx) })
+	r.shortTasks.Store(outcome.Elapsed < shortTask)
+	return outcome
 }
 
 // withAttempt calls run with a new attempt in a slot, and returns its outcome.

@@ -65,8 +65,8 @@ func (a *attempt) run(ctx context.Context) {
 // name with no slash is looked for in the task's PATH.
 func (a *attempt) request(program string, args ...string) *spawn.Request {
 	r := &spawn.Request{
-		Paths: []string{program}, Args: args, Dirs: []string{a.dir}, CPUs: a.spec.CPUs,
-		Env: a.runner.env, Overrides: slices.Concat(a.spec.Env, a.spec.Task.Env),
+		Program: spawn.Program{Paths: []string{program}, Args: args, Env: a.runner.env, Overrides: slices.Concat(a.spec.Env, a.spec.Task.Env)},
+		Dirs:    []string{a.dir}, CPUs: a.spec.CPUs,
 	}
 	if !strings.Contains(program, "/") {
 		search, ok := r.Env.Lookup("PATH", r.Overrides)
@@ -122,13 +122,16 @@ func (a *attempt) startLeader(r *spawn.Request, script string) error {
 		defer file.Close()
 		r.Files = append(r.Files, int(file.Fd()))
 	}
-	r.Overrides = append(r.Overrides, "PWD="+r.Dirs[len(r.Dirs)-1], a.runner.marker+strconv.FormatUint(a.serial, 10))
+	r.Overrides = append(r.Overrides, "PWD="+r.Dirs[len(r.Dirs)-1], a.marker())
 	if err := a.slot.starter.Start(r); err != nil {
 		return err
 	}
 	a.pid = a.slot.starter.Pid()
 	return nil
 }
+
+// marker returns the variable by which the attempt's processes are recognised.
+func (a *attempt) marker() string { return a.runner.marker + strconv.FormatUint(a.serial, 10) }
 
 // memoryFile returns a file that lies on no file system, and so cannot stall.
 func memoryFile(content string) (*os.File, error) {

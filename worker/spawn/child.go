@@ -16,21 +16,39 @@ import (
 // alone until the child has been collected.
 type child struct {
 	report    *report
-	paths     []*byte // each is preceded by pathVariable
-	search    bool
-	argv, env []*byte
-	pathEntry int // the place in env for pathVariable, or -1
+	program   program
+	list      []command
+	pipefail  bool
 	dirs      []*byte
 	files     []int
 	lastFile  int // no descriptor is likely to be higher
-	redirects []redirect
 	cpus      []uint64
 	tripwire  [2]int
 	inherited *inherited
 
 	mask  uint64 // the signals that the parent's thread had blocked
 	stat  unix.Stat_t
-	stack [4096]byte // the linker holds a chain of nosplit functions to under 1 KiB
+	stack stack
+	listState
+}
+
+// stack is ample: the linker holds a chain of nosplit functions to under 1 KiB.
+type stack [4096]byte
+
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func (s *stack) top() *byte {
+	top := len(s) - 128 // room for runChild's argument
+	return &s[top-int(uintptr(unsafe.Pointer(&s[top]))%16)]
+}
+
+type program struct {
+	paths     []*byte // each is preceded by pathVariable
+	search    bool
+	argv, env []*byte
+	pathEntry int // the place in env for pathVariable, or -1
+	redirects []redirect
 }
 
 type redirect struct {
@@ -44,6 +62,8 @@ type report struct {
 	pid     atomic.Int32 // stored by the kernel before the child runs
 	path    int          // which of the paths was chosen
 	failure Error
+
+	stage, stageStatus int // see FailedStage
 }
 
 // clone is clone(2). It returns the child's id or a negated errno, and the child
@@ -52,17 +72,25 @@ type report struct {
 //go:noescape
 func clone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int
 
+// cloneChild is a variable because the linker would follow a direct call into the
+// child, as though that ran on the same stack.
+var cloneChild = callClone
+
+//go:nosplit
+//go:norace
+func callClone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int {
+	return clone(flags, stack, pid, c)
+}
+
 // fork starts the child with every signal blocked, since it has the runtime's
 // handlers at first. Nothing can move the goroutine to another thread meanwhile.
 //
 //go:nosplit
 //go:norace
 func (c *child) fork(flags uintptr) int {
-	top := len(c.stack) - 128 // room for runChild's argument
-	top -= int(uintptr(unsafe.Pointer(&c.stack[top])) % 16)
 	all := ^uint64(0)
 	setSignalMask(&all, &c.mask)
-	pid := clone(flags|unix.CLONE_PARENT_SETTID|uintptr(unix.SIGCHLD), &c.stack[top], &c.report.pid, c)
+	pid := cloneChild(flags|unix.CLONE_PARENT_SETTID|uintptr(unix.SIGCHLD), c.stack.top(), &c.report.pid, c)
 	setSignalMask(&c.mask, nil)
 	return pid
 }
@@ -76,6 +104,20 @@ var _ = runChild
 //go:norace
 //go:nocheckptr
 func runChild(c *child) {
+	if c.current < 0 {
+		c.prepare()
+		if len(c.list) == 0 {
+			c.runProgram()
+		}
+		c.runList()
+	}
+	c.runCommand(&c.list[c.current])
+}
+
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func (c *child) prepare() {
 	c.report.failure.Step = Prepare
 	self, _, _ := syscall.RawSyscall6(unix.SYS_GETPID, 0, 0, 0, 0, 0, 0)
 	c.must(unix.SYS_SETPGID, 0, 0, 0, 0)
@@ -94,17 +136,36 @@ func runChild(c *child) {
 	for _, dir := range c.dirs {
 		c.must(unix.SYS_CHDIR, uintptr(unsafe.Pointer(dir)), 0, 0, 0)
 	}
+}
+
+// runProgram never returns.
+//
+//go:nosplit
+//go:norace
+func (c *child) runProgram() {
 	c.report.failure.Step = Exec
-	path := c.findProgram()
-	c.report.failure.Step = Open
-	for i := range c.redirects {
-		c.redirect(&c.redirects[i])
+	if c.report.path = c.find(&c.program); c.report.path < 0 {
+		c.fail(unix.ENOENT)
 	}
-	c.report.failure.Step = Exec
-	if c.pathEntry >= 0 {
-		*(*uintptr)(unsafe.Pointer(&c.env[c.pathEntry])) = path - uintptr(len(pathVariable))
+	if errno := c.redirect(&c.program); errno != 0 {
+		c.report.failure.Step = Open
+		c.fail(errno)
 	}
-	c.must(unix.SYS_EXECVE, path, uintptr(unsafe.Pointer(&c.argv[0])), uintptr(unsafe.Pointer(&c.env[0])), 0)
+	c.fail(c.program.exec(c.report.path))
+}
+
+// exec runs the program at one of its paths, or returns why it cannot.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func (p *program) exec(index int) syscall.Errno {
+	path := uintptr(unsafe.Pointer(p.paths[index]))
+	if p.pathEntry >= 0 {
+		*(*uintptr)(unsafe.Pointer(&p.env[p.pathEntry])) = path - uintptr(len(pathVariable))
+	}
+	_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, path, uintptr(unsafe.Pointer(&p.argv[0])), uintptr(unsafe.Pointer(&p.env[0])), 0, 0, 0)
+	return errno
 }
 
 // resetSignals drops the runtime's handlers and unblocks signals, so that TERM
@@ -141,45 +202,47 @@ func (c *child) keepOnlyFiles() {
 	}
 }
 
-// findProgram returns the address of the path to run.
+// find returns which of the paths to run, or -1.
 //
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func (c *child) findProgram() uintptr {
-	for i, path := range c.paths {
-		c.report.path = i
-		if !c.search {
-			return uintptr(unsafe.Pointer(path))
+func (c *child) find(p *program) int {
+	for i, path := range p.paths {
+		if !p.search {
+			return i
 		}
 		if c.statFile(path, 0) == 0 && c.stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			if _, _, errno := syscall.RawSyscall6(unix.SYS_FACCESSAT, currentFolder, uintptr(unsafe.Pointer(path)), unix.X_OK, 0, 0, 0); errno == 0 {
-				return uintptr(unsafe.Pointer(path))
+				return i
 			}
 		}
 	}
-	c.fail(unix.ENOENT)
-	return 0
+	return -1
 }
 
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func (c *child) redirect(r *redirect) {
-	from := uintptr(r.From)
-	if r.path != nil {
-		if r.OnlyRegular {
-			errno := c.statFile(r.path, unix.AT_SYMLINK_NOFOLLOW)
-			regular := errno == 0 && c.stat.Mode&unix.S_IFMT == unix.S_IFREG && c.stat.Dev != c.inherited.procDevice
-			if !regular && errno != unix.ENOENT {
-				c.fail(unix.EINVAL)
+func (c *child) redirect(p *program) (errno syscall.Errno) {
+	for i := 0; i < len(p.redirects) && errno == 0; i++ {
+		r := &p.redirects[i]
+		from := uintptr(r.From)
+		if r.path != nil {
+			if r.OnlyRegular {
+				errno = c.statFile(r.path, unix.AT_SYMLINK_NOFOLLOW)
+				regular := errno == 0 && c.stat.Mode&unix.S_IFMT == unix.S_IFREG && c.stat.Dev != c.inherited.procDevice
+				if !regular && errno != unix.ENOENT {
+					return unix.EINVAL
+				}
 			}
+			from, _, errno = syscall.RawSyscall6(unix.SYS_OPENAT, currentFolder, uintptr(unsafe.Pointer(r.path)), uintptr(r.Flags|unix.O_CLOEXEC), 0o666, 0, 0)
 		}
-		from = c.must(unix.SYS_OPENAT, currentFolder, uintptr(unsafe.Pointer(r.path)), uintptr(r.Flags|unix.O_CLOEXEC), 0o666)
+		if errno == 0 && from != uintptr(r.FD) {
+			_, _, errno = syscall.RawSyscall6(unix.SYS_DUP3, from, uintptr(r.FD), 0, 0, 0, 0)
+		}
 	}
-	if from != uintptr(r.FD) {
-		c.must(unix.SYS_DUP3, from, uintptr(r.FD), 0, 0)
-	}
+	return errno
 }
 
 // currentFolder is AT_FDCWD as a register holds it.
@@ -216,7 +279,13 @@ func (c *child) must(trap, a1, a2, a3, a4 uintptr) uintptr {
 //go:norace
 func (c *child) fail(errno syscall.Errno) {
 	c.report.failure.Errno = errno
+	exit(127)
+}
+
+//go:nosplit
+//go:norace
+func exit(status int) {
 	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 127, 0, 0, 0, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, uintptr(status), 0, 0, 0, 0, 0)
 	}
 }

@@ -9,5 +9,8 @@
 // redirections. A start that stalls is thus a process like any other, which can be
 // timed and killed.
 //
+// The child can also run a list of commands and pipelines, as a shell would. It then
+// stays on this process's memory, and starts each command as a child of its own.
+//
 // A Starter belongs to one goroutine at a time. Only Pid may be called by others.
 package spawn

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Request describes a process to start.
-type Request struct {
+// Program describes a call of exec.
+type Program struct {
 	// Paths holds the program's path. With Search it holds any number, and the first
 	// that is an executable regular file is taken.
 	Paths  []string
@@ -22,13 +22,22 @@ type Request struct {
 
 	Args      []string
 	Env       *Environ
-	Overrides []string // KEY=value, applied to Env; a later one wins
-	Dirs      []string // entered one after the other, before any other path is used
+	Overrides []string   // KEY=value, applied to Env; a later one wins
+	Redirects []Redirect // applied in order, after the Request's Files
+}
+
+// Request describes a process to start.
+type Request struct {
+	Program
+	// List, if it is not empty, is run in place of the Program.
+	List     []Command
+	Pipefail bool // a pipeline of List fails if any of its stages does
+
+	Dirs []string // entered one after the other, before any other path is used
 	// Files become descriptors 0, 1 and so on, in that order, so none may be
 	// numbered at or below its own place. The caller may close them after Start.
-	Files     []int
-	Redirects []Redirect // applied in order, after Files
-	CPUs      []int      // nil for the parent's
+	Files []int
+	CPUs  []int // nil for the parent's
 }
 
 // Redirect points a descriptor at a file, or at what another descriptor has.
@@ -143,7 +152,7 @@ func (s *Starter) Start(r *Request) error {
 		return &Error{Exec, unix.EINVAL}
 	}
 	c := &s.child
-	c.report.failure = Error{}
+	c.report.failure, c.report.stage, c.current = Error{}, 0, -1
 	pid := c.fork(unix.CLONE_VM)
 	if pid == -int(unix.EINVAL) {
 		pid = c.fork(0) // an emulator shares memory only between threads
@@ -165,38 +174,25 @@ func (s *Starter) Result() (path int, err error) {
 	return s.child.report.path, nil
 }
 
+// FailedStage returns, once the latest process has been collected, the number and
+// the status of the first stage that failed in the last pipeline that succeeded in
+// spite of one. The number is 0 if there is none. A death by SIGPIPE is no failure.
+func (s *Starter) FailedStage() (stage, status int) {
+	return s.child.report.stage, s.child.report.stageStatus
+}
+
 func (s *Starter) encode(r *Request) {
 	c := &s.child
 	s.text, s.hasNUL = s.text[:0], false
-	c.argv = append(s.cStrings(c.argv, r.Args), nil)
+	s.encodeProgram(&c.program, &r.Program)
+	c.list, c.pipefail = slices.Grow(c.list[:0], len(r.List))[:len(r.List)], r.Pipefail
+	for i := range r.List {
+		from, to := &r.List[i], &c.list[i]
+		to.Action, to.operand = from.Action, s.cString(from.Operand)
+		s.encodeProgram(&to.program, &from.Program)
+		s.encodeProgram(&to.fallback, &from.Fallback)
+	}
 	c.dirs = s.cStrings(c.dirs, r.Dirs)
-	c.paths, c.search = c.paths[:0], r.Search
-	for _, path := range r.Paths {
-		c.paths = append(c.paths, (*byte)(unsafe.Add(unsafe.Pointer(s.cString(pathVariable+path)), len(pathVariable))))
-	}
-
-	overrides := r.Overrides
-	if r.ExportPath {
-		overrides = append(slices.Clip(overrides), pathVariable)
-	}
-	added := map[string]int{}
-	c.env, c.pathEntry = append(c.env[:0], r.Env.entries...), -1
-	for _, entry := range overrides {
-		key, _, _ := strings.Cut(entry, "=")
-		i, ok := r.Env.index[key]
-		if !ok {
-			i, ok = added[key]
-		}
-		if !ok {
-			i, added[key], c.env = len(c.env), len(c.env), append(c.env, nil)
-		}
-		c.env[i] = s.cString(entry)
-		if r.ExportPath {
-			c.pathEntry = i
-		}
-	}
-	c.env = append(c.env, nil)
-
 	c.files = append(c.files[:0], r.Files...)
 	for _, fd := range append(c.tripwire[:], r.Files...) {
 		if int32(fd) > highestFile.Load() {
@@ -204,14 +200,6 @@ func (s *Starter) encode(r *Request) {
 		}
 	}
 	c.lastFile = int(highestFile.Load()) + 16 // for those opened since
-	c.redirects = c.redirects[:0]
-	for _, wanted := range r.Redirects {
-		next := redirect{Redirect: wanted}
-		if wanted.Path != "" {
-			next.path = s.cString(wanted.Path)
-		}
-		c.redirects = append(c.redirects, next)
-	}
 	c.cpus = c.cpus[:0]
 	for _, cpu := range r.CPUs {
 		for len(c.cpus) <= cpu/64 {
@@ -219,6 +207,47 @@ func (s *Starter) encode(r *Request) {
 		}
 		c.cpus[cpu/64] |= 1 << (cpu % 64)
 	}
+}
+
+func (s *Starter) encodeProgram(p *program, r *Program) {
+	p.redirects = p.redirects[:0]
+	for _, wanted := range r.Redirects {
+		next := redirect{Redirect: wanted}
+		if wanted.Path != "" {
+			next.path = s.cString(wanted.Path)
+		}
+		p.redirects = append(p.redirects, next)
+	}
+	p.paths, p.search = p.paths[:0], r.Search
+	for _, path := range r.Paths {
+		p.paths = append(p.paths, (*byte)(unsafe.Add(unsafe.Pointer(s.cString(pathVariable+path)), len(pathVariable))))
+	}
+	if len(p.paths) == 0 {
+		return
+	}
+	p.argv = append(s.cStrings(p.argv, r.Args), nil)
+
+	overrides := r.Overrides
+	if r.ExportPath {
+		overrides = append(slices.Clip(overrides), pathVariable)
+	}
+	added := map[string]int{}
+	p.env, p.pathEntry = append(p.env[:0], r.Env.entries...), -1
+	for _, entry := range overrides {
+		key, _, _ := strings.Cut(entry, "=")
+		i, ok := r.Env.index[key]
+		if !ok {
+			i, ok = added[key]
+		}
+		if !ok {
+			i, added[key], p.env = len(p.env), len(p.env), append(p.env, nil)
+		}
+		p.env[i] = s.cString(entry)
+		if r.ExportPath {
+			p.pathEntry = i
+		}
+	}
+	p.env = append(p.env, nil)
 }
 
 func (s *Starter) cStrings(list []*byte, values []string) []*byte {

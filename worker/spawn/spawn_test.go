@@ -38,11 +38,13 @@ func TestChildGetsItsArgumentsEnvironmentFolderAndFiles(t *testing.T) {
 	}
 	defer read.Close()
 	err = s.Start(&Request{
-		Paths: []string{"/no/sh", "/etc/passwd", "/bin", "/bin/sh"}, Search: true,
-		Args:      []string{"sh", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
-		Env:       NewEnviron([]string{"A=old", "B=old", "A=1", "malformed"}),
-		Overrides: []string{"B=2", "C=old", "C=3"},
-		Dirs:      []string{"/", "usr"}, Files: []int{int(read.Fd()), int(write.Fd())},
+		Program: Program{
+			Paths: []string{"/no/sh", "/etc/passwd", "/bin", "/bin/sh"}, Search: true,
+			Args:      []string{"sh", "-c", `echo $0 $A $B $C $(pwd); exit 3`},
+			Env:       NewEnviron([]string{"A=old", "B=old", "A=1", "malformed"}),
+			Overrides: []string{"B=2", "C=old", "C=3"},
+		},
+		Dirs: []string{"/", "usr"}, Files: []int{int(read.Fd()), int(write.Fd())},
 	})
 	write.Close()
 	if err != nil {
@@ -58,11 +60,11 @@ func TestFailureNamesItsStepAndLeavesNoChild(t *testing.T) {
 	s := newStarter(t)
 	defer s.Close()
 	for want, request := range map[Error]Request{
-		{Exec, unix.ENOENT}:  {Paths: []string{"/no/such/program"}, Dirs: []string{"/"}},
-		{Exec, unix.EINVAL}:  {Paths: []string{"/bin/sh\x00"}, Dirs: []string{"/"}},
-		{Chdir, unix.ENOENT}: {Paths: []string{"/bin/sh"}, Dirs: []string{"/no/such/folder"}},
-		{Open, unix.EINVAL}:  {Paths: []string{"/bin/sh"}, Redirects: []Redirect{{Path: "/dev/zero", OnlyRegular: true}}},
-		{Pin, unix.EINVAL}:   {Paths: []string{"/bin/sh"}, Dirs: []string{"/"}, CPUs: []int{9999}},
+		{Exec, unix.ENOENT}:  {Program: Program{Paths: []string{"/no/such/program"}}, Dirs: []string{"/"}},
+		{Exec, unix.EINVAL}:  {Program: Program{Paths: []string{"/bin/sh\x00"}}, Dirs: []string{"/"}},
+		{Chdir, unix.ENOENT}: {Program: Program{Paths: []string{"/bin/sh"}}, Dirs: []string{"/no/such/folder"}},
+		{Open, unix.EINVAL}:  {Program: Program{Paths: []string{"/bin/sh"}, Redirects: []Redirect{{Path: "/dev/zero", OnlyRegular: true}}}},
+		{Pin, unix.EINVAL}:   {Program: Program{Paths: []string{"/bin/sh"}}, Dirs: []string{"/"}, CPUs: []int{9999}},
 	} {
 		request.Env = NewEnviron(nil)
 		var got *Error
@@ -82,7 +84,7 @@ func TestFailureNamesItsStepAndLeavesNoChild(t *testing.T) {
 
 func TestCloseKillsTheGroup(t *testing.T) {
 	s := newStarter(t)
-	if err := s.Start(&Request{Paths: []string{"/bin/sleep"}, Args: []string{"sleep", "30"}, Env: NewEnviron(nil), Dirs: []string{"/"}}); err != nil {
+	if err := s.Start(&Request{Program: Program{Paths: []string{"/bin/sleep"}, Args: []string{"sleep", "30"}, Env: NewEnviron(nil)}, Dirs: []string{"/"}}); err != nil {
 		t.Fatal(err)
 	}
 	pid := s.Pid()
