@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, clusters, mounts, namespaces, peers, release, stall]
+  build-tags: [browser, clusters, modules, mounts, namespaces, peers, release, stall]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

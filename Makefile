@@ -12,12 +12,12 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 BUILD := go build -trimpath -ldflags='-s -w'
-TAGS := browser,clusters,mounts,namespaces,peers,release,stall
+TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
 .PHONY: build test test-race test-namespaces test-peers test-api test-browser test-clusters test-release \
-	test-stall test-mounts lint bench chaos install uninstall dist clean
+	test-modules test-stall test-mounts lint bench chaos install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
@@ -50,7 +50,7 @@ test-peers:
 test-api:
 	.ci/check-api
 
-test-browser test-clusters test-release test-stall: test-%:
+test-browser test-clusters test-release test-modules test-stall: test-%:
 	go test -count=1 -tags $* ./integration/$*
 
 lint:

@@ -68,6 +68,7 @@ func (s *session) keepBeating() {
 func (s *session) heartbeat(renew bool) schema.Heartbeat {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.notes = append(s.notes, s.node.news()...)
 	beat := schema.Heartbeat{
 		Node: s.config.node(), Lineage: s.config.Lineage, Obeyed: s.orders.Version,
 		Held: slices.Collect(maps.Keys(s.assignments)), Notes: slices.Clone(s.notes),

@@ -19,12 +19,13 @@ import (
 // node turns a task and its grant into a process on this machine.
 type node struct {
 	host.Node
-	capacity schema.Resources
-	executor Executor
-	folder   string // where tasks run
-	pin      bool
-	threads  bool // OMP_NUM_THREADS is ours to set
-	rocm     bool
+	capacity   schema.Resources
+	executor   Executor
+	folder     string // where tasks run
+	pin        bool
+	threads    bool // OMP_NUM_THREADS is ours to set
+	rocm       bool
+	toldOfBash bool // guarded by the session's lock
 }
 
 func newNode(config Config, terms schema.Terms) (*node, error) {
@@ -104,6 +105,16 @@ func (n *node) setUp(ctx context.Context, command string) error {
 		return fmt.Errorf("--setup failed with exit %d: %s", outcome.Exit, strings.TrimSpace(outcome.Reason+outcome.Output.Tail()))
 	}
 	return nil
+}
+
+// news returns the warnings for the user that it has not returned before.
+func (n *node) news() []string {
+	runner, ok := n.executor.(*process.Runner)
+	if !ok || n.toldOfBash || runner.WhyBash() == "" {
+		return nil
+	}
+	n.toldOfBash = true
+	return []string{"starts every task through bash, which slows short ones: " + runner.WhyBash()}
 }
 
 // run runs one attempt, with its own variables in env.

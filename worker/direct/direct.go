@@ -1,7 +1,10 @@
 package direct
 
 import (
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"salvo/worker/spawn"
@@ -36,10 +39,13 @@ type Command struct {
 type Scope struct {
 	variables map[string]string
 	functions map[string]bool
+	// These are set if bash reads a module system's file before each line.
+	modules bool
+	hidden  []string // variables that the file sets and does not export
 }
 
-// NewScope returns nil if env changes how bash runs any line.
-func NewScope(env []string) *Scope {
+// NewScope returns an error if env changes how bash runs any line.
+func NewScope(env []string) (*Scope, error) {
 	s := &Scope{variables: make(map[string]string, len(env)), functions: map[string]bool{}}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -48,12 +54,13 @@ func NewScope(env []string) *Scope {
 			s.functions[strings.TrimRight(strings.TrimPrefix(name, "BASH_FUNC_"), "%()")] = true
 		}
 	}
-	for name := range modeVariables {
-		if value, set := s.variables[name]; set && (value != "" || name != "BASH_ENV") {
-			return nil
+	s.modules = s.readsModuleFile()
+	for _, name := range slices.Sorted(maps.Keys(modeVariables)) {
+		if value, set := s.variables[name]; set && (name != "BASH_ENV" || value != "" && !s.modules) {
+			return nil, fmt.Errorf("%s is set; if the tasks do not need it, start salvo with env -u %[1]s", name)
 		}
 	}
-	return s
+	return s, nil
 }
 
 // Plan returns the commands that line amounts to in the absolute folder dir,
@@ -61,7 +68,7 @@ func NewScope(env []string) *Scope {
 // line needs bash.
 func (s *Scope) Plan(line, dir string, env []string) (Line, bool) {
 	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); !s.maySet(name, value) {
+		if name, value, _ := strings.Cut(entry, "="); !s.maySet(name, value) || s.modules && concernsModules(name) {
 			return Line{}, false
 		}
 	}
@@ -76,7 +83,7 @@ func (s *Scope) maySet(name, value string) bool {
 		// Bash warns of a locale that is not installed.
 		return value == "C" || value == "POSIX" || value != "" && value == s.variables[name]
 	}
-	return isName(name) && !isSpecial(name) && !strings.HasPrefix(value, "() {")
+	return isName(name) && !isSpecial(name) && !slices.Contains(s.hidden, name) && !strings.HasPrefix(value, "() {")
 }
 
 // planner builds the Line of one line of text.

@@ -29,7 +29,7 @@ func TestEveryBuiltinAndKeywordIsKnown(t *testing.T) {
 }
 
 func TestNoVariableThatBashSetsIsExpanded(t *testing.T) {
-	scope := NewScope(nil)
+	scope, _ := NewScope(nil)
 	if _, ok := scope.Plan(`/bin/echo "$UNSET"`, "/", nil); !ok {
 		t.Fatal("not even an ordinary variable is expanded")
 	}
@@ -44,7 +44,7 @@ func FuzzPlan(f *testing.F) {
 	f.Add(`cd ../usr && A="$B"x\ y ls ${C} 'd' >> out 2>&1 < in # why`)
 	f.Add(`ls "${}" $[ ${A[0]} &>`)
 	f.Add(`cd a; > f echo -n ~/x | cat && [ ! -f x ] || cd b`)
-	scope := NewScope([]string{"PATH=/usr/bin:/bin", "B=b"})
+	scope, _ := NewScope([]string{"PATH=/usr/bin:/bin", "B=b"})
 	f.Fuzz(func(t *testing.T, line string) {
 		if c, ok := scope.Plan(line, "/tmp", nil); ok && (len(c.Commands) == 0 || len(c.Commands[0].Args) == 0 || !strings.HasPrefix(c.Dirs[len(c.Dirs)-1], "/")) {
 			t.Errorf("%q gives %+v", line, c)

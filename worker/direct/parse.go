@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -186,7 +187,7 @@ func (p *planner) parameter(exp *syntax.ParamExp) (string, bool) {
 	if name == "PWD" {
 		return p.dir, true
 	}
-	if _, assigned := lastValue(p.Env, name); assigned || isSpecial(name) {
+	if _, assigned := lastValue(p.Env, name); assigned || isSpecial(name) || slices.Contains(p.scope.hidden, name) {
 		return "", false
 	}
 	value, set := p.variable(name)

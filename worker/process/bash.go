@@ -15,14 +15,32 @@ import (
 type bash struct {
 	paths []string               // where it may be
 	path  atomic.Pointer[string] // where the first start found it
-	scope *direct.Scope          // nil if the environment lets no line start without bash
-	forms sync.Map               // of *form, by the line that shows it
+	forms sync.Map               // of *finding[behaviour], by the line that shows it
+
+	scope       *direct.Scope // nil if the environment lets no line start without bash
+	scopeErr    error         // says why
+	moduleScope finding[moduleScope]
+	obstacle    atomic.Pointer[string] // see Runner.WhyBash
 }
 
 func newBash(list []string, env *spawn.Environ, dir string) *bash {
 	search, _ := env.Lookup("PATH", nil)
-	return &bash{paths: pathsOf("bash", search+":"+defaultPath, dir), scope: direct.NewScope(list)}
+	b := &bash{paths: pathsOf("bash", search+":"+defaultPath, dir), moduleScope: finding[moduleScope]{probing: make(chan struct{}, 1)}}
+	b.scope, b.scopeErr = direct.NewScope(list)
+	return b
 }
+
+// WhyBash says why every line goes to bash, once a task has found that it must.
+// Otherwise it returns "".
+func (r *Runner) WhyBash() string {
+	if why := r.bash.obstacle.Load(); why != nil {
+		return *why
+	}
+	return ""
+}
+
+// blame records the first reason for WhyBash.
+func (b *bash) blame(why string) { b.obstacle.CompareAndSwap(nil, &why) }
 
 // runLine runs the task's line under bash. If it succeeds though a stage of a pipe
 // failed, the outcome says so.

@@ -18,7 +18,7 @@ const shortTask = time.Second
 // and reports whether it did. It leaves every failure to start for bash to meet
 // again and report.
 func (a *attempt) runDirect(ctx context.Context) bool {
-	scope, text := a.runner.bash.scope, a.spec.Task.Command
+	scope, text := a.scope(ctx), a.spec.Task.Command
 	if scope == nil {
 		return false
 	}
