@@ -31,8 +31,8 @@ func (a *App) checkCommand() *cobra.Command {
 		Use:   "check [FILE | -] [-- TEMPLATE]",
 		Short: "Count the tasks of a file or a sweep and find invalid ones, running nothing",
 		Long: `Check reads tasks as run would, and runs none. It prints each invalid line as
-file:line: reason, then the number of tasks and the resources that they ask for.
-It exits with 1 if any task is invalid.`,
+file:line: reason, then the number of tasks and the resources that they ask for,
+and the share that can start without bash. It exits with 1 if any task is invalid.`,
 		Example: `  salvo check tasks.txt
   salvo check --table samples.csv -- ./align {sample} {genome}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -63,17 +63,23 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 	if asJSON {
 		invalid = io.Discard
 	}
-	report, err := check.Input(input, "", a.Stdin, defaults, invalidPrinter(invalid, input))
+	starts := check.NewStarts(a.Env)
+	report, err := check.Input(input, "", a.Stdin, defaults, invalidPrinter(invalid, input), starts.Add)
 	if err != nil {
 		return err
 	}
+	report.Warnings = append(report.Warnings, starts.Advice()...)
 	for _, warning := range report.Warnings {
 		a.sayf("%s", warning)
 	}
 	if asJSON {
-		err = export.WriteJSON(out, report)
+		err = export.WriteJSON(out, struct {
+			check.Report
+			Starts *check.Starts `json:"starts"`
+		}{report, starts})
 	} else {
 		writeCheckReport(out, report)
+		writeStarts(out, starts, report.Valid)
 	}
 	if err = cmp.Or(err, out.Flush()); report.Invalid > 0 {
 		return exitCode(exitFailed)
@@ -104,6 +110,17 @@ func writeCheckReport(w io.Writer, r check.Report) {
 	if rest > 0 {
 		fmt.Fprintf(w, "  %*s  in other shapes; no task asks for more than %s\n", width, units.Counted(rest, "task"), shapeOptions(r.Largest))
 	}
+}
+
+func writeStarts(w io.Writer, s *check.Starts, valid uint64) {
+	if s.Tried == 0 {
+		return
+	}
+	fmt.Fprintf(w, "%d%%", 100*s.Direct/s.Tried)
+	if s.Tried < valid {
+		fmt.Fprintf(w, " of the first %s", units.Counted(s.Tried, "task"))
+	}
+	fmt.Fprintln(w, " can start without a shell")
 }
 
 // shapeOptions writes a shape as a task line would ask for it.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -69,6 +70,7 @@ bad: 3 tasks, 2 invalid
 		{"--table t.csv -- x {sample} {temp}", 1, "t.csv:4: the row has only 1 of the header's 2 cells\nt.csv: 2 tasks, 1 invalid\n  1 task  cores=1\n", ""},
 	} {
 		exit, stdout, stderr := runCheck(t, checkFiles, strings.Fields(c.args)...)
+		stdout = regexp.MustCompile(`.* without a shell\n`).ReplaceAllString(stdout, "")
 		if diff := cmp.Diff(c.stdout, stdout) + cmp.Diff(c.stderr, stderr); exit != c.exit || diff != "" {
 			t.Errorf("check %s exits with %d; want %d\n%s", c.args, exit, c.exit, diff)
 		}
@@ -105,11 +107,28 @@ func TestCheckPrintsWarningsOnStderr(t *testing.T) {
 	}
 }
 
+func TestCheckSaysHowTasksStart(t *testing.T) {
+	for _, c := range []struct{ file, share, advice string }{
+		{"./a | ./b\n./a *.csv\nshell=none a *\nshell=/bin/sh ./a\n", "\n50% can start", ""},
+		{strings.Repeat("echo a\n", 10_001), "\n100% of the first 10,000 tasks can start", ""},
+		{"source env.sh && ./a\ncores=2 source env.sh; ./b\n", "\n0% can", `begins with "source env.sh"`},
+		{"module load gcc/12 && a\nmodule load gcc/12 && b\n", "\n0% can", `begins with "module load gcc/12"`},
+		{"conda activate x; a\nconda activate x; b\n", "\n0% can", `begins with "conda activate x"`},
+		{"conda activate x; a\nconda activate y; b\nconda activate y; c\n", "\n0% can", ""},
+		{"source $SALVO_TASK_ID; a\nsource $SALVO_TASK_ID; b\n", "\n0% can", ""},
+	} {
+		_, stdout, stderr := runCheck(t, map[string]string{"f": c.file}, "f")
+		if !strings.Contains(stdout, c.share) || !strings.Contains(stderr, c.advice) || c.advice == "" && stderr != "" {
+			t.Errorf("%.80q gives %q and %q", c.file, stdout, stderr)
+		}
+	}
+}
+
 func TestCheckJSON(t *testing.T) {
 	exit, stdout, _ := runCheck(t, map[string]string{"f": "name=a\n#SALVO barrier\ncores=2 memory=1K maxtime=0.5 b\n"}, "f", "--json")
 	want := `{"source":"f","total":2,"examined":2,"valid":1,"invalid":1,"barriers":1,` +
 		`"largest":{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5},"shapes":[{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5,"tasks":1}],` +
-		`"tasks_in_other_shapes":0,"invalid_lines":[{"line":1,"reason":"no command"}],"warnings":[]}` + "\n"
+		`"tasks_in_other_shapes":0,"invalid_lines":[{"line":1,"reason":"no command"}],"warnings":[],"starts":{"tried":1,"direct":0}}` + "\n"
 	if diff := cmp.Diff(want, stdout); exit != exitFailed || diff != "" {
 		t.Errorf("exit %d\n%s", exit, diff)
 	}

@@ -53,14 +53,14 @@ type InvalidLine struct {
 }
 
 // Input reads an input, whose files are relative to dir, and calls invalid
-// with each invalid task as it is found.
-func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task, invalid func(InvalidLine)) (Report, error) {
+// with each invalid task as it is found, and valid, unless it is nil, with each other.
+func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task, invalid func(InvalidLine), valid func(schema.Task)) (Report, error) {
 	opened, err := input.Open(dir, stdin)
 	if err != nil {
 		return Report{}, err
 	}
 	defer opened.Close()
-	c := checker{defaults: defaults, invalid: invalid}
+	c := checker{defaults: defaults, invalid: invalid, valid: valid}
 	c.report = Report{Source: input.Label(), Shapes: []ShapeCount{}, InvalidLines: []InvalidLine{}}
 	c.shapes = map[Shape]int{}
 	total, known := opened.Count()
@@ -87,6 +87,7 @@ func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task,
 type checker struct {
 	defaults schema.Task
 	invalid  func(InvalidLine)
+	valid    func(schema.Task)
 	report   Report
 	shapes   map[Shape]int // indexes of report.Shapes
 }
@@ -105,7 +106,9 @@ func (c *checker) examine(line *schema.Line) {
 		c.invalid(*bad)
 		return
 	}
-	r.Valid++
+	if r.Valid++; c.valid != nil {
+		c.valid(task)
+	}
 	shape := Shape{task.Resources, task.MaxTime.Seconds()}
 	if i, seen := c.shapes[shape]; seen {
 		r.Shapes[i].Tasks++
