@@ -35,16 +35,18 @@ func launch(b *bench) {
 	bare := peer{"bare xargs", []string{"xargs", "-P" + slots, "-n1", "/bin/echo"}, 1}
 	lowest := math.Inf(1)
 	for _, kind := range []struct {
-		format string
-		lines  int // a slot
-		direct bool
-		peers  []peer
+		format   string
+		lines    int  // a slot
+		headline bool // it counts towards the last line
+		peers    []peer
 	}{
 		{"/bin/echo %d", 3000, true, append([]peer{bare}, shells...)},
 		{"/bin/echo %d > /dev/null", 3000, true, append([]peer{bare}, shells...)},
 		{"cd folder && /bin/echo %d", 3000, true, []peer{bare, xargs}},
 		{"echo $((%d * 2))", 2500, false, []peer{xargs}},
 		{"/bin/echo %d | cat", 1250, false, []peer{xargs}},
+		{"/bin/true && /bin/echo %d", 1250, false, []peer{xargs}},
+		{"echo %d >> appended", 3000, false, []peer{xargs}},
 	} {
 		n := b.size(kind.lines * runtime.NumCPU())
 		line := func(i int) string { return fmt.Sprintf(kind.format, i) }
@@ -66,7 +68,7 @@ func launch(b *bench) {
 		for i, p := range kind.peers {
 			ratio := ratios(ours, theirs[i])
 			fmt.Printf("%36s %6.0f tasks/s   ratio %.2f\n", p.name, median(theirs[i]), ratio)
-			if kind.direct && p.name == xargs.name {
+			if kind.headline && p.name == xargs.name {
 				lowest = min(lowest, ratio)
 			}
 		}
