@@ -51,6 +51,8 @@ type attempt struct {
 	timeoutAt  suspension.Moment // when its maxtime is over
 	termAt     suspension.Moment // when it was sent TERM
 	killAt     time.Time         // when it was sent KILL
+	lookAt     time.Time         // when lookAtPeak is due
+	seenPeak   int64             // bytes; the most that it found
 	outcome    Outcome
 }
 
@@ -106,13 +108,14 @@ func (a *attempt) supervise(ctx context.Context) error {
 	o := &a.outcome
 	o.UserCPU = time.Duration(usage.Utime.Nano() + a.orphanCPU[0].Load())
 	o.SystemCPU = time.Duration(usage.Stime.Nano() + a.orphanCPU[1].Load())
-	o.MaxRSS = max(usage.Maxrss<<10, a.peak.Load())
+	kernelPeak := ownPeak(usage.Maxrss << 10)
+	o.MaxRSS = max(kernelPeak, a.seenPeak, a.peak.Load())
 	if status.Signaled() {
 		o.Signal = status.Signal()
 	} else {
 		o.Exit = status.ExitStatus()
 	}
-	a.judgeMemory(usage.Maxrss << 10)
+	a.judgeMemory(kernelPeak)
 	a.collectOutput()
 	if a.unstarted && o.Ended == TimedOut {
 		o.Reason += " before its program started: a file server may have stalled"
@@ -132,7 +135,7 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 	a.watchOutput()
 	for {
 		limit := a.nextLimit()
-		deadline := limit
+		deadline := earlier(limit, a.lookAtPeak())
 		if a.polling {
 			deadline = earlier(deadline, time.Now().Add(pollEvery))
 		}

@@ -2,6 +2,7 @@ package process
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"salvo/internal/units"
@@ -14,6 +15,10 @@ const (
 	confirmAfter = 5 * time.Millisecond
 	// sampleShare keeps sampling to about a twentieth of one core.
 	sampleShare = 20
+	// A task that is smaller than this process is looked at after firstLook, and then
+	// after each further half of its time so far, up to maxLookGap.
+	firstLook  = 20 * time.Millisecond
+	maxLookGap = 2 * time.Second
 	// floorSlack covers the error in the kernel's count of resident pages.
 	floorSlack = 4 << 20
 )
@@ -84,19 +89,51 @@ func memoryOf(procs []proc, limit int64) (used int64) {
 	return used
 }
 
+// peakFloor is this process's peak when it was last read, plus floorSlack. It only grows.
+var peakFloor atomic.Int64
+
+// ownPeak returns a peak that the kernel reports for a child, or 0 if that may be
+// this process's, from which Linux starts the child's count.
+func ownPeak(reported int64) int64 {
+	if reported > peakFloor.Load() {
+		peak, ok := sumKilobytes("/proc/self/status", "VmHWM:")
+		if !ok {
+			return 0
+		}
+		if peakFloor.Store(peak + floorSlack); reported > peak+floorSlack {
+			return reported
+		}
+	}
+	return 0
+}
+
+// lookAtPeak records the peak of the largest process below the leader, if a look is
+// due. It returns when the next one is.
+func (a *attempt) lookAtPeak() time.Time {
+	now := time.Now()
+	if a.lookAt.IsZero() {
+		a.lookAt = now.Add(firstLook)
+	}
+	if now.Before(a.lookAt) {
+		return a.lookAt
+	}
+	for pids := []int{a.pid}; len(pids) > 0; pids = pids[1:] {
+		// A process that has not called exec may be on this one's memory.
+		if p, ok := readProc(pids[0]); ok && !p.beforeExec {
+			peak, _ := sumKilobytes(procPath(p.pid, "status"), "VmHWM:")
+			a.seenPeak = max(a.seenPeak, peak)
+		}
+		pids = append(pids, childrenOf(pids[0])...)
+	}
+	a.lookAt = time.Now().Add(min(max(now.Sub(a.outcome.Start)/2, firstLook), maxLookGap) + sampleShare*time.Since(now))
+	return a.lookAt
+}
+
 // judgeMemory also catches a process that passed the limit between samples.
-// The peak that the kernel reports starts from this process's own, so it proves
-// nothing unless it is higher.
 func (a *attempt) judgeMemory(kernelPeak int64) {
 	o, limit := &a.outcome, a.memory
-	if o.Ended == Exited && limit > 0 {
-		if a.overLimit.Load() {
-			o.Ended = OutOfMemory
-		} else if kernelPeak > limit {
-			if floor, ok := sumKilobytes("/proc/self/status", "VmHWM:"); ok && kernelPeak > floor+floorSlack {
-				o.Ended = OutOfMemory
-			}
-		}
+	if o.Ended == Exited && limit > 0 && (a.overLimit.Load() || kernelPeak > limit) {
+		o.Ended = OutOfMemory
 	}
 	if o.Ended == OutOfMemory {
 		o.Reason = "used more than its memory of " + units.FormatSize(limit)

@@ -48,9 +48,16 @@ func TestPeakMemoryIsRecordedWithoutALimit(t *testing.T) {
 }
 
 func TestWorkersOwnMemoryIsNotChargedToATask(t *testing.T) {
-	got := newRig(t, Config{}).runTask(limited("sleep 0.15", 4))
-	if got.wantSuccess(t, ""); got.MaxRSS <= 4<<20 {
-		t.Errorf("the peak is %d, so this process is too small to show anything", got.MaxRSS)
+	own, _ := sumKilobytes("/proc/self/status", "VmRSS:")
+	if own <= 4<<20 {
+		t.Fatalf("this process has %d bytes, too few to show anything", own)
+	}
+	r := newRig(t, Config{})
+	r.runTask(limited("sleep 0.15", 4)).wantSuccess(t, "")
+	for _, line := range []string{"sleep 0.5", "sleep 0.5 && true", "(sleep 0.5) && true"} {
+		if got := r.runShort(schema.Task{Command: line}); got.MaxRSS == 0 || got.MaxRSS >= own {
+			t.Errorf("%s has a peak of %d, beside a worker of %d", line, got.MaxRSS, own)
+		}
 	}
 }
 

@@ -43,7 +43,7 @@ type Outcome struct {
 	Start              time.Time
 	Elapsed            time.Duration
 	UserCPU, SystemCPU time.Duration
-	MaxRSS             int64 // bytes; never below this process's own peak
+	MaxRSS             int64 // bytes; 0 if the task was too small and too brief to measure
 	// Exit is schema.NoExit if the task never started or a signal ended it,
 	// except that it is 128 plus Signal where bash would have said so. It is never 0
 	// if output was cut for want of room.

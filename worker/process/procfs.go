@@ -47,6 +47,17 @@ func listIDs(path string) []int {
 
 func allPids() []int { return listIDs("/proc") }
 
+// childrenOf returns the children of a process's first thread.
+func childrenOf(pid int) (children []int) {
+	text, _ := os.ReadFile(procPath(pid, "task/"+strconv.Itoa(pid)+"/children"))
+	for field := range strings.FieldsSeq(string(text)) {
+		if child, err := strconv.Atoi(field); err == nil {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
 // readProc reports false if the process is gone.
 func readProc(pid int) (proc, bool) { return readStat(procPath(pid, "stat")) }
 
