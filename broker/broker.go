@@ -229,7 +229,7 @@ func (b *Broker) failed(err error) error {
 	} else if b.server == nil {
 		return fmt.Errorf("the NATS cluster: %w", err)
 	}
-	return storeError{b.store, err}
+	return storeError{b.store, withDiskFault(b.store, err)}
 }
 
 // storeError is a fault of the embedded server's files.
