@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"salvo/internal/cluster/scheduler"
@@ -48,7 +50,7 @@ func OfAllocation(ctx context.Context, options scheduler.Options, unreached func
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
 	var answers, complaints bytes.Buffer
-	launchErr := scheduler.RunAll(ctx, allocation.Launches([]string{program, "nodes", "--probe"}, allocation.Remote()), &answers, &complaints)
+	launchErr := askNodes(ctx, allocation, []string{program, "nodes", "--probe"}, &answers, &complaints)
 	probes := map[string]probe{}
 	for line := range bytes.Lines(answers.Bytes()) {
 		var p probe
@@ -76,4 +78,32 @@ func OfAllocation(ctx context.Context, options scheduler.Options, unreached func
 	}
 	report.group()
 	return report, nil
+}
+
+// askNodes runs a command on each remote node, and collects what they print. pbsdsh sends
+// that to the batch job's own file, so under PBS it goes through the current folder,
+// which the nodes share.
+func askNodes(ctx context.Context, allocation *scheduler.Allocation, argv []string, stdout, stderr io.Writer) error {
+	remote := allocation.Remote()
+	if len(remote) == 0 || allocation.Scheduler != scheduler.PBSPro && allocation.Scheduler != scheduler.Torque {
+		return scheduler.RunAll(ctx, allocation.Launches(argv, remote), stdout, stderr)
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	folder, err := os.MkdirTemp(here, ".salvo-nodes-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	// The launch's last argument is the node's name.
+	argv = append([]string{"/bin/sh", "-c", `for node; do :; done; exec "$@" >"$0/$node"`, folder}, argv...)
+	err = scheduler.RunAll(ctx, allocation.Launches(argv, remote), stdout, stderr)
+	for _, node := range remote {
+		answer, readErr := os.ReadFile(filepath.Join(folder, node.Name))
+		_, writeErr := stdout.Write(answer)
+		err = errors.Join(err, readErr, writeErr)
+	}
+	return err
 }

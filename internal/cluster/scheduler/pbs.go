@@ -20,6 +20,12 @@ func isTorque(env Environ) bool {
 	return env.Get("PBS_NP") != "" || env.Get("PBS_NUM_NODES") != "" || strings.HasPrefix(env.Get("PBS_VERSION"), "TORQUE")
 }
 
+// TracksSession reports whether env is that of a PBS batch job, whose processes must stay in its session.
+func TracksSession(env Environ) bool {
+	name := enclosing(env).name
+	return (name == Torque || name == PBSPro) && env.Get("PBS_ENVIRONMENT") != "PBS_INTERACTIVE"
+}
+
 func (p pbs) jobID() string { return p.env.Get("PBS_JOBID") }
 
 // attributes returns what qstat knows of the job. It folds long values onto

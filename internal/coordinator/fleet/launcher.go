@@ -53,6 +53,10 @@ func (l *Launcher) start(path string, launch scheduler.Launch) {
 	// Ctrl-C is for the coordinator alone, which stops the workers in order. And a
 	// task that opens the terminal gets an error, where a background group would hang.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// PBS accounts for a job and suspends it by its session, and gives a batch job no terminal.
+	if scheduler.TracksSession(l.Env) {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	}
 	if err := cmd.Start(); err != nil {
 		l.Roster.launchEnded(number, launch.Nodes, err.Error())
 		return
