@@ -14,6 +14,7 @@ type Terms struct {
 	JobDir  string
 	Folder  string   // where tasks run
 	Env     []string // of salvo run
+	Limits  *Limits  // of salvo run, for the workers that it launches; nil leaves them their own
 
 	Grant       Resources // 0 where the worker is to ask its node; GPUs -1 for none
 	Slots       string    // as given to --slots; empty for one a core
@@ -25,6 +26,12 @@ type Terms struct {
 	Grace       time.Duration
 	GraceGiven  bool  // by the user, so that a short walltime does not cut it
 	OutputLimit int64 // 0 for none
+}
+
+// Limits are what a process inherits beside its environment.
+type Limits struct {
+	Umask int
+	Soft  map[int]uint64 // by the number of the resource, as in setrlimit
 }
 
 // Hello asks for the Terms.

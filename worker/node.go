@@ -23,9 +23,10 @@ type node struct {
 	executor   Executor
 	folder     string // where tasks run
 	pin        bool
-	threads    bool // OMP_NUM_THREADS is ours to set
-	rocm       bool
-	toldOfBash bool // guarded by the session's lock
+	threads    bool            // OMP_NUM_THREADS is ours to set
+	view       *scheduler.View // nil where tasks are no processes
+	notes      []string        // warnings for the user
+	toldOfBash bool            // guarded by the session's lock
 }
 
 func newNode(config Config, terms schema.Terms) (*node, error) {
@@ -41,15 +42,23 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	if err := n.size(grant, share, terms.Reserve); err != nil || n.executor != nil {
 		return n, err
 	}
-	env := append(scheduler.TaskEnv(terms.Env, config.Env),
-		"SALVO_JOB_ID="+terms.JobID, "NITROJOBID="+terms.JobID, "SALVO_JOB_DIR="+terms.JobDir)
+	if config.Launched && terms.Limits != nil {
+		if err := adoptLimits(terms.Limits); err != nil {
+			return nil, err
+		}
+	}
+	var env []string
+	env, n.view = scheduler.Confine(n.WithoutOtherGPULists(scheduler.TaskEnv(terms.Env, config.Env)), config.Env, n.Name)
+	env = append(env, "SALVO_JOB_ID="+terms.JobID, "NITROJOBID="+terms.JobID, "SALVO_JOB_DIR="+terms.JobDir)
 	n.threads = !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "OMP_NUM_THREADS=") })
-	_, err := os.Stat("/dev/kfd")
-	n.rocm = err == nil
+	var err error
 	n.folder = cmp.Or(config.Folder, terms.Folder)
 	n.executor, err = process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
 	})
+	if err != nil {
+		n.view.Close()
+	}
 	return n, err
 }
 
@@ -58,6 +67,10 @@ func (n *node) size(grant schema.Resources, share string, reserve int) error {
 	n.capacity = schema.Resources{Cores: n.Cores, Memory: n.Memory, GPUs: len(n.GPUs)}
 	if grant.Cores > 0 {
 		n.capacity.Cores = grant.Cores
+	}
+	if n.Cores < min(grant.Cores, n.TotalCores) {
+		n.notes = append(n.notes, fmt.Sprintf("was granted %d cores but may use only %d, which all its tasks share: look for CPU binding or a quota in how it was started",
+			grant.Cores, n.Cores))
 	}
 	if grant.Memory > 0 {
 		n.capacity.Memory = min(grant.Memory, n.Memory)

@@ -85,7 +85,7 @@ func newSession(config Config, conn *broker.Conn, n *node, terms schema.Terms) *
 		config: config, conn: conn, node: n, id: rand.Text()[:10],
 		beatNow: make(chan struct{}, 1), flush: make(chan struct{}, 1), idle: make(chan struct{}, 1), uploads: make(chan struct{}, maxUploads),
 		board: slots.NewBoard[heldTask](n.capacity), assignments: map[uint64]*assignment{}, runs: map[*run]struct{}{},
-		startAnyway: terms.StartAnyway, lastBusy: time.Now(), limit: n.capacity.Cores,
+		startAnyway: terms.StartAnyway, lastBusy: time.Now(), limit: n.capacity.Cores, notes: n.notes,
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
 	if end := config.walltime.Time(); !end.IsZero() {

@@ -21,19 +21,7 @@ func (n *node) variables(list []string, task *schema.Task, grant slots.Grant, hi
 		list = list[:len(list)-1]
 	}
 	if len(grant.GPUs) > 0 || hideGPUs {
-		list = append(list, n.gpuVariables(grant.GPUs)...)
+		list = append(list, n.GPUVariables(grant.GPUs)...)
 	}
-	return list
-}
-
-func (n *node) gpuVariables(granted []int) []string {
-	devices, ordinals := make([]string, len(granted)), make([]string, len(granted))
-	for i, gpu := range granted {
-		devices[i], ordinals[i] = n.GPUs[gpu], strconv.Itoa(i)
-	}
-	rocm := "ROCR_VISIBLE_DEVICES=" + strings.Join(devices, ",")
-	if n.rocm {
-		devices = ordinals // HIP applies CUDA's list to what ROCm's has left
-	}
-	return []string{rocm, "CUDA_VISIBLE_DEVICES=" + strings.Join(devices, ",")}
+	return append(list, n.view.Variables(task.Cores)...)
 }

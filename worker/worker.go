@@ -130,6 +130,7 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	if err != nil {
 		return err
 	}
+	defer n.view.Close()
 	defer n.executor.Close()
 	s := newSession(config, conn, n, terms)
 	if config.Executor == nil && s.fault == nil {

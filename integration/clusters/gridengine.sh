@@ -45,7 +45,7 @@ configure() {
 }
 
 start() {
-	need libdb5.3 libhwloc15 libjemalloc2 libmunge2 libtirpc3
+	need libdb5.3 libhwloc15 libjemalloc2 libmunge2 libtirpc3 openmpi-bin mpich
 	[[ -f $pkg/done ]] || unpack
 	boot_hosts
 	configure

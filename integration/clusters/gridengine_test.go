@@ -35,6 +35,11 @@ func TestGridEngine(t *testing.T) {
 		}
 		u.awaitSilence(qstat)
 	})
+	for _, launcher := range []string{"mpirun.openmpi --allow-run-as-root", "mpirun.mpich"} {
+		c.story(t, launcher+" stays on its task's node and cores", func(_ *testing.T, u *user) {
+			u.confinesRanks(launcher, "qsub -o job.out $SCRIPTS/jobs/gridengine.sh", qstat)
+		})
+	}
 	c.story(t, "submit with awkward names", func(_ *testing.T, u *user) { u.submitsAwkwardNames("--nodes 3", qstat) })
 	c.story(t, "worker jobs", func(_ *testing.T, u *user) { u.spansWorkerJobs(qstat) })
 	c.story(t, "cancel while queued", func(_ *testing.T, u *user) { u.cancelsWhileQueued("-h", qstat) })

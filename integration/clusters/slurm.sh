@@ -48,7 +48,7 @@ configure() {
 }
 
 start() {
-	need slurmctld slurmd slurm-client munge
+	need slurmctld slurmd slurm-client munge openmpi-bin mpich
 	boot_hosts
 	configure
 	wrap /usr/bin sbatch srun salloc squeue sinfo scancel scontrol

@@ -41,9 +41,14 @@ func TestSlurmAllocation(t *testing.T) {
 		u.write("job.sh", "#!/bin/bash\ngreet() { echo hello; }; export -f greet\nexec "+top+"/bin/salvo run tasks.txt\n")
 		u.sh("sbatch --wait -N3 -n5 -c2 -t10 job.sh")
 		for _, node := range []string{"n1", "n2"} {
-			equal(t, node, u.read("on."+node), fmt.Sprintf("hello %s %s %[2]s tasks=5 step= n3\n", u.dir, node))
+			equal(t, node, u.read("on."+node), fmt.Sprintf("hello %s %s %[2]s tasks= step= n3\n", u.dir, node))
 		}
 	})
+	for _, launcher := range []string{"mpirun.openmpi --allow-run-as-root", "mpirun.mpich", "srun -n2"} {
+		c.story(t, launcher+" stays on its task's node and cores", func(_ *testing.T, u *user) {
+			u.confinesRanks(launcher, "sbatch $SCRIPTS/jobs/slurm.sh", squeue)
+		})
+	}
 	for _, s := range []struct{ request, devices, peaks string }{
 		{"-N3 --exclusive", "n1:0 n1:1 n2:0 n2:1", "map[n1:2 n2:2]"},
 		{"-N2 -n3 --gpus=3", "n1:0 n1:1 n2:0", "map[n1:2 n2:1]"},

@@ -62,14 +62,21 @@ func TestStandInLaunchers(t *testing.T) {
 		"lsf": {variables: "LSB_JOBID=1 LSB_MCPU_HOSTS='n1 4 n2 4 n3 2 '"},
 	} {
 		c.story(t, name, func(t *testing.T, u *user) {
-			u.gate(0, 30)
+			u.write("tasks.txt", strings.Repeat(`echo $(umask) $(ulimit -Sn) $(ulimit -Ss) $(cat "${LSB_DJOB_HOSTFILE:-$PBS_NODEFILE}") >"on.$(uname -n)"; `+
+				`cut -d' ' -f6 /proc/$PPID/stat >"session.$(uname -n)"; `+gatedTask, 30))
 			u.write("nodes", s.nodes)
 			u.write("qstat.txt", s.status)
-			wait := u.start("n1", "PATH="+sources+"/standins:$PATH PBS_O_WORKDIR=$PWD PBS_NODEFILE=$PWD/nodes "+s.variables+" $SCRIPTS/jobs/"+name+".sh")
+			inJob := "PATH=" + sources + "/standins:$PATH PBS_O_WORKDIR=$PWD PBS_NODEFILE=$PWD/nodes " + s.variables
+			equal(t, "nodes", u.nodes(u.on("n1", inJob+" salvo nodes --json")), "n1:ready:4:4 n2:ready:4:4 n3:ready:2:2")
+			wait := u.start("n1", "umask 027; ulimit -Sn 777; ulimit -Ss 9999; cut -d' ' -f6 /proc/$$/stat >session; "+inJob+" $SCRIPTS/jobs/"+name+".sh")
 			u.awaitStarted(1)
 			contains(t, u.sh("salvo status tasks.txt --json"), `"scheduler":"`+name+`"`, `"deadline"`)
 			u.usesEveryCore(idle)
 			equal(t, "exit status", wait(), 0)
+			equal(t, "umask, limits and hosts of a task", u.read("on.n2"), "0027 777 9999 n2\n")
+			if name != "lsf" {
+				equal(t, "the first worker's session", u.read("session.n1"), u.read("session"))
+			}
 		})
 	}
 }

@@ -176,3 +176,18 @@ func (u *user) cancelsWhileQueued(hold, queue string) {
 	u.awaitSilence(queue)
 	equal(u.t, "tasks run", u.read("quick"), "")
 }
+
+// confinesRanks checks that five tasks of two ranks fill ten cores at once, each rank on its
+// task's node and bound to no fewer CPUs than the task.
+func (u *user) confinesRanks(launcher, submit, listing string) {
+	u.t.Helper()
+	const place = `"$(uname -n) $(grep Cpus_allowed_list /proc/self/status)"`
+	u.write("rank", "#!/bin/bash\n"+`[ "$1" = `+place+` ] || exit 1; `+gatedTask)
+	u.write("tasks.txt", strings.Repeat("cores=2 cmd="+launcher+" ./rank "+place+"\n", 5))
+	u.sh(submit)
+	u.await("ten ranks or a failure", func() bool { return strings.Count(u.read("marks"), "+") >= 10 || u.count("failure") > 0 })
+	u.release()
+	u.awaitSilence(listing)
+	u.succeeded(5)
+	equal(u.t, "most at once", u.peaks(), "map[n1:4 n2:4 n3:2]")
+}

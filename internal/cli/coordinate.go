@@ -20,6 +20,7 @@ import (
 	"salvo/internal/view/notify"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
+	"salvo/worker"
 )
 
 // jobConfig returns what the flags and the allocation say of a start.
@@ -48,6 +49,10 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 		AssignmentSize: f.assignmentSize, RetryDelay: time.Duration(f.retryDelay), Halt: units.Share(f.halt),
 		Walltime: time.Duration(f.walltime), Print: f.print, InOrder: f.inOrder,
 		Env: env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
+	}
+	// srun passes limits on by itself, as far as the site wants it to.
+	if allocation.Scheduler != scheduler.Slurm && len(allocation.Remote()) > 0 {
+		config.Terms.Limits = worker.OwnLimits()
 	}
 	// Other hosts are to be expected in all these cases.
 	if config.Broker.Listen == "" && (allocation.Scheduler != "" || config.NoLocalWorker || config.Open) {

@@ -42,3 +42,24 @@ func readInherited() (*inherited, error) {
 	known.Store(found)
 	return found, nil
 }
+
+// OpenFiles returns the soft limit on open files that children get.
+func OpenFiles() (uint64, error) {
+	found, err := readInherited()
+	if err != nil {
+		return 0, err
+	}
+	return found.openFiles.Cur, nil
+}
+
+// SetOpenFiles changes that limit for later children, within the hard limit.
+func SetOpenFiles(soft uint64) error {
+	found, err := readInherited()
+	if err != nil {
+		return err
+	}
+	changed := *found
+	changed.openFiles.Cur = min(soft, changed.openFiles.Max)
+	known.Store(&changed)
+	return nil
+}

@@ -20,7 +20,8 @@ type Node struct {
 	Cores      int      // usable: len(CPUs), or the cgroup's quota if that is less
 	TotalCores int      // CPUs that are online
 	Memory     int64    // usable bytes: the machine's, or the cgroup's limit if that is less
-	GPUs       []string // ids to hand out, as CUDA_VISIBLE_DEVICES takes them
+	GPUs       []string // ids to hand out, as their vendor's variable takes them
+	vendor     vendor
 }
 
 // Inspect describes this node for a process whose environment is env. What
@@ -41,8 +42,8 @@ func inspect(sys system, env []string) Node {
 		CPUs:       sys.coresFirst(allowed),
 		Cores:      len(allowed),
 		TotalCores: max(len(online), len(allowed)),
-		GPUs:       sys.gpus(env),
 	}
+	node.GPUs, node.vendor = sys.gpus(env)
 	kilobytes, _ := strconv.ParseInt(strings.TrimSuffix(sys.field("proc/meminfo", "MemTotal"), " kB"), 10, 64)
 	node.Memory = kilobytes << 10
 

@@ -51,7 +51,7 @@ func TestCPUsFollowTheGrantWithDistinctCoresFirst(t *testing.T) {
 	} {
 		c.files["proc/self/status"] = "Cpus_allowed_list:\t" + c.allowed
 		want := Node{CPUModel: "Xeon(R) Gold 6130", CPUs: c.want, Cores: len(c.want), TotalCores: 32, Memory: 64 << 30}
-		if diff := cmp.Diff(want, inspect(machine(c.files), nil)); diff != "" {
+		if diff := cmp.Diff(want, inspect(machine(c.files), nil), cmp.AllowUnexported(Node{})); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}
@@ -109,8 +109,8 @@ func TestGPUsAreThoseGranted(t *testing.T) {
 		"CUDA_VISIBLE_DEVICES=-1":                       "",
 		"CUDA_VISIBLE_DEVICES=10000":                    "",
 		"CUDA_VISIBLE_DEVICES=NoDevFiles":               "",
-		"ROCR_VISIBLE_DEVICES=1":                        "1",
-		"CUDA_VISIBLE_DEVICES=;ROCR_VISIBLE_DEVICES=4":  "4",
+		"ROCR_VISIBLE_DEVICES=1":                        "0 1",
+		"CUDA_VISIBLE_DEVICES=;ROCR_VISIBLE_DEVICES=4":  "",
 		"CUDA_VISIBLE_DEVICES=1;CUDA_VISIBLE_DEVICES=7": "7",
 	} {
 		if got := inspect(node, strings.Split(env, ";")).GPUs; !slices.Equal(got, strings.Fields(want)) {
@@ -131,6 +131,39 @@ func TestAMDGPUs(t *testing.T) {
 	}
 	if got := inspect(node, []string{"CUDA_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES=3"}).GPUs; !slices.Equal(got, []string{"3"}) {
 		t.Errorf("got %q, want ROCm's list", got)
+	}
+}
+
+func TestATaskGetsOnlyItsVendorsVariables(t *testing.T) {
+	const fromSlurm = "CUDA_VISIBLE_DEVICES=2,3 ROCR_VISIBLE_DEVICES=2,3 ZE_AFFINITY_MASK=2,3 GPU_DEVICE_ORDINAL=2,3"
+	const onAMD = "ROCR_VISIBLE_DEVICES=3 HIP_VISIBLE_DEVICES=0 CUDA_VISIBLE_DEVICES=0"
+	radeon := files{"dev/kfd": "", "sys/class/kfd/kfd/topology/nodes/1/properties": "simd_count 440\n"}
+	arc := files{"sys/class/drm/renderD128/device/vendor": "0x8086\n"}
+	for _, test := range []struct {
+		hardware  files
+		env, want string // for a task with the second GPU
+	}{
+		{files{"dev/nvidia0": "", "sys/class/drm/renderD128/device/vendor": "0x8086"}, fromSlurm, "CUDA_VISIBLE_DEVICES=3"},
+		{radeon, fromSlurm, onAMD},
+		{radeon, "HIP_VISIBLE_DEVICES=2,3", onAMD},
+		{radeon, "CUDA_VISIBLE_DEVICES=2,3", onAMD},
+		{radeon, "ROCR_VISIBLE_DEVICES=1,2,3 HIP_VISIBLE_DEVICES=0,2", onAMD},
+		{radeon, "ROCR_VISIBLE_DEVICES=2,3 HIP_VISIBLE_DEVICES=2,3", onAMD},
+		{arc, fromSlurm, "ZE_AFFINITY_MASK=3"},
+		{arc, "ZE_AFFINITY_MASK=0.0,0.1", "ZE_AFFINITY_MASK=0.1"},
+	} {
+		env := strings.Fields(test.env)
+		node := inspect(machine(test.hardware), env)
+		got := append(node.WithoutOtherGPULists(env), node.GPUVariables([]int{1})...)
+		for _, name := range []string{cudaList, rocmList, hipList, openCLList, intelList} {
+			value, set := lookup(got, name)
+			if want, wanted := lookup(strings.Fields(test.want), name); value != want || set != wanted {
+				t.Errorf("%s: got %q, want %s", test.env, got, test.want)
+			}
+		}
+	}
+	if got := inspect(machine(arc), []string{"ZE_AFFINITY_MASK=0"}).GPUVariables(nil); got[0] != "ZE_AFFINITY_MASK=1024" {
+		t.Errorf("got %q, but an empty mask shows every device", got)
 	}
 }
 
