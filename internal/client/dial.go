@@ -28,10 +28,12 @@ var ErrNotLive = errors.New("the job is not running")
 // Dial connects to the live job. It waits for one that is starting, and gives
 // ErrNotLive for one that ends meanwhile.
 func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
-	for giveUp := time.Now().Add(dialWithin); dir.Live(); {
+	giveUp := time.Now().Add(dialWithin)
+	for holder := dir.Holder(); holder != ""; holder = dir.Holder() {
 		conn, err := dial(ctx, dir, giveUp)
-		if errors.Is(err, fs.ErrNotExist) {
-			giveUp = time.Now().Add(dialWithin) // it is reading its log, which may be long
+		// It is reading its log, which may be long, or the one that was silent has lost the job.
+		if errors.Is(err, fs.ErrNotExist) || err != nil && dir.Holder() != holder {
+			giveUp = time.Now().Add(dialWithin)
 		}
 		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
 			return conn, err

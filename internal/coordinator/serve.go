@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/store/fence"
 	"salvo/schema"
 )
 
@@ -24,19 +25,26 @@ func (j *job) serve() error {
 		}),
 		broker.Upload.Serve(b, j.collector.Reserve),
 		broker.Store.Serve(b, func(chunk schema.Chunk) (struct{}, error) { return struct{}{}, j.collector.Store(chunk) }),
-		broker.Add.Serve(b, func(batch schema.Batch) (schema.Receipt, error) {
-			if err := j.collector.Check(); err != nil {
-				return schema.Receipt{}, err
-			}
-			receipt, err := j.intake.Add(batch)
-			if err == nil && receipt.First > 0 {
-				err = j.lock.Confirm()
-			}
-			return receipt, err
-		}),
+		broker.Add.Serve(b, j.add),
 		broker.Steer.Serve(b, j.steer),
 		broker.Describe.Serve(b, func(struct{}) (schema.Run, error) { return j.describe(), nil }),
 	)
+}
+
+// add gives an empty receipt if another run has taken the job over. The client then tries
+// again, and reaches that run once this one has exited.
+func (j *job) add(batch schema.Batch) (receipt schema.Receipt, err error) {
+	if err = j.collector.Check(); err == nil {
+		receipt, err = j.intake.Add(batch)
+	}
+	if err == nil && receipt.First == 0 {
+		return receipt, nil
+	}
+	lost := j.lock.Confirm()
+	if errors.Is(lost, fence.ErrLost) {
+		return schema.Receipt{}, nil
+	}
+	return receipt, cmp.Or(err, lost)
 }
 
 func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
