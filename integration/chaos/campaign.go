@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -26,7 +28,7 @@ type campaign struct {
 	seed, firstRound uint64
 	faults, jobs     int
 	salvo, parent    string
-	nats             bool
+	nats, root       bool
 	out              io.Writer
 
 	dir, server                    string
@@ -78,7 +80,7 @@ func (c *campaign) playRounds(ctx context.Context) (err error) {
 	c.hits = map[string]int{}
 	verdicts := make(chan verdict)
 	for next, playing, planned := c.firstRound, 0, 0; ; {
-		if wanted := min(c.faults-c.hit-planned, len(deck(c.nats))); wanted > 0 && playing < c.jobs && err == nil {
+		if wanted := min(c.faults-c.hit-planned, len(deck(c.nats, c.mediumOf(next)))); wanted > 0 && playing < c.jobs && err == nil {
 			go func(number uint64) { verdicts <- c.play(ctx, number, wanted) }(next)
 			next, playing, planned = next+1, playing+1, planned+wanted
 			continue
@@ -99,7 +101,15 @@ func (c *campaign) playRounds(ctx context.Context) (err error) {
 	}
 }
 
-// play runs a round in namespaces of its own, which need no root. Its mounts,
+// mediumOf goes by the number alone, so that a round can be played again.
+func (c *campaign) mediumOf(round uint64) medium {
+	if !c.root {
+		return inMemory
+	}
+	return []medium{inMemory, onImage, onServer}[round%3]
+}
+
+// play runs a round in namespaces of its own. Its mounts,
 // addresses and processes are seen by nobody else, and go when it ends.
 func (c *campaign) play(ctx context.Context, number uint64, planned int) (v verdict) {
 	v.number, v.planned = number, planned
@@ -111,8 +121,11 @@ func (c *campaign) play(ctx context.Context, number uint64, planned int) (v verd
 	ctx, cancel := context.WithTimeout(ctx, roundLimit)
 	defer cancel()
 	// The shell is process 1, and reaps orphans.
-	cmd := exec.CommandContext(ctx, "unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",
-		"bash", "-c", `"$@"; exit`, "init", self, "round", c.salvo, fmt.Sprint(c.seed), fmt.Sprint(number), strconv.Itoa(planned), c.server)
+	cmd := exec.CommandContext(ctx, "unshare", "--net", "--pid", "--mount-proc", "--kill-child",
+		"bash", "-c", `"$@"; exit`, "init", self, "round", c.salvo, fmt.Sprint(c.seed), fmt.Sprint(number), strconv.Itoa(planned), c.server, string(c.mediumOf(number)))
+	if !c.root {
+		cmd.Args = slices.Insert(cmd.Args, 1, "--map-root-user")
+	}
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
 		v.err = errors.Join(ctx.Err(), fmt.Errorf("%w: %s", err, output))
@@ -143,10 +156,10 @@ func (c *campaign) count(v verdict) {
 func (c *campaign) report(took time.Duration) {
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table)
-	for _, f := range deck(c.nats) {
-		fmt.Fprintf(table, "%s\t%d\n", f.name, c.hits[f.name])
+	for _, name := range slices.Sorted(maps.Keys(c.hits)) {
+		fmt.Fprintf(table, "%s\t%d\n", name, c.hits[name])
 	}
 	table.Flush()
-	fmt.Fprintf(c.out, "\nseed %d: %d faults on %d jobs with %d tasks in %v: %d violations\n",
-		c.seed, c.hit, c.rounds, c.tasks, took.Round(time.Second), c.violations)
+	fmt.Fprintf(c.out, "\nseed %d: %d faults on %d jobs with %d tasks in %v, %.0f a minute: %d violations\n",
+		c.seed, c.hit, c.rounds, c.tasks, took.Round(time.Second), float64(c.hit)/took.Minutes(), c.violations)
 }

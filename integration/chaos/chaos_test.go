@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +41,7 @@ var quietPlans = []plan{
 // quietJob runs a real job with no fault, in a new current folder.
 func quietJob(t *testing.T) evidence {
 	t.Chdir(t.TempDir())
+	try(os.Symlink(".", jobDisk)) // where tasks look for the log
 	a := newAccount()
 	for _, p := range quietPlans {
 		a.Offered[p.Name], a.Accepted[p.Name] = p, true
@@ -76,10 +76,16 @@ func rewrite(e *evidence, name string, changes ...string) {
 	e.log = strings.Replace(e.log, r.line, with(e, r, changes...), 1)
 }
 
+// interrupt makes the first attempt of a retried task an interrupted one, with this number.
+func interrupt(e *evidence, attempt string) {
+	rows, _ := parseLog(e.log, "\tretried\t")
+	e.log = strings.Replace(e.log, rows[0].line, with(e, rows[0], "status", "interrupted", "attempt", attempt), 1)
+}
+
 // runAgain starts a finished task as a faulty worker would, and takes its marks.
 func runAgain(e *evidence) {
 	task := exec.Command(must(os.Executable()), "task", string(must(json.Marshal(quietPlans[0]))))
-	task.Env = []string{"SALVO_ATTEMPT=2", "SALVO_JOB_DIR=" + must(filepath.Abs(keptJob))}
+	task.Env = []string{"SALVO_ATTEMPT=2"}
 	try(task.Run())
 	e.marks = append(e.marks, must(readEvidence(".")).marks[len(e.marks):][:2]...)
 }
@@ -133,6 +139,11 @@ func TestCheckerFailsOnBrokenRuns(t *testing.T) {
 		}},
 		{"the log ends mid-row", rowsLast, func(e *evidence) { e.log += "6\t6\t1" }},
 		{"a byte of output differs", wholeOutput, func(e *evidence) { e.pack[lastRow(e, "large").outputEnd()-1]++ }},
+		{"a checksum is wrong", wholeOutput, func(e *evidence) { rewrite(e, "plain", "stderr_crc32", "1") }},
+		{"a checksum is missing", wholeOutput, func(e *evidence) { rewrite(e, "plain", "stdout_crc32", "") }},
+		{"an interrupted attempt has its own output", "", func(e *evidence) { interrupt(e, "1") }},
+		{"an interrupted attempt has another's output", wholeOutput, func(e *evidence) { interrupt(e, "0") }},
+		{"a task times out", trueFailure, func(e *evidence) { rewrite(e, "plain", "status", "timeout") }},
 		{"the pack is short", wholeOutput, func(e *evidence) { e.pack = e.pack[:len(e.pack)-1] }},
 		{"salvo output is short", wholeOutput, func(e *evidence) { e.output = e.output[1:] }},
 		{"a process is left", noProcess, func(e *evidence) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -35,8 +36,8 @@ type violation struct {
 
 type checker struct {
 	evidence
-	ended map[string][]mark // by task
-	found []violation
+	started, ended map[string][]mark // by task
+	found          []violation
 }
 
 func (c *checker) violate(broken rule, format string, args ...any) {
@@ -45,7 +46,7 @@ func (c *checker) violate(broken rule, format string, args ...any) {
 
 // check compares a finished job's log with what its tasks and the campaign saw.
 func check(e evidence) []violation {
-	c := checker{evidence: e, ended: map[string][]mark{}}
+	c := checker{evidence: e, started: map[string][]mark{}, ended: map[string][]mark{}}
 	for _, mishap := range e.Mishaps {
 		c.violate(carriesOn, "%s", mishap)
 	}
@@ -77,7 +78,7 @@ func (c *checker) checkMarks() {
 	}
 	for _, m := range c.marks {
 		if !m.Ended {
-			starts[m.Nonce] = m.At
+			starts[m.Nonce], c.started[m.Name] = m.At, append(c.started[m.Name], m)
 			continue
 		}
 		c.ended[m.Name] = append(c.ended[m.Name], m)
@@ -131,6 +132,7 @@ func (c *checker) checkTask(p plan, rows []row) {
 		if r.Row["id"] != rows[0].Row["id"] {
 			c.violate(oneFinalState, "%s was taken in twice, as %s and %s", p.Name, rows[0].Row["id"], r.Row["id"])
 		}
+		c.checkStreams(p, r)
 		switch status := r.Row["status"]; {
 		case status == "success":
 			c.checkRun(p, r, 0, trueSuccess)
@@ -168,6 +170,33 @@ func (c *checker) checkRun(p plan, r row, exit int, ran rule) {
 	}
 }
 
+// checkStreams holds the output of any row against its checksums. Even an attempt that
+// was cut short has nothing but the beginning of what one of its runs wrote.
+func (c *checker) checkStreams(p plan, r row) {
+	stdout, stderr := c.streamsOf(r)
+	for column, stream := range map[string][]byte{"stdout_crc32": stdout, "stderr_crc32": stderr} {
+		sum := ""
+		if len(stream) > 0 {
+			sum = fmt.Sprint(crc32.ChecksumIEEE(stream))
+		}
+		if r.Row[column] != sum {
+			c.violate(wholeOutput, "attempt %d of %s has the %s %q, and its output %q", r.Number("attempt"), p.Name, column, r.Row[column], sum)
+		}
+	}
+	if len(stdout) > 0 && !slices.ContainsFunc(c.started[p.Name], func(m mark) bool {
+		whole, _ := output(p, m.Nonce)
+		return m.Attempt == r.Number("attempt") && bytes.HasPrefix(whole, stdout)
+	}) {
+		c.violate(wholeOutput, "attempt %d of %s did not write its stdout %.80q", r.Number("attempt"), p.Name, stdout)
+	}
+}
+
+func (c *checker) streamsOf(r row) (stdout, stderr []byte) {
+	both := c.outputOf(r)
+	split := min(len(both), max(r.Number("stdout_bytes"), 0))
+	return both[:split], both[split:]
+}
+
 func (c *checker) outputOf(r row) []byte {
 	if at, end := r.Number("output_at"), r.outputEnd(); 0 <= at && at <= end && end <= len(c.pack) {
 		return c.pack[at:end]
@@ -178,8 +207,7 @@ func (c *checker) outputOf(r row) []byte {
 func (c *checker) checkJoinedOutput(rows []row) {
 	stdouts := map[int][]byte{}
 	for _, r := range rows {
-		both := c.outputOf(r)
-		stdouts[r.Number("id")] = both[:min(len(both), max(r.Number("stdout_bytes"), 0))]
+		stdouts[r.Number("id")], _ = c.streamsOf(r)
 	}
 	var want []byte
 	for _, id := range slices.Sorted(maps.Keys(stdouts)) {

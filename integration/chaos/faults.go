@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -14,7 +15,7 @@ type fault struct {
 }
 
 // deck returns the faults of one round, with the embedded server or on a site's.
-func deck(onSite bool) []fault {
+func deck(onSite bool, disk medium) []fault {
 	faults := []fault{
 		{"kill everything", (*round).killEverything},
 		{"kill the coordinator", (*round).killCoordinator},
@@ -27,20 +28,34 @@ func deck(onSite bool) []fault {
 		{"cut the network", (*round).cutNetwork},
 		{"stall a connection", (*round).stallConnection},
 		{"reset a connection", (*round).resetConnection},
-		{"fill the job's disk", func(r *round) bool { return r.fillUnderCoordinator(jobDisk) }},
 		{"fill the workers' disk", (*round).fillScratch},
 		{"tear the log", (*round).tearLog},
 		{"truncate the output", (*round).truncateOutput},
 		{"start a rival run", (*round).startRival},
 		{"restart twice at once", (*round).restartTwice},
+		{"restart twice without flock", (*round).loseFlock},
+		{"take over from another node", (*round).takeOver},
+		{"suspend the whole job", (*round).suspend},
+		{"block stdout and stderr", (*round).blockOutput},
+	}
+	if disk == onImage { // only a tmpfs can be made full
+		faults = append(faults, slices.Repeat([]fault{{"cut the power", (*round).cutPower}}, 5)...)
+	} else {
+		faults = append(faults, fault{"fill the job's disk", func(r *round) bool { return r.fillUnderCoordinator(jobDisk) }})
+	}
+	if disk == onServer {
+		faults = append(faults, slices.Repeat([]fault{{"stall the file server", (*round).stallDisk}}, 2)...)
+		faults = append(faults, fault{"start a rival during a stall", (*round).rivalDuringStall})
 	}
 	if onSite {
 		return append(faults,
 			fault{"kill a NATS server", func(r *round) bool { return r.failServer(syscall.SIGKILL) }},
 			fault{"freeze a NATS server", func(r *round) bool { return r.failServer(syscall.SIGSTOP) }})
 	}
+	if disk != onImage {
+		faults = append(faults, fault{"fill the store's disk", func(r *round) bool { return r.fillUnderCoordinator(r.store) }})
+	}
 	return append(faults,
-		fault{"fill the store's disk", func(r *round) bool { return r.fillUnderCoordinator(r.store) }},
 		fault{"delete the store", (*round).deleteStore},
 		fault{"roll the store back", (*round).rollStoreBack},
 		fault{"truncate the store", (*round).truncateStore})

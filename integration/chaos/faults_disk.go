@@ -50,12 +50,12 @@ func (r *round) fillUnderCoordinator(disk string) bool {
 		r.dumpStacks()
 		return true
 	}
-	if !r.awaitStop(must(filepath.Abs(disk)) + "/") {
+	if !r.awaitStop(must(filepath.Abs(r.asSeen(disk))) + "/") {
 		return false
 	}
 	if r.dice.IntN(2) == 0 {
 		if r.coordinator = r.startCoordinator(); r.coordinator.endsWithin(workerTimeout) && r.coordinator.code() > 1 {
-			r.expect(r.coordinator, disk+"/", 2, 3)
+			r.expect(r.coordinator, r.asSeen(disk)+"/", 2, 3)
 		}
 		r.killCoordinator()
 	}
@@ -101,7 +101,7 @@ func (r *round) deleteStore() bool {
 	files, top := r.storeFiles()
 	if try(os.RemoveAll(top)); live {
 		r.coordinator.signal(syscall.SIGCONT)
-		return r.awaitStop(top)
+		return r.awaitStop(r.asSeen(top))
 	}
 	return len(files) > 0
 }
@@ -165,6 +165,7 @@ func (r *round) tearLog() bool {
 		clear(body[r.dice.IntN(len(body)-size+1):][:size])
 	}
 	try(os.WriteFile(taskLog, text, 0o666))
+	syncDisk()
 	spared := map[string]bool{}
 	for _, row := range readRows() {
 		spared[row.line] = true
@@ -181,6 +182,7 @@ func (r *round) truncateOutput() bool {
 	}
 	size -= 1 + r.dice.Int64N(min(size-1, 50_000))
 	try(os.Truncate(outputPack, size))
+	syncDisk()
 	r.noteTorn(readRows(), func(row row) bool { return int64(row.outputEnd()) > size })
 	return true
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // roles are what the program does when it has started itself, by first argument.
-var roles = map[string]func(args []string) error{"round": playRound, "task": beTask, "litter": beLitter}
+var roles = map[string]func(args []string) error{"round": playRound, "task": beTask, "litter": beLitter, "on": runOn}
 
 // takeRole does not return if the program was started in one.
 func takeRole() {
@@ -38,6 +38,7 @@ func main() {
 	flag.IntVar(&c.jobs, "jobs", 4, "jobs to run side by side")
 	flag.Uint64Var(&c.firstRound, "round", 1, "start at this round, to play a failed one again")
 	flag.BoolVar(&c.nats, "nats", false, "run the jobs with --nats, each on a cluster of three servers")
+	flag.BoolVar(&c.root, "root", false, "also cut the power and stall the file server, which needs root, mkfs.ext4 and bindfs")
 	flag.StringVar(&c.salvo, "salvo", "", "the `binary` to try (default: build it)")
 	flag.StringVar(&c.parent, "dir", "", "work and keep evidence under this `folder` (default: $TMPDIR)")
 	if flag.Parse(); flag.NArg() > 0 || c.faults < 1 || c.jobs < 1 {

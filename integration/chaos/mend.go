@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"sync/atomic"
 )
@@ -55,21 +56,28 @@ func (r *round) mend() {
 		}
 		// Were the smallest worker the only one to have joined, wide tasks would be unplaceable.
 		if host.slots >= localSlots || finalRows() > r.endedBefore {
-			host.worker = r.start("", "worker", "--access", host.accessFile(), "--node", host.name, "--slots", strconv.Itoa(host.slots))
+			host.worker = r.start("worker", "--access", host.accessFile(), "--node", host.name, "--slots", strconv.Itoa(host.slots))
 		}
 	}
 }
 
-func (r *round) startCoordinator() *child {
+func (r *round) startCoordinator() *child { return r.start(r.startArgs()...) }
+
+func (r *round) startArgs() []string {
 	if r.closed || r.access != nil && r.dice.IntN(2) == 0 {
-		return r.start("", "resume", jobDir)
+		return []string{"resume", r.asSeen(jobDir)}
 	}
-	return r.start("", r.flags...)
+	return slices.Clone(r.flags)
 }
 
 // down notes that the coordinator has ended, and which rows it left.
 func (r *round) down() {
 	<-r.coordinator.done
+	r.leave()
+}
+
+// leave does so for a coordinator that has ended or is frozen.
+func (r *round) leave() {
 	if access, err := os.ReadFile(jobDir + "/access"); err == nil {
 		r.access = access
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,16 +24,19 @@ type child struct {
 	done     chan struct{}
 }
 
-// start runs salvo. An error can only be the campaign's own.
-func (r *round) start(stdin string, args ...string) *child {
-	c := &child{Cmd: exec.Command(r.salvo, args...), done: make(chan struct{})}
+// start runs salvo on the job's node.
+func (r *round) start(args ...string) *child { return r.startOn(r.place(), nil, nil, args...) }
+
+// startOn runs salvo. output, if any, takes its stdout and stderr. An error can only be the campaign's own.
+func (r *round) startOn(p place, stdin io.Reader, output *os.File, args ...string) *child {
+	c := &child{Cmd: exec.Command(r.self, p.command(append([]string{r.salvo}, args...)...)...), done: make(chan struct{})}
 	c.messages = fmt.Sprintf("messages/%03d-%s", r.children.Add(1), args[0])
 	stderr := must(os.Create(c.messages))
 	defer stderr.Close()
-	c.Env = []string{salvoMark, "SALVO_LISTEN=127.0.0.1", "PATH=" + os.Getenv("PATH"), "TMPDIR=" + must(filepath.Abs(scratchDisk))}
+	c.Env = []string{salvoMark, "SALVO_LISTEN=" + jobAddress, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + must(filepath.Abs(scratchDisk))}
 	c.Stderr, c.SysProcAttr = stderr, &syscall.SysProcAttr{Setsid: true}
-	if stdin != "" {
-		c.Stdin = strings.NewReader(stdin)
+	if c.Stdin = stdin; output != nil {
+		c.Stdout, c.Stderr = output, output
 	}
 	try(c.Start())
 	r.notef("%s is process %d", c.messages, c.Process.Pid)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -23,10 +24,13 @@ const (
 	// lastFaults of a round hit a closed job, as it runs out.
 	lastFaults = 2
 	// minBacklog is the tasks below which more are added at once.
-	minBacklog  = 120
+	minBacklog = 60
+	// maxTime is that of most short tasks. No fault but a suspension holds a task up for so long.
+	maxTime = 5 * time.Second
+	// jobAddress is in the round's own network. A job on 127.0.0.1 would refuse commands from other host names.
+	jobAddress  = "203.0.113.1"
 	clockFormat = "15:04:05.000"
 
-	// Each disk is a tmpfs.
 	jobDisk, storeDisk, scratchDisk = "disk", "store", "scratch"
 	jobDir                          = jobDisk + "/job"
 	taskLog, outputPack             = jobDir + "/task.log", jobDir + "/output.pack"
@@ -34,14 +38,17 @@ const (
 
 // round is one job under faults. It runs in its folder, in namespaces of its own.
 type round struct {
-	salvo, self string
-	dice        *rand.Rand // for the faults
-	flags       []string   // of salvo run
-	store       string     // the disk that the store is on
-	site        *site      // nil for the embedded server
-	diary       *os.File
-	children    atomic.Int64
-	healing     sync.WaitGroup
+	salvo, self  string
+	dice         *rand.Rand // for the faults
+	flags        []string   // of salvo run
+	store        string     // the disk that the store is on
+	site         *site      // nil for the embedded server
+	medium       medium
+	fileServer   *exec.Cmd    // of onServer
+	powerChanges atomic.Int64 // odd while the power is off
+	diary        *os.File
+	children     atomic.Int64
+	healing      sync.WaitGroup
 
 	coordinator *child // nil after a fault has ended it
 	access      []byte // of the last start that came up
@@ -53,14 +60,15 @@ type round struct {
 
 	mu      sync.Mutex
 	account account
+	home    place // where commands are started
 }
 
 func playRound(args []string) error {
 	seed, number, planned := must(strconv.ParseUint(args[1], 10, 64)), must(strconv.ParseUint(args[2], 10, 64)), must(strconv.Atoi(args[3]))
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, number<<8|n)) }
-	r := &round{salvo: args[0], self: must(os.Executable()), dice: stream(0), account: newAccount(), diary: must(os.Create("diary"))}
+	r := &round{salvo: args[0], self: must(os.Executable()), medium: medium(args[5]), dice: stream(0), account: newAccount(), diary: must(os.Create("diary"))}
 	r.setUp(stream(1), planned, args[4])
-	faults := deck(r.site != nil)
+	faults := deck(r.site != nil, r.medium)
 	stream(2).Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 
 	if r.awaitProgress() {
@@ -85,12 +93,9 @@ func playRound(args []string) error {
 func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 	try(os.Mkdir("messages", 0o777))
 	try(os.WriteFile(marksFile, nil, 0o666))
-	for _, disk := range []string{jobDisk, storeDisk, scratchDisk} {
-		try(os.Mkdir(disk, 0o777))
-		try(syscall.Mount("chaos", disk, "tmpfs", 0, "size=256m"))
-		try(os.WriteFile(disk+"/label", []byte(disk), 0o666)) // a size of 0 pages would mean no limit
-	}
+	r.mountDisks()
 	try(setLink("lo", netip.MustParseAddr("127.0.0.1"), true))
+	try(setLink("lo:job", netip.MustParseAddr(jobAddress), true))
 	r.remotes = []*remote{
 		{name: "big", slots: 4, address: netip.MustParseAddr("192.0.2.1")},
 		{name: "small", slots: 2, address: netip.MustParseAddr("198.51.100.1")},
@@ -100,7 +105,7 @@ func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 	}
 
 	r.store, r.flags = jobDisk, []string{
-		"run", "tasks.txt", "--job-dir", jobDir, "--open", "--slots", strconv.Itoa(localSlots),
+		"run", "tasks.txt", "--job-dir", r.asSeen(jobDir), "--open", "--slots", strconv.Itoa(localSlots),
 		"--worker-timeout", fmt.Sprint(workerTimeout.Seconds()), "--grace", "0.2", "--retry-delay", "0.05",
 		"--assignment-size", strconv.Itoa([]int{0, 0, 1, 7}[random.IntN(4)]),
 	}
@@ -113,10 +118,10 @@ func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 	// The barriers let added tasks in between, so that both kinds meet every fault.
 	var file bytes.Buffer
 	for part := range planned {
-		plans := drawPlans(random, fmt.Sprint("file", part), 30)
+		plans := drawPlans(random, fmt.Sprint("file", part), 12)
 		r.offer(plans)
 		r.accept(plans)
-		if file.WriteString(taskLines(r.self, plans)); part%3 == 2 {
+		if file.WriteString(taskLines(r.self, plans)); part%6 == 5 {
 			file.WriteString("#SALVO barrier\n")
 		}
 	}
@@ -179,16 +184,18 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 		for batch := 0; !stopped.Load(); batch++ {
 			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(40))
 			r.offer(plans)
-			add := r.start(taskLines(r.self, plans), "add", jobDir)
+			power := r.powerChanges.Load()
+			add := r.startOn(r.place(), strings.NewReader(taskLines(r.self, plans)), nil, "add", r.asSeen(jobDir))
 			switch {
 			case !add.endsWithin(harness.Patience):
 				r.mishapf("%s did not end", add.messages)
 			case add.code() == 0:
 				r.accept(plans)
+			case power%2 == 1 || power != r.powerChanges.Load():
 			case add.code() != -1 && !add.said(noSpace): // -1 if a fault killed it
 				r.mishapf("%s failed, and not for want of room", add.messages)
 			}
-			for pause := range 10 {
+			for pause := range 20 {
 				if time.Sleep(100 * time.Millisecond); pause > 0 && r.backlog() < minBacklog || stopped.Load() {
 					break
 				}
@@ -206,7 +213,7 @@ func (r *round) close() {
 		return
 	}
 	harness.Await(func() bool { r.mend(); return r.up || r.over() })
-	r.expect(r.start("", "close", jobDir), "", 0)
+	r.expect(r.start("close", r.asSeen(jobDir)), "", 0)
 	r.closed = true
 }
 

@@ -1,15 +1,17 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	mathrand "math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,6 +33,14 @@ type plan struct {
 }
 
 func (p plan) doomed() bool { return p.FailUntil > p.Retries }
+
+// maxTime is 0, for none, if the task is long.
+func (p plan) maxTime() time.Duration {
+	if p.Millis > int(workerTimeout.Milliseconds()) {
+		return 0
+	}
+	return maxTime
+}
 
 // drawPlans makes count tasks. A run of them may be instant, so that
 // assignments grow and workers fetch ahead.
@@ -66,7 +76,7 @@ func taskLines(self string, plans []plan) string {
 	var text strings.Builder
 	for _, p := range plans {
 		spec, _ := json.Marshal(p) // it cannot fail
-		fmt.Fprintf(&text, "name=%s cores=%d retries=%d cmd='%s' task '%s'", p.Name, p.Cores, p.Retries, self, spec)
+		fmt.Fprintf(&text, "name=%s cores=%d retries=%d maxtime=%g env=GOMAXPROCS=1 cmd='%s' task '%s'", p.Name, p.Cores, p.Retries, p.maxTime().Seconds(), self, spec)
 		if p.Shell {
 			text.WriteString(" && true")
 		}
@@ -101,8 +111,10 @@ func (m mark) write() error {
 
 // output returns the stdout and stderr of one run. No two runs have the same.
 func output(p plan, nonce string) (stdout, stderr []byte) {
-	for line := 0; len(stdout) <= p.Bytes; line++ {
-		stdout = fmt.Appendf(stdout, "%s %s %d\n", p.Name, nonce, line)
+	start := p.Name + " " + nonce + " "
+	stdout = make([]byte, 0, p.Bytes+2*len(start))
+	for line := int64(0); len(stdout) <= p.Bytes; line++ {
+		stdout = append(strconv.AppendInt(append(stdout, start...), line, 10), '\n')
 	}
 	return stdout, []byte("end of " + nonce)
 }
@@ -162,12 +174,22 @@ func parentOf(pid int) (parent int) {
 
 // hasFinalRow looks in the log itself, so no clock decides what came first.
 func hasFinalRow(name string) (bool, error) {
-	text, err := os.ReadFile(filepath.Join(os.Getenv("SALVO_JOB_DIR"), "task.log"))
-	rows, _ := parseLog(string(text), "\t"+name+"\t")
-	for _, r := range rows {
-		if r.Row["name"] == name && r.final() {
-			return true, err
+	file, err := os.Open(taskLog)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	// Every task does this, so it keeps only the header and its own rows.
+	var text []byte
+	for lines, cell := bufio.NewReaderSize(file, 32<<10), []byte("\t"+name+"\t"); !errors.Is(err, io.EOF); {
+		var line []byte
+		if line, err = lines.ReadSlice('\n'); err != nil && !errors.Is(err, io.EOF) {
+			return false, err
+		}
+		if text == nil || bytes.Contains(line, cell) {
+			text = append(text, line...)
 		}
 	}
-	return false, err
+	rows, _ := parseLog(string(text), "")
+	return slices.ContainsFunc(rows, func(r row) bool { return r.Row["name"] == name && r.final() }), nil
 }
