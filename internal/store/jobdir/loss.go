@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
@@ -30,12 +31,29 @@ func (d *Dir) CheckFiles() error {
 
 // checkSettings fails if the settings are gone from a job that has had them.
 func (d *Dir) checkSettings() error {
-	// Looked at first: a start writes the job log after the settings.
-	started := !d.lacks(jobLogFile) || !d.lacks(summaryFile)
-	if d.lacks(settingsFile) && (started || tally.Compressed(d.file(settingsFile)) != "") {
+	_, due, err := d.readSettings()
+	if errors.Is(err, fs.ErrNotExist) && (due || tally.Compressed(d.file(settingsFile)) != "") {
 		return d.lost(settingsFile)
 	}
 	return nil
+}
+
+// replacedWithin is how long a file may seem missing while it is replaced. NFS and FUSE
+// first rename a file that is open out of the way, so there a rename is two steps.
+const replacedWithin = time.Second
+
+// readSettings also reports whether the job has come so far that it must have settings.
+func (d *Dir) readSettings() (data []byte, due bool, err error) {
+	if data, err = os.ReadFile(d.file(settingsFile)); !errors.Is(err, fs.ErrNotExist) {
+		return data, true, err
+	}
+	// A start writes the job log after the settings.
+	due = !d.lacks(jobLogFile) || !d.lacks(summaryFile)
+	for since := time.Now(); due && errors.Is(err, fs.ErrNotExist) && time.Since(since) < replacedWithin; {
+		time.Sleep(retryEvery)
+		data, err = os.ReadFile(d.file(settingsFile))
+	}
+	return data, due, err
 }
 
 // checkFormatLost fails if a directory without a format file holds a job.

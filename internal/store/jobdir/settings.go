@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -106,7 +105,7 @@ func (s Settings) Scope() tally.Scope {
 // Settings reads the job's settings. They are zero until its first start.
 func (d *Dir) Settings() (Settings, error) {
 	var s Settings
-	data, err := os.ReadFile(d.file(settingsFile))
+	data, _, err := d.readSettings()
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	} else if err != nil {
@@ -120,7 +119,7 @@ func (d *Dir) Settings() (Settings, error) {
 
 // Started reports whether the job has ever had a coordinator.
 func (d *Dir) Started() bool {
-	_, err := os.Stat(d.file(settingsFile))
+	_, _, err := d.readSettings()
 	return err == nil
 }
 
