@@ -6,6 +6,7 @@ BENCH ?=
 RACE ?= ./...
 SEED ?= 1
 FAULTS ?= 1000
+JOBS ?= 8
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -17,7 +18,7 @@ TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
 .PHONY: build test test-race test-namespaces test-peers test-api test-browser test-clusters test-release \
-	test-modules test-stall test-mounts lint bench chaos install uninstall dist clean
+	test-modules test-stall test-mounts lint bench chaos chaos-root install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
@@ -42,7 +43,7 @@ test-namespaces:
 
 # These stories mostly wait, for a heartbeat to grow old or a stop to be overdue.
 test-mounts:
-	unshare --mount go test -count=1 -parallel 8 -tags mounts -run OnMounts ./integration
+	unshare --mount go test -count=1 -parallel 8 -tags mounts -run OnMounts ./integration ./integration/chaos
 
 test-peers:
 	go test -count=1 -tags peers -run GNUParallel ./internal/input/sweep
@@ -63,7 +64,10 @@ bench:
 	go run ./integration/bench $(BENCH)
 
 chaos:
-	go run ./integration/chaos -seed $(SEED) -faults $(FAULTS)
+	go run ./integration/chaos -seed $(SEED) -faults $(FAULTS) -jobs $(JOBS)
+
+chaos-root:
+	go run ./integration/chaos -seed $(SEED) -faults $(FAULTS) -jobs $(JOBS) -root
 
 # $(call copy,FOLDER,FILE...) copies files with their paths, for all users to read.
 copy = find $(2) -name '*.salvo*' -prune -o -type f -print0 | tar -c --null -T - --mode=go=rX | \
