@@ -93,6 +93,9 @@ type Orders struct {
 	// MayFail, if not 0, stops the worker from starting tasks once so many of its attempts
 	// have failed with no retry left. An order to halt would come too late for that.
 	MayFail int
+	// StartWithin, unless 0, is for how long from the heartbeat tasks may start. After that another
+	// run may have taken the job over, and have run them.
+	StartWithin time.Duration
 }
 
 // Queue is a part of the task stream. A worker is told of it only if it can run

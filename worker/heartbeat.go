@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -41,7 +42,7 @@ func (s *session) keepBeating() {
 		case err == nil:
 			heard = time.Now()
 			s.update(func(now time.Time) {
-				s.notes, s.lease = s.notes[len(beat.Notes):], sent.Add(access.Lease())
+				s.notes, s.lease = s.notes[len(beat.Notes):], sent.Add(min(access.Lease(), cmp.Or(orders.StartWithin, access.Lease())))
 				s.obey(orders, now)
 			})
 		case !s.conn.Connected():

@@ -16,7 +16,11 @@ func (j *job) serve() error {
 	b.OnDropped(func(err error) { j.sayf("messages were dropped, which delays their tasks: %v", err) })
 	return errors.Join(
 		broker.Terms.Serve(b, j.roster.Terms),
-		broker.Heartbeat.Serve(b, j.roster.Heartbeat),
+		broker.Heartbeat.Serve(b, func(beat schema.Heartbeat) (schema.Orders, error) {
+			orders, err := j.roster.Heartbeat(beat)
+			orders.StartWithin = max(j.lock.SureFor(), 1)
+			return orders, err
+		}),
 		broker.Claim.Serve(b, func(claim schema.Claim) (struct{}, error) {
 			if j.ledger.Claim(claim.Worker, []uint64{claim.Assignment}, time.Now()) {
 				b.Nudge(claim.Worker)

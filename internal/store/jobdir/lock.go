@@ -50,6 +50,7 @@ type Lock struct {
 	file       *os.File
 
 	renewed atomic.Pointer[time.Time] // when the last heartbeat began
+	sure    atomic.Pointer[time.Time] // when the last one began that found the lock still held, and was written
 	lost    atomic.Bool
 }
 
@@ -157,6 +158,7 @@ func (l *Lock) claim() (bool, error) {
 		return false, fmt.Errorf("lock the job: %w", err)
 	}
 	l.file = file
+	l.sure.Store(new(time.Now()))
 	if err := l.write(); err != nil {
 		return false, errors.Join(fmt.Errorf("lock the job: %w", err), file.Close(), os.Remove(path))
 	}
@@ -182,6 +184,7 @@ func (l *Lock) write() error {
 
 // beat renews the owner file, unless that is no longer this holder's.
 func (l *Lock) beat() error {
+	began := time.Now()
 	holder, err := l.dir.readOwner()
 	if errors.Is(err, fs.ErrNotExist) || holder.Token != "" && holder.Token != l.self.Token {
 		l.lost.Store(true)
@@ -191,6 +194,7 @@ func (l *Lock) beat() error {
 	}
 	if l.write() == nil {
 		_ = l.file.Sync() // on a network file system, other nodes see it only then
+		l.sure.Store(&began)
 	}
 	return nil
 }
@@ -202,6 +206,15 @@ func (l *Lock) Check() error {
 		return nil
 	}
 	return l.beat()
+}
+
+// SureFor returns how much longer no other node will take this holder for dead, unless its
+// clock is wrong. It is 0 or less if one may have done so. It does no I/O.
+func (l *Lock) SureFor() time.Duration {
+	if l.lost.Load() {
+		return 0
+	}
+	return staleAfter - beatEvery - time.Since(*l.sure.Load())
 }
 
 // Confirm fails if the lock has gone to another. Otherwise any later holder will find all
