@@ -60,7 +60,8 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 	if waiting -= state.Delayed; state.Open {
 		waiting -= state.Unserved
 	}
-	if w.stalled += passed; waiting == 0 || count.Running > 0 || count.Paused || count.Active == 0 || count.Active < count.Present {
+	// A file system that has stalled holds tasks up, and the job goes on once it answers.
+	if w.stalled += passed; waiting == 0 || j.lock.Stalled() || count.Running > 0 || count.Paused || count.Active == 0 || count.Active < count.Present {
 		w.stalled = 0
 	}
 	switch limit := 2*timeout + leaveWithin; {

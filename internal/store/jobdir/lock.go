@@ -51,6 +51,7 @@ type Lock struct {
 
 	renewed atomic.Pointer[time.Time] // when the last heartbeat began
 	sure    atomic.Pointer[time.Time] // when the last one began that found the lock still held, and was written
+	ended   atomic.Pointer[time.Time] // when the last one ended, in any way
 	lost    atomic.Bool
 }
 
@@ -159,6 +160,7 @@ func (l *Lock) claim() (bool, error) {
 	}
 	l.file = file
 	l.sure.Store(new(time.Now()))
+	l.ended.Store(l.sure.Load())
 	if err := l.write(); err != nil {
 		return false, errors.Join(fmt.Errorf("lock the job: %w", err), file.Close(), os.Remove(path))
 	}
@@ -185,6 +187,7 @@ func (l *Lock) write() error {
 // beat renews the owner file, unless that is no longer this holder's.
 func (l *Lock) beat() error {
 	began := time.Now()
+	defer func() { l.ended.Store(new(time.Now())) }()
 	holder, err := l.dir.readOwner()
 	if errors.Is(err, fs.ErrNotExist) || holder.Token != "" && holder.Token != l.self.Token {
 		l.lost.Store(true)
@@ -216,6 +219,9 @@ func (l *Lock) SureFor() time.Duration {
 	}
 	return staleAfter - beatEvery - time.Since(*l.sure.Load())
 }
+
+// Stalled reports whether a heartbeat is waiting for the file system. It does no I/O.
+func (l *Lock) Stalled() bool { return time.Since(*l.ended.Load()) > 2*beatEvery }
 
 // Confirm fails if the lock has gone to another. Otherwise any later holder will find all
 // that was synced before the call, so call it before telling anyone that a write is safe.
