@@ -49,6 +49,8 @@ type Lock struct {
 	staleFlock bool  // flock was refused, and no holder showed a sign of life
 	file       *os.File
 
+	guardMade, guardSeen time.Time // of a rival's takeover file, while this one waits for it
+
 	renewed atomic.Pointer[time.Time] // when the last heartbeat began
 	sure    atomic.Pointer[time.Time] // when the last one began that found the lock still held, and was written
 	ended   atomic.Pointer[time.Time] // when the last one ended, in any way

@@ -23,9 +23,7 @@ func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
 	if guard := l.dir.file(takeoverFile); !noRivals {
 		file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if errors.Is(err, fs.ErrExist) {
-			if info, err := os.Stat(guard); err == nil && time.Since(info.ModTime()).Abs() > staleAfter {
-				_ = os.Remove(guard) // its maker died; if this fails, the next round tries again
-			}
+			l.watchGuard(guard)
 			return false, nil
 		} else if err != nil {
 			return false, fmt.Errorf("lock the job: %w", err)
@@ -44,6 +42,18 @@ func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
 		l.former = dead
 	}
 	return won, err
+}
+
+// watchGuard removes a takeover file whose maker has died. It goes by how long it has seen the file,
+// and not by its age, since the file server's clock may differ from this node's.
+func (l *Lock) watchGuard(path string) {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+	case !info.ModTime().Equal(l.guardMade):
+		l.guardMade, l.guardSeen = info.ModTime(), time.Now()
+	case time.Since(l.guardSeen) > staleAfter:
+		_ = os.Remove(path) // if this fails, the next round tries again
+	}
 }
 
 // fenceOthers ends the power of all earlier holders to change the directory. The

@@ -23,12 +23,15 @@ func TestASlowRivalLeavesTheNewHolderAlone(t *testing.T) {
 	must(t, os.Chtimes(d.file(takeoverFile), dead.Beat, dead.Beat))
 	first, slow := &Lock{dir: d, self: newOwner("first")}, &Lock{dir: d, self: newOwner("slow")}
 	var wins []bool
-	for _, l := range []*Lock{first, first, slow} {
+	for i, l := range []*Lock{first, first, first, first, slow} {
+		if i == 2 { // until now, the file's age alone has proved nothing
+			l.guardSeen = l.guardSeen.Add(-2 * staleAfter)
+		}
 		won, err := l.takeOver(dead, false)
 		must(t, err)
 		wins = append(wins, won)
 	}
-	if !slices.Equal(wins, []bool{false, true, false}) || d.Holder() != first.self.Token || !d.lacks(takeoverFile) {
+	if !slices.Equal(wins, []bool{false, false, false, true, false}) || d.Holder() != first.self.Token || !d.lacks(takeoverFile) {
 		t.Errorf("the attempts gave %v, and left %q", wins, names(t, d.Path))
 	}
 	must(t, first.file.Close())
