@@ -39,13 +39,14 @@ type queue struct {
 	stream    deque.Deque[*assignment] // unclaimed ones, oldest first, among some that have left it
 	unclaimed load
 	messages  int // unclaimed assignments
-	first     int // those of them whose tasks were not published before
+	first     int // those of them that a recall may get, and whose tasks were not published before
 	open      int // assignments, claimed or not
 
 	mean  time.Duration // of its recent attempts
 	ended int
 
 	cancelled  bool      // some unclaimed task was cancelled since the last recall
+	inTheWay   bool      // its stream is to be recalled, so that tasks which come again can go first
 	nextRecall time.Time // for any reason that can wait
 	used       time.Time // when it last had a task
 }
@@ -63,6 +64,7 @@ type assignment struct {
 	published         time.Time
 
 	streamed    bool    // it counts as unclaimed
+	first       bool    // and in its queue's first
 	holder      *worker // that claimed it
 	holderID    string
 	claimed     time.Time
@@ -111,7 +113,7 @@ func (l *Ledger) Room(of selector.Queue) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q := l.queue(of.ID)
-	if len(of.Workers) == 0 || q.unclaimed.bytes >= maxStreamedBytes {
+	if len(of.Workers) == 0 || q.inTheWay && q.first > 0 || q.unclaimed.bytes >= maxStreamedBytes {
 		return 0
 	}
 	size, rounds := l.size(q, of, int(of.Waiting)), min(2*of.Fit, maxStreamed)
@@ -166,7 +168,7 @@ func (q *queue) enter(a *assignment) {
 	q.stream.PushBack(a)
 	q.unclaimed.add(load{len(a.Tasks), a.bytes})
 	if q.messages, q.open = q.messages+1, q.open+1; !a.again {
-		q.first++
+		q.first, a.first = q.first+1, true
 	}
 }
 
@@ -178,7 +180,7 @@ func (l *Ledger) leaveStream(a *assignment) {
 	q := a.queue
 	a.streamed = false
 	q.unclaimed.remove(load{len(a.Tasks), a.bytes})
-	if q.messages--; !a.again {
+	if q.messages--; a.first {
 		q.first--
 	}
 	for q.stream.Len() > 0 && !q.stream.Front().streamed {

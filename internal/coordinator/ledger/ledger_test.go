@@ -120,7 +120,26 @@ func TestATaskThatIsHandedBackGoesFirstAgain(t *testing.T) {
 	j.wantIDs(j.pull(other, 2), 4, 5)
 	j.pass(slots.MaxWait)
 	j.settle(&schema.Report{Returned: []schema.Ref{{Assignment: pulled[2].ID}}})
-	j.wantIDs(j.pull(other, 4), 3, 6, 7, 8)
+	again := j.pull(other, 4)
+	j.wantIDs(again, 3, 6, 7, 8)
+
+	// One that comes back while a recall is not yet allowed waits for that, and not at the end of the stream.
+	j.end(busy, schema.Success, time.Minute, pulled[0])
+	j.settle(&schema.Report{Returned: []schema.Ref{{Assignment: again[0].ID}}})
+	j.wantIDs(j.pull(other, 2), 9, 10)
+	j.pass(2 * recallPause)
+	j.wantIDs(j.pull(other, 2), 3, 11)
+}
+
+func TestAnAssignmentThatADeadWorkerDrewHoldsUpNoOther(t *testing.T) {
+	j := newJob(t, Config{})
+	worker := j.join(2)
+	j.offer(selector.Input, 40, schema.Task{})
+	j.draw(j.join(2), 1)
+	pulled := j.pull(worker, 1)
+	j.pass(time.Second)
+	j.settle(&schema.Report{Returned: []schema.Ref{{Assignment: pulled[0].ID}}})
+	j.wantIDs(j.pull(worker, 2), 2, 3)
 }
 
 func TestPublishedTasksWaitForAWorkerOnceTheirsHasLeft(t *testing.T) {

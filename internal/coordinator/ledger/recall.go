@@ -11,7 +11,7 @@ import (
 const (
 	// After a recall, one that can wait does so for recallPause, and for recallCost more for
 	// each assignment. That keeps recalls to a small share of the publisher's time.
-	recallPause = 250 * time.Millisecond
+	recallPause = 100 * time.Millisecond
 	recallCost  = time.Millisecond
 	// Beyond keptQueues, one that has had no task for queueIdle is deleted. Each costs a
 	// consumer, and a pull on each of its workers.
@@ -36,7 +36,7 @@ func (l *Ledger) Plan(of selector.Queue, queues int, now time.Time) Plan {
 		q.used = now
 	}
 	if q.messages == 0 {
-		q.cancelled = false
+		q.cancelled, q.inTheWay = false, false
 		l.config.Selector.Drained(of.ID)
 		if queues > keptQueues && now.Sub(q.used) > queueIdle && l.config.Selector.Drop(of.ID) {
 			delete(l.queues, of.ID)
@@ -44,12 +44,18 @@ func (l *Ledger) Plan(of selector.Queue, queues int, now time.Time) Plan {
 		}
 		return Plan{}
 	}
-	inTheWay := of.Again && q.first > 0 && now.Sub(q.stream.Front().published) > slots.MaxWait/2
-	if q.cancelled || of.Misfits || now.After(q.nextRecall) && (len(of.Workers) == 0 || inTheWay) {
+	q.inTheWay = of.Again && q.first > 0 && q.movesSlowly(of, now)
+	if q.cancelled || of.Misfits || now.After(q.nextRecall) && (len(of.Workers) == 0 || q.inTheWay) {
 		q.cancelled, q.nextRecall = false, now.Add(recallPause+time.Duration(q.messages)*recallCost)
 		return Plan{Recall: q.messages}
 	}
 	return Plan{}
+}
+
+// movesSlowly reports whether a task that is published now would wait long for those before it.
+func (q *queue) movesSlowly(of selector.Queue, now time.Time) bool {
+	const long = slots.MaxWait / 2
+	return now.Sub(q.stream.Front().published) > long || q.ended > 0 && q.endsIn(long, of.Fit, q.unclaimed.tasks) < q.unclaimed.tasks
 }
 
 // Recalled gives back to the selector the assignments that the coordinator has drawn from a
@@ -74,5 +80,11 @@ func (l *Ledger) Recalled(queue int, drawn, redelivered []uint64) {
 		}
 		l.config.Selector.PutBack(queue, a.source, a.again, ids)
 	}
+	// Workers have drawn the rest. One that died before its claim must not keep the queue waiting.
+	q := l.queue(queue)
+	for a := range q.stream.Iter() {
+		a.first = false
+	}
+	q.first = 0
 	l.noteRedelivered(redelivered)
 }
