@@ -28,11 +28,17 @@ var ErrNotLive = errors.New("the job is not running")
 // Dial connects to the live job. It waits for one that is starting, and gives
 // ErrNotLive for one that ends meanwhile.
 func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
+	access := func() string {
+		text, _ := os.ReadFile(dir.AccessPath()) // dial reports an error
+		return string(text)
+	}
 	giveUp := time.Now().Add(dialWithin)
 	for holder := dir.Holder(); holder != ""; holder = dir.Holder() {
+		tried := access()
 		conn, err := dial(ctx, dir, giveUp)
 		// It is reading its log, which may be long, or the one that was silent has lost the job.
-		if errors.Is(err, fs.ErrNotExist) || err != nil && dir.Holder() != holder {
+		// For a moment after a takeover, the access file is still the former owner's.
+		if errors.Is(err, fs.ErrNotExist) || err != nil && (access() != tried || dir.Holder() != holder) {
 			giveUp = time.Now().Add(dialWithin)
 		}
 		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
