@@ -44,8 +44,9 @@ type round struct {
 	store        string     // the disk that the store is on
 	site         *site      // nil for the embedded server
 	medium       medium
-	fileServer   *exec.Cmd    // of onServer
-	powerChanges atomic.Int64 // odd while the power is off
+	fileServer   *exec.Cmd                 // of onServer
+	powerChanges atomic.Int64              // odd while the power is off
+	addBegan     atomic.Pointer[time.Time] // of the add that is running, if any
 	diary        *os.File
 	children     atomic.Int64
 	healing      sync.WaitGroup
@@ -185,6 +186,7 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(40))
 			r.offer(plans)
 			power := r.powerChanges.Load()
+			r.addBegan.Store(new(time.Now()))
 			add := r.startOn(r.place(), strings.NewReader(taskLines(r.self, plans)), nil, "add", r.asSeen(jobDir))
 			switch {
 			case !add.endsWithin(harness.Patience):
@@ -195,6 +197,7 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 			case add.code() != -1 && !add.said(noSpace): // -1 if a fault killed it
 				r.mishapf("%s failed, and not for want of room", add.messages)
 			}
+			r.addBegan.Store(nil)
 			for pause := range 20 {
 				if time.Sleep(100 * time.Millisecond); pause > 0 && r.backlog() < minBacklog || stopped.Load() {
 					break
@@ -224,6 +227,10 @@ func (r *round) inflict(f fault) {
 		r.mend()
 		time.Sleep(r.upTo(150 * time.Millisecond))
 		if r.over() || r.coordinator.ended() || r.backlog() <= 0 {
+			continue
+		}
+		// Long outages in a row would add up to the 15 s after which add rightly gives a job up.
+		if began := r.addBegan.Load(); began != nil && time.Since(*began) > 2*workerTimeout {
 			continue
 		}
 		if r.notef("fault: %s", f.name); f.strike(r) {
