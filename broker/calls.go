@@ -79,7 +79,7 @@ func (call Call[Q, A]) Tell(c *Conn, question Q) error {
 	return c.nats.Publish(c.subject(call.name), data)
 }
 
-// Serve answers the call until the broker closes.
+// Serve answers the call from now on, until the broker closes.
 func (call Call[Q, A]) Serve(b *Broker, answer func(Q) (A, error)) error {
 	_, err := b.subscribe(b.subject(call.name), func(msg *nats.Msg) {
 		b.mu.Lock()
@@ -96,6 +96,10 @@ func (call Call[Q, A]) Serve(b *Broker, answer func(Q) (A, error)) error {
 			call.respond(b, msg, answer)
 		}
 	})
+	if err == nil {
+		// Until the server has the subscription, it tells askers that nobody answers.
+		_ = b.nats.Flush() // after a failover, nats.go sends it again
+	}
 	return err
 }
 
