@@ -3,6 +3,7 @@ package direct
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -25,9 +26,14 @@ func Parse(line string) (*syntax.File, bool) {
 	if deepest > maxBrackets {
 		return nil, false
 	}
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash)).Parse(strings.NewReader(line), "")
+	parser := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(parser)
+	file, err := parser.Parse(strings.NewReader(line), "")
 	return file, err == nil
 }
+
+// A parser holds several kilobytes, which would be most of what a worker allocates for a task.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.Variant(syntax.LangBash)) }}
 
 // simpleCommand reads the words, assignments and redirections of a command.
 func (p *planner) simpleCommand(stmt *syntax.Stmt) bool {

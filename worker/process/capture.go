@@ -30,7 +30,7 @@ func (c *capture) open() (int, error) {
 			return -1, fmt.Errorf("make a pipe: %w", err)
 		}
 		c.read, c.write = ends[0], ends[1]
-		if err := unix.SetNonblock(c.read, true); err != nil {
+		if _, err := unix.FcntlInt(uintptr(c.read), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
 			return -1, fmt.Errorf("make a pipe: %w", err)
 		}
 	}
