@@ -244,6 +244,9 @@ func (c *Conn) persist(ctx context.Context, limit time.Duration, try func(contex
 		if err == nil || errors.Is(err, nats.ErrMaxPayload) {
 			return err
 		}
+		if c.access.Site == nil {
+			limit = min(2*limit, 24*time.Hour) // the embedded server is only slow, and repeats would slow it further
+		}
 		select {
 		case <-ctx.Done():
 			return err

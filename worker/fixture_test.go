@@ -1,11 +1,14 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -20,9 +23,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // job is a real broker, with the test in the place of the coordinator.
 type job struct {
 	*broker.Broker
-	t       *testing.T
-	reports chan *broker.Received
-	lastID  uint64
+	t          *testing.T
+	reports    chan *broker.Received
+	lastID     uint64
+	writeTakes atomic.Int64 // a time.Duration, for each chunk
 
 	mu       sync.Mutex
 	terms    schema.Terms
@@ -30,6 +34,7 @@ type job struct {
 	beat     schema.Heartbeat // the last
 	refusals int              // of uploads, before one is granted
 	pack     []byte
+	timeout  time.Duration // the worker timeout, if not the broker's
 }
 
 var oneCore = schema.Resources{Cores: 1}
@@ -53,9 +58,12 @@ func newJob(t *testing.T) *job {
 			j.pack = append(j.pack, make([]byte, size)...)
 			return schema.Room{Granted: true, At: int64(len(j.pack)) - size}
 		}),
-		serve(j, broker.Store, func(chunk schema.Chunk) struct{} {
+		broker.Store.Serve(b, func(chunk schema.Chunk) (struct{}, error) {
+			time.Sleep(time.Duration(j.writeTakes.Load()))
+			j.mu.Lock()
+			defer j.mu.Unlock()
 			copy(j.pack[chunk.Upload+chunk.Offset:], chunk.Data)
-			return struct{}{}
+			return struct{}{}, nil
 		}),
 	))
 	collected := make(chan error)
@@ -77,6 +85,7 @@ func (j *job) start(config Config) (stop func(), ended <-chan error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	result, done := make(chan error, 1), make(chan struct{})
 	config.Access, config.Name = j.Access(), "node"
+	config.Access.Timeout = cmp.Or(j.timeout, config.Access.Timeout)
 	go func() {
 		defer close(done)
 		result <- Run(ctx, config)

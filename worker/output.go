@@ -75,10 +75,12 @@ func (s *session) upload(output io.Reader, size int64, result *schema.Result) (i
 	return room.At, err
 }
 
-// persist asks until the coordinator answers or refuses, or the session ends.
+// persist asks until the coordinator answers or refuses, or the session ends. Each wait is twice the
+// last. A slow disk still serves the questions that were given up, so with equal waits they could come
+// faster than it does that, and then no answer would ever be in time.
 func persist[Q, A any](s *session, call broker.Call[Q, A], question Q) (A, error) {
-	for {
-		ctx, cancel := context.WithTimeout(s.alive, s.config.Access.Timeout)
+	for wait := s.config.Access.Timeout; ; wait = min(2*wait, 24*time.Hour) {
+		ctx, cancel := context.WithTimeout(s.alive, wait)
 		answer, err := call.Ask(ctx, s.conn, question)
 		if errors.Is(err, broker.ErrGone) {
 			select { // perhaps only while a cluster fails over

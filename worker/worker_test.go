@@ -118,3 +118,12 @@ func TestLargeOutputWaitsForRoomAndArrivesWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUploadEndsOnADiskThatIsSlowerThanTheWorkerTimeout(t *testing.T) {
+	j := newJob(t)
+	j.terms.Env, j.terms.Folder, j.timeout = os.Environ(), t.TempDir(), 500*time.Millisecond
+	j.writeTakes.Store(int64(600 * time.Millisecond))
+	j.publish(1, schema.Task{Command: "seq 20000"})
+	j.start(Config{Env: os.Environ(), Slots: "1"})
+	j.wantHeard(statuses{1: schema.Success})
+}
