@@ -88,7 +88,7 @@ install: build
 	$(call generate,"$$to"); \
 	mkdir -p "$$to"/share/{salvo,doc/salvo}; \
 	$(call copy,"$$to/share/salvo",scripts); \
-	$(call copy,"$$to/share/doc/salvo",docs LICENSE $(wildcard README.md)); \
+	$(call copy,"$$to/share/doc/salvo",docs LICENSE $(wildcard README.md CHANGELOG.md)); \
 	echo "installed $$to/bin/salvo"
 
 uninstall:
@@ -104,7 +104,7 @@ dist: build
 		export GOOS=linux GOARCH=$$arch; name=salvo-$$version-linux-$$arch; to=dist/$$name; \
 		$(BUILD) -o $$to/bin/salvo ./cmd/salvo; \
 		$(call generate,$$to); \
-		$(call copy,$$to,scripts docs LICENSE $(wildcard README.md)); \
+		$(call copy,$$to,scripts docs LICENSE $(wildcard README.md CHANGELOG.md)); \
 		install -D -m 644 "$$(go env GOROOT)/LICENSE" $$to/licenses/go/LICENSE; \
 		$(LINKED) | while read -r module folder; do \
 			find "$$folder" -type f -regextype egrep -regex '.*/(LICEN[CS]E|COPYING|NOTICE|PATENTS)[^/]*' -printf '%P\n' | \
