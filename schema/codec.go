@@ -47,7 +47,8 @@ func (t *Task) fields(c *codec) {
 	number(c, &t.Cores)
 	text(c, &t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
-		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "") {
+		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" ||
+		t.Parents != nil || t.Needs != nil || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited) {
 		return
 	}
 	number(c, &t.Retry)
@@ -61,6 +62,22 @@ func (t *Task) fields(c *codec) {
 	texts(c, &t.Env)
 	text(c, &t.Shell)
 	text(c, &t.Dir)
+	list(c, &t.Parents, (*Parent).fields)
+	list(c, &t.Needs, (*Need).fields)
+	number(c, &t.MaxMemory)
+	number(c, &t.Ranks)
+	number(c, &t.Priority)
+	c.flag(&t.Awaited)
+}
+
+func (p *Parent) fields(c *codec) {
+	text(c, &p.Pattern)
+	c.flag(&p.AnyEnd)
+}
+
+func (n *Need) fields(c *codec) {
+	text(c, &n.Name)
+	number(c, &n.Amount)
 }
 
 func (r *Report) fields(c *codec) {

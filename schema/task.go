@@ -42,7 +42,39 @@ type Task struct {
 	Env     []string // KEY=value; a later one wins
 	Shell   string   // empty for bash, ShellNone, or a path
 	Dir     string   // empty for the job's folder, to which it is relative
+
+	Parents   []Parent
+	Needs     []Need
+	MaxMemory int64 // up to which Memory grows after a death by memory; 0 if it does not
+	Ranks     int   // of MPI, each with Cores; 0 for a task that is no MPI task
+	Priority  Priority
+	Awaited   bool // another task waits for it, so its result is reported at once
 }
+
+// Parent selects earlier tasks that a task waits for.
+type Parent struct {
+	Pattern string // a name, or a glob of names
+	AnyEnd  bool   // they need not succeed
+}
+
+// Need is a task's share of a named resource.
+type Need struct {
+	Name   string
+	Amount int64
+}
+
+// Priority says which waiting tasks start first.
+type Priority int
+
+// The priorities.
+const (
+	Low Priority = iota - 1
+	Normal
+	High
+)
+
+// String returns the priority as start-priority= takes it.
+func (p Priority) String() string { return [...]string{"low", "normal", "high"}[p-Low] }
 
 // Result starts the record of this attempt. Whether it is Final is for the
 // coordinator to say.
@@ -64,6 +96,9 @@ func (t *Task) Weight() int {
 		for _, text := range list {
 			weight += len(text) + 5
 		}
+	}
+	for _, parent := range t.Parents {
+		weight += len(parent.Pattern) + 5
 	}
 	return weight
 }

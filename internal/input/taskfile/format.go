@@ -29,6 +29,16 @@ func Format(task *schema.Task) string {
 	}
 	add(task.Shell != "", "shell", task.Shell)
 	add(task.Dir != "", "dir", task.Dir)
+	for _, parent := range task.Parents {
+		add(!parent.AnyEnd, "depends-on", formatParent(parent.Pattern))
+		add(parent.AnyEnd, "depends-on-end", formatParent(parent.Pattern))
+	}
+	for _, need := range task.Needs {
+		add(true, needsPrefix+need.Name, strconv.FormatInt(need.Amount, 10))
+	}
+	add(task.MaxMemory > 0, "max-memory", units.ExactSize(task.MaxMemory))
+	add(task.Ranks > 0, "mpi-ranks", strconv.Itoa(task.Ranks))
+	add(task.Priority != schema.Normal, "start-priority", task.Priority.String())
 	return Join(options, task.Command)
 }
 

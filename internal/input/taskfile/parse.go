@@ -15,6 +15,7 @@ import (
 const (
 	maxCores    = 65536
 	maxGPUs     = 1024
+	maxRanks    = 1 << 20
 	maxRetries  = 1000
 	maxName     = 1024 // bytes, like those below
 	maxLabel    = 128
@@ -52,11 +53,11 @@ func isBare(text string) bool {
 func parseOptions(text string, defaults schema.Task) (schema.Task, error) {
 	options, command, err := Split(text)
 	task := defaults
-	task.Env, task.Labels = slices.Clip(task.Env), slices.Clip(task.Labels)
+	task.Env, task.Labels, task.Parents = slices.Clip(task.Env), slices.Clip(task.Labels), slices.Clip(task.Parents)
 	var seen []string
 	for _, option := range options {
 		bad := option.apply(&task)
-		if option.Key != "env" && option.Key != "labels" {
+		if !isList(option.Key) && option.Key != "labels" {
 			if slices.Contains(seen, option.Key) {
 				bad = errors.New("given twice")
 			} else {
@@ -85,7 +86,7 @@ func (o Option) apply(task *schema.Task) error {
 	if (o.Key == "dir" || o.Key == "shell") && o.raw[0] == '~' {
 		return errors.New("~ is not expanded in an option; write the path in full")
 	}
-	value, err := unquote(o.raw, o.Key == "env")
+	value, err := unquote(o.raw, isList(o.Key))
 	if err != nil {
 		return err
 	}
@@ -95,8 +96,14 @@ func (o Option) apply(task *schema.Task) error {
 // Set gives task one option, as a line would. The key must be an option's, in
 // lower case, and the value has no quotes left.
 func Set(task *schema.Task, key, value string) error {
+	if name, named := strings.CutPrefix(key, needsPrefix); named {
+		return setNeed(task, name, value)
+	}
 	return setters[key](task, value)
 }
+
+// isOption reports whether a key, in lower case, is an option's.
+func isOption(key string) bool { return setters[key] != nil || strings.HasPrefix(key, needsPrefix) }
 
 var setters = map[string]func(t *schema.Task, value string) error{
 	"name":    func(t *schema.Task, v string) error { return setText(&t.Name, v, maxName) },
@@ -112,6 +119,23 @@ var setters = map[string]func(t *schema.Task, value string) error{
 		t.Shell, err = ParseShell(v)
 		return err
 	},
+
+	// A key of letters alone would be a shell assignment in older task files.
+	"depends-on":     func(t *schema.Task, v string) error { return addParents(t, v, false) },
+	"depends-on-end": func(t *schema.Task, v string) error { return addParents(t, v, true) },
+	"max-memory":     func(t *schema.Task, v string) error { return setLimit(&t.MaxMemory, v, units.ParseSize) },
+	"mpi-ranks":      func(t *schema.Task, v string) error { return setCount(&t.Ranks, v, 1, maxRanks) },
+	"start-priority": setPriority,
+}
+
+func setPriority(task *schema.Task, value string) error {
+	for task.Priority = schema.Low; task.Priority <= schema.High; task.Priority++ {
+		if strings.EqualFold(value, task.Priority.String()) {
+			return nil
+		}
+	}
+	task.Priority = schema.Normal
+	return fmt.Errorf("%.40q is not high, normal or low", value)
 }
 
 func setText(field *string, value string, limit int) error {

@@ -31,8 +31,14 @@ func TestParseOptions(t *testing.T) {
 		`env="A=x y, B=2" run`:                {Env: []string{"A=x y", "B=2"}, Command: "run"},
 		`env=A="1,B=2",C=3\,D=4 run`:          {Env: []string{"A=1,B=2", "C=3,D=4"}, Command: "run"},
 		`shell=NONE cmd=echo $x`:              {Shell: schema.ShellNone, Command: "echo $x"},
-		`cmd=core=2 run`:                      {Command: "core=2 run"},
-		"name=\xff cmd=\xfe":                  {Name: "\xff", Command: "\xfe"},
+		`depends-on='a.*, b' depends-on-end=c.'x,y',d\,e depends-on='f\,g' run`: {Command: "run", Parents: []schema.Parent{
+			{Pattern: "a.*"}, {Pattern: "b"}, {Pattern: "c.x,y", AnyEnd: true}, {Pattern: "d,e", AnyEnd: true}, {Pattern: `f\,g`},
+		}},
+		`needs.db=2 needs.Scratch=1K max-memory=2G mpi-ranks=4 start-priority=HIGH needs.sh`: {
+			Needs: []schema.Need{{Name: "db", Amount: 2}, {Name: "scratch", Amount: 1024}}, MaxMemory: 2 << 30, Ranks: 4, Priority: schema.High, Command: "needs.sh",
+		},
+		`cmd=core=2 run`:     {Command: "core=2 run"},
+		"name=\xff cmd=\xfe": {Name: "\xff", Command: "\xfe"},
 	} {
 		want.Cores = max(want.Cores, 1)
 		got, err := Parse(line, schema.Task{})

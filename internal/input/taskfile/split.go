@@ -33,7 +33,7 @@ func Split(text string) (options []Option, command string, err error) {
 	statement := !explicit && rest < len(text) && isOperator(text[rest])
 	for i, w := range words {
 		key := strings.ToLower(w.key)
-		_, known := setters[key]
+		known := isOption(key)
 		switch last := i == len(words)-1; {
 		case i == maxOptions:
 			return options, "", fmt.Errorf("more than %d options", maxOptions)
@@ -71,7 +71,7 @@ func lateOption(text string, words []word, first int) error {
 	var late string
 	for _, w := range words[first:min(len(words), maxOptions)] {
 		key := strings.ToLower(w.key)
-		if _, known := setters[key]; !known {
+		if !isOption(key) {
 			key = nearMiss(w)
 		}
 		if key == "" || key == "cmd" || isCapitals(w.key) || reads(text[w.end:], w.key) {
@@ -120,13 +120,17 @@ func skipBlanks(text string, at int) int {
 }
 
 // keyLength returns the length of the key that text may start with. A key may
-// hold hyphens, so that max-time= is seen as a near miss.
+// hold hyphens, and dots after needs.
 func keyLength(text string) int {
 	n := 0
-	for n < len(text) && (isNameByte(text[n]) || text[n] == '-') {
+	for n < len(text) && (isNameByte(text[n]) || text[n] == '-' || text[n] == '.' && startsNeed(text)) {
 		n++
 	}
 	return n
+}
+
+func startsNeed(text string) bool {
+	return len(text) >= len(needsPrefix) && strings.EqualFold(text[:len(needsPrefix)], needsPrefix)
 }
 
 // valueLength finds the end of a shell word.

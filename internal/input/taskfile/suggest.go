@@ -6,7 +6,10 @@ import (
 	"strings"
 )
 
-var optionKeys = []string{"name", "labels", "cores", "memory", "gpus", "maxtime", "retries", "env", "shell", "dir", "cmd"}
+var optionKeys = []string{
+	"name", "labels", "cores", "memory", "gpus", "maxtime", "retries", "env", "shell", "dir",
+	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority", "cmd",
+}
 
 // synonyms holds what schedulers and other runners call the options.
 var synonyms = map[string]string{

@@ -1,0 +1,89 @@
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"salvo/internal/units"
+	"salvo/schema"
+)
+
+const (
+	maxParents = 65536 // names and globs
+	maxNeeds   = 16
+	maxNeed    = 64 // bytes of a resource's name
+
+	// needsPrefix starts the key of an option that draws on a named resource.
+	needsPrefix = "needs."
+)
+
+// isList reports whether an option may be repeated, and holds items that commas separate.
+func isList(key string) bool {
+	return key == "env" || key == "depends-on" || key == "depends-on-end"
+}
+
+// addParents reads the value of depends-on= or depends-on-end=. A backslash makes the next
+// character text, be it a comma or one that globs use.
+func addParents(task *schema.Task, value string, anyEnd bool) error {
+	for start, end := 0, 0; end <= len(value); end++ {
+		if end+1 < len(value) && value[end] == '\\' {
+			end++
+			continue
+		} else if end < len(value) && value[end] != ',' {
+			continue
+		}
+		pattern := strings.ReplaceAll(strings.Trim(value[start:end], blanks), quotedComma, ",")
+		switch _, err := path.Match(pattern, ""); {
+		case pattern == "":
+			return errors.New("a name is empty; write a list as a,b with no blanks")
+		case len(pattern) > 2*maxName:
+			return fmt.Errorf("a name is longer than %d bytes", maxName)
+		case err != nil:
+			return fmt.Errorf(`%.40q is no glob; write \[ for a [ in a name`, pattern)
+		case len(task.Parents) == maxParents:
+			return fmt.Errorf("more than %d names; use a glob", maxParents)
+		}
+		task.Parents, start = append(task.Parents, schema.Parent{Pattern: pattern, AnyEnd: anyEnd}), end+1
+	}
+	return nil
+}
+
+// formatParent writes one item of a list that addParents reads back.
+func formatParent(pattern string) string {
+	var text strings.Builder
+	for i := 0; i < len(pattern); i++ {
+		if pattern[i] == ',' {
+			text.WriteByte('\\')
+		} else if pattern[i] == '\\' && i+1 < len(pattern) {
+			text.WriteByte('\\')
+			i++
+		}
+		text.WriteByte(pattern[i])
+	}
+	return text.String()
+}
+
+// setNeed reads needs.NAME=N, where N is a count or a size.
+func setNeed(task *schema.Task, name, value string) error {
+	if name == "" || len(name) > maxNeed {
+		return fmt.Errorf("a resource's name has 1 to %d characters", maxNeed)
+	}
+	amount, err := strconv.ParseInt(value, 10, 64)
+	if err != nil {
+		amount, err = units.ParseSize(value)
+	}
+	if err != nil || amount < 0 {
+		return fmt.Errorf("%.40q is not a whole number, or a size such as 50G", value)
+	}
+	task.Needs = slices.DeleteFunc(slices.Clone(task.Needs), func(n schema.Need) bool { return n.Name == name })
+	if len(task.Needs) == maxNeeds {
+		return fmt.Errorf("more than %d resources", maxNeeds)
+	} else if amount > 0 {
+		task.Needs = append(task.Needs, schema.Need{Name: name, Amount: amount})
+	}
+	return nil
+}
