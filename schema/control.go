@@ -106,10 +106,12 @@ type Queue struct {
 	Spare Resources // what is free on the idlest of the other workers that pull from it
 }
 
+// MaxBacklog is how many tasks of one source a job reads ahead. A pipe that brings more is held back.
+const MaxBacklog = 1 << 20
+
 // Batch is a request to add tasks to a job.
 type Batch struct {
 	Token   [16]byte // not zero, and the same if the batch is sent again
-	Again   bool     // it may have been sent before
 	Yield   bool     // refuse it for now if the job is far behind
 	Attempt int      // of the task that adds it, if the token names one
 	Lines   []Line

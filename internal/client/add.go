@@ -46,7 +46,7 @@ type Adder struct {
 	// Folder is where the tasks run, as from TaskFolder, or "" for the job's folder.
 	// It may change between calls.
 	Folder string
-	// Yield makes Add wait while a live job has jobdir.MaxBacklog added tasks
+	// Yield makes Add wait while a live job has schema.MaxBacklog added tasks
 	// waiting. To a job that is not running it writes as many, and then ErrNoRoom
 	// ends it, unless the job starts or waits in a batch queue.
 	Yield bool
@@ -183,7 +183,7 @@ func (a *Adder) send(ctx context.Context, batch *schema.Batch) (receipt schema.R
 		return receipt, err
 	}
 	a.conn.Close()
-	a.conn, batch.Again = nil, true
+	a.conn = nil
 	return receipt, nil
 }
 
@@ -203,19 +203,17 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.
 	if err := a.catchUp(lock.Dir(), settings); err != nil {
 		return receipt, err
 	}
-	if batch.Again {
-		if receipt = a.journal.Receipt(batch.Token); receipt.First > 0 {
-			return a.confirm(lock, batch, receipt)
-		}
+	if receipt = a.journal.Receipt(batch.Token); receipt.First > 0 { // its first receipt was lost
+		return a.confirm(lock, receipt)
 	}
-	if batch.Yield && a.written >= jobdir.MaxBacklog && (a.wasLive || !a.Finite) {
+	if batch.Yield && a.written >= schema.MaxBacklog && (a.wasLive || !a.Finite) {
 		return receipt, ErrNoRoom
 	}
 	placed := inDir(*batch, dirOption(a.Dir, settings, a.Folder))
 	if receipt, err = a.journal.Accept(&placed); err != nil {
 		return receipt, err
 	}
-	if receipt, err = a.confirm(lock, batch, receipt); receipt.First == 0 {
+	if receipt, err = a.confirm(lock, receipt); receipt.First == 0 {
 		return receipt, err
 	}
 	a.Offline, a.written = true, a.written+uint64(len(placed.Lines))
@@ -230,11 +228,11 @@ func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.
 
 // confirm returns the receipt once the batch is safe. If this process stalled and lost the lock,
 // it returns a zero one, since the batch may have gone to a journal that has been replaced.
-func (a *Adder) confirm(lock *jobdir.Lock, batch *schema.Batch, receipt schema.Receipt) (schema.Receipt, error) {
+func (a *Adder) confirm(lock *jobdir.Lock, receipt schema.Receipt) (schema.Receipt, error) {
 	err := cmp.Or(a.journal.Sync(), lock.Confirm())
 	if err == nil {
 		return receipt, nil
-	} else if batch.Again = true; errors.Is(err, fence.ErrLost) {
+	} else if errors.Is(err, fence.ErrLost) {
 		err = nil
 	}
 	return schema.Receipt{}, err

@@ -11,7 +11,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/broker"
-	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 
@@ -84,7 +83,6 @@ func TestABatchWhoseReceiptWasLostIsAddedOnce(t *testing.T) {
 
 	adder := &Adder{Dir: dir}
 	defer adder.Close()
-	batch.Again = true
 	if receipt, err := adder.write(t.Context(), &batch); receipt.First != 1 || err != nil || !slices.Equal(journalled(t, dir), []string{"a", "b"}) {
 		t.Errorf("the first id is %d (%v), and the journal has %q", receipt.First, err, journalled(t, dir))
 	}
@@ -108,7 +106,7 @@ func TestAnAdderCarriesOnWhenItsJobEnds(t *testing.T) {
 func TestAStoppedJobBoundsOnlyAnInputThatMayBeEndless(t *testing.T) {
 	dir := stoppedJob(t)
 	full := func(a Adder) *Adder {
-		a.Dir, a.Yield, a.written, a.patience = dir, true, jobdir.MaxBacklog, time.Nanosecond
+		a.Dir, a.Yield, a.written, a.patience = dir, true, schema.MaxBacklog, time.Nanosecond
 		t.Cleanup(a.Close)
 		return &a
 	}
@@ -127,7 +125,7 @@ func TestAFullJobIsWaitedForWhileItIsQueued(t *testing.T) {
 	monitor, _ := submittedJob(t, "echo 12 PD Priority")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	adder := &Adder{Dir: monitor.Dir, Env: monitor.Env, Yield: true, written: jobdir.MaxBacklog, patience: time.Nanosecond, Say: func(string, ...any) { cancel() }}
+	adder := &Adder{Dir: monitor.Dir, Env: monitor.Env, Yield: true, written: schema.MaxBacklog, patience: time.Nanosecond, Say: func(string, ...any) { cancel() }}
 	defer adder.Close()
 	if err := adder.Add(ctx, linesOf("a"), roaring.New()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want a wait that the user is told of", err)

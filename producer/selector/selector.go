@@ -10,12 +10,9 @@ import (
 	"salvo/schema"
 )
 
-// A source is read ahead of the job by LookAhead tasks, or by fewer if their text comes
+// A source is read ahead of the job by schema.MaxBacklog tasks, or by fewer if their text comes
 // to lookAheadBytes. That is how far a task can pass others that cannot start.
-const (
-	LookAhead      = 1 << 20
-	lookAheadBytes = 1 << 30
-)
+const lookAheadBytes = 1 << 30
 
 // Source is the way by which a task came. A barrier waits for the tasks of its own
 // source, and for all those of the sources before it in this list.
@@ -100,7 +97,7 @@ func (s *Selector) hasRoom(of Source) bool {
 	for _, q := range s.queues {
 		tasks += q.fresh[of].len()
 	}
-	limit := uint64(LookAhead)
+	limit := uint64(schema.MaxBacklog)
 	if s.config.First > 0 && of == Input {
 		limit = min(limit, s.config.First+pastFirst)
 	}

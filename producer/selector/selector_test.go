@@ -197,7 +197,7 @@ func TestASourceIsReadAheadUntilItsBacklogIsFull(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				j := newJob(0)
-				j.offer(Input, Run{First: 1, Last: LookAhead})
+				j.offer(Input, Run{First: 1, Last: schema.MaxBacklog})
 				j.take(0, 0)
 				room := make(chan error, 1)
 				go func() { room <- j.AwaitRoom(t.Context(), Input) }()

@@ -21,10 +21,6 @@ const placeEvery = 16 << 10
 // MaxTasks is the most tasks that one job can hold.
 const MaxTasks = math.MaxUint32
 
-// MaxBacklog is how many added tasks may wait before a pipe that adds more is
-// held back.
-const MaxBacklog = 1 << 20
-
 // ErrFull means that a job has used all its ids.
 var ErrFull = fmt.Errorf("a job holds at most %d tasks", uint64(MaxTasks))
 
