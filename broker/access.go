@@ -19,6 +19,7 @@ type Access struct {
 	Site        *Site         `json:"site,omitempty"`     // set if the servers are a site's own
 	Job         string        `json:"job"`                // keeps its subjects apart from other jobs'
 	Start       string        `json:"start"`              // and from its own earlier starts'
+	Holder      string        `json:"holder,omitempty"`   // of the job directory's lock, who wrote the file
 	MaxPull     int           `json:"max_pull,omitempty"` // the most messages that a site lets one request ask for
 	Timeout     time.Duration `json:"timeout"`            // the worker timeout
 }
@@ -33,6 +34,9 @@ type Site struct {
 	Key         string `json:"key,omitempty"`
 	Replicas    int    `json:"replicas"` // 0 for 3 on a cluster, and 1 on a lone server
 }
+
+// IsOf reports whether that holder of the job directory may have written the file. One of format 1 names none.
+func (a Access) IsOf(holder string) bool { return a.Holder == holder || a.Holder == "" }
 
 // Beat is the time between a worker's heartbeats.
 func (a Access) Beat() time.Duration { return min(time.Second, a.Timeout/6) }

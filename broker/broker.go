@@ -25,6 +25,7 @@ const (
 // Config says where a job's streams are to live.
 type Config struct {
 	Job     string        // letters and digits that tell the job from all others
+	Holder  string        // of the job directory's lock
 	Timeout time.Duration // the worker timeout
 	Log     *slog.Logger
 
@@ -70,7 +71,7 @@ func Open(ctx context.Context, config Config) (*Broker, error) {
 
 func open(ctx context.Context, config Config) (*Broker, error) {
 	host, _ := os.Hostname()
-	access := Access{Host: host, Job: config.Job, Start: rand.Text()[:8], Timeout: config.Timeout}
+	access := Access{Host: host, Job: config.Job, Start: rand.Text()[:8], Holder: config.Holder, Timeout: config.Timeout}
 	b := &Broker{store: config.Store, log: config.Log}
 	var err error
 	if len(config.URLs) > 0 {

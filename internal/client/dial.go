@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -25,40 +26,54 @@ const (
 // ErrNotLive means that no coordinator holds the job.
 var ErrNotLive = errors.New("the job is not running")
 
-// Dial connects to the live job. It waits for one that is starting, and gives
-// ErrNotLive for one that ends meanwhile.
+// errStarting means that the holder of the job has not written its access file yet.
+var errStarting = errors.New("the job is still starting")
+
+// Dial connects to the live job. It waits for one that is starting, however long that takes, and
+// gives ErrNotLive for one that ends meanwhile.
 func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
-	access := func() string {
-		text, _ := os.ReadFile(dir.AccessPath()) // dial reports an error
-		return string(text)
-	}
-	giveUp := time.Now().Add(dialWithin)
-	for holder := dir.Holder(); holder != ""; holder = dir.Holder() {
-		tried := access()
-		conn, err := dial(ctx, dir, giveUp)
-		// It is reading its log, which may be long, or the one that was silent has lost the job.
-		// For a moment after a takeover, the access file is still the former owner's.
-		if errors.Is(err, fs.ErrNotExist) || err != nil && (access() != tried || dir.Holder() != holder) {
-			giveUp = time.Now().Add(dialWithin)
-		}
-		if err == nil || time.Now().After(giveUp) || errors.Is(err, fs.ErrPermission) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
+	return dialLive(ctx, dir, dialWithin)
+}
+
+// dialLive gives up once one start has been ready, and out of reach, for that long.
+func dialLive(ctx context.Context, dir *jobdir.Dir, patience time.Duration) (*broker.Conn, error) {
+	began := time.Now()
+	giveUp := began.Add(patience)
+	for holder := dir.Holder(); holder != ""; {
+		conn, err := dial(ctx, dir, holder, giveUp)
+		if err == nil || errors.Is(err, fs.ErrPermission) {
 			return conn, err
 		}
-		if err := WaitToRetry(ctx); err != nil {
+		if err := sleep(ctx, min(retryEvery+time.Since(began)/10, lookEvery)); err != nil {
+			return nil, err
+		}
+		tried := holder
+		if holder = dir.Holder(); holder != tried || errors.Is(err, errStarting) {
+			giveUp = time.Now().Add(patience)
+		} else if time.Now().After(giveUp) || errors.Is(err, broker.ErrLoopback) || errors.Is(err, broker.ErrSecret) {
 			return nil, err
 		}
 	}
 	return nil, ErrNotLive
 }
 
-func dial(ctx context.Context, dir *jobdir.Dir, giveUp time.Time) (*broker.Conn, error) {
-	access, err := broker.ReadAccess(dir.AccessPath())
+func dial(ctx context.Context, dir *jobdir.Dir, holder string, giveUp time.Time) (*broker.Conn, error) {
+	access, err := accessOf(dir, holder)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithDeadline(ctx, giveUp)
 	defer cancel()
 	return broker.Dial(ctx, access)
+}
+
+// accessOf reads the access file of a holder. During a takeover the file is still the former holder's.
+func accessOf(dir *jobdir.Dir, holder string) (broker.Access, error) {
+	access, err := broker.ReadAccess(dir.AccessPath())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !access.IsOf(holder) {
+		return access, fmt.Errorf("%s: %w", dir.Path, errStarting)
+	}
+	return access, err
 }
 
 // WaitToRetry waits a moment before another try.
@@ -102,10 +117,10 @@ func Open(ctx context.Context, path string) (*jobdir.Dir, error) {
 // Run returns what the coordinator knows now. Where that is out of reach it
 // returns what the job directory holds, which is a few seconds old at most.
 func Run(ctx context.Context, dir *jobdir.Dir) (schema.Run, error) {
-	if dir.Live() {
+	if holder := dir.Holder(); holder != "" {
 		ctx, cancel := context.WithTimeout(ctx, describeWithin)
 		defer cancel()
-		if conn, err := dial(ctx, dir, time.Now().Add(describeWithin)); err == nil {
+		if conn, err := dial(ctx, dir, holder, time.Now().Add(describeWithin)); err == nil {
 			defer conn.Close()
 			if run, err := broker.Describe.Ask(ctx, conn, struct{}{}); err == nil {
 				return run, nil

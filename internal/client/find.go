@@ -51,15 +51,16 @@ func (s Search) look() (access broker.Access, starting bool, err error) {
 		return access, false, err
 	}
 	_, _ = os.ReadDir(dir.Path) // NFS then forgets what it knew of the names in it
-	access, err = broker.ReadAccess(dir.AccessPath())
+	holder := dir.Holder()
+	access, err = accessOf(dir, holder)
 	switch {
 	case s.Launched == "" || s.Launched == AnyStart:
-	case err == nil && access.Start == s.Launched:
+	case access.Start == s.Launched:
 		return access, false, nil
 	default: // a later start has workers of its own
 		return access, false, fmt.Errorf("this host does not see the start of %s that launched it", s.Path)
 	}
-	if dir.Live() {
+	if holder != "" {
 		return access, true, err
 	}
 	// A worker that was given --wait is a worker job, which the queue may start after

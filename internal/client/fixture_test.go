@@ -45,7 +45,7 @@ func coordinate(t *testing.T, dir *jobdir.Dir, serve func(*broker.Broker) error)
 	t.Helper()
 	lock, err := dir.Lock(t.Context(), "stand-in")
 	must(t, err)
-	b, err := broker.Open(t.Context(), broker.Config{Job: "uid", Timeout: time.Minute, Log: slog.New(slog.DiscardHandler), Store: t.TempDir()})
+	b, err := broker.Open(t.Context(), broker.Config{Job: "uid", Holder: lock.Holder(), Timeout: time.Minute, Log: slog.New(slog.DiscardHandler), Store: t.TempDir()})
 	must(t, err)
 	stop = sync.OnceFunc(func() {
 		_ = os.Remove(dir.AccessPath())

@@ -30,15 +30,15 @@ func Watch(dir *jobdir.Dir, env []string) {
 		mu.Lock()
 		defer mu.Unlock()
 		if token != about || time.Since(asked) > verdictLasts {
-			lives = coordinatorLives(dir, batch, env)
+			lives = coordinatorLives(dir, token, batch, env)
 			about, asked = token, time.Now()
 		}
 		return lives
 	}
 }
 
-func coordinatorLives(dir *jobdir.Dir, batch jobdir.Batch, env []string) bool {
-	err := askCoordinator(dir)
+func coordinatorLives(dir *jobdir.Dir, holder string, batch jobdir.Batch, env []string) bool {
+	err := askCoordinator(dir, holder)
 	switch {
 	case err == nil:
 		return true
@@ -55,8 +55,8 @@ func coordinatorLives(dir *jobdir.Dir, batch jobdir.Batch, env []string) bool {
 	return state == submit.Running || state == submit.Held
 }
 
-func askCoordinator(dir *jobdir.Dir) error {
-	access, err := broker.ReadAccess(dir.AccessPath())
+func askCoordinator(dir *jobdir.Dir, holder string) error {
+	access, err := accessOf(dir, holder)
 	if err != nil {
 		return err
 	}

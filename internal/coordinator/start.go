@@ -253,7 +253,7 @@ func (j *job) openBroker(ctx context.Context) (err error) {
 	}
 	j.atRelease(func() { j.diagnostics.Close() })
 	config := j.config.Broker
-	config.Job, config.Log = j.settings.UID, slog.New(slog.NewTextHandler(j.diagnostics, nil))
+	config.Job, config.Holder, config.Log = j.settings.UID, j.lock.Holder(), slog.New(slog.NewTextHandler(j.diagnostics, nil))
 	if config.Store, err = j.placeStore(); err != nil {
 		return err
 	}

@@ -110,6 +110,9 @@ func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
 // the files of a later holder.
 func (l *Lock) Dir() *Dir { return l.dir }
 
+// Holder returns what Dir.Holder gives others while this lock is held.
+func (l *Lock) Holder() string { return l.self.Token }
+
 func (l *Lock) acquire(ctx context.Context) error {
 	var first owner // the holder as first seen
 	since := time.Now()
