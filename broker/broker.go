@@ -82,7 +82,6 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 			}
 			return nil, fmt.Errorf("connect to the NATS cluster: %w", err)
 		}
-		_ = b.nats.Publish(access.startedSubject(), []byte(access.Start)) // unheard, old workers leave a few seconds later
 	} else {
 		if b.server, err = embed(config, &access); err != nil {
 			return nil, err
@@ -101,7 +100,7 @@ func open(ctx context.Context, config Config) (*Broker, error) {
 		err = b.makeCollector(ctx)
 	}
 	if err == nil {
-		err = page.Serve(b, b.long.page)
+		err = errors.Join(page.Serve(b, b.long.page), ping.Serve(b, func(struct{}) (struct{}, error) { return struct{}{}, nil }))
 	}
 	if err != nil {
 		if b.server != nil {
@@ -175,12 +174,20 @@ func (b *Broker) Forget(ctx context.Context, job string) error {
 	if b.server != nil {
 		return nil
 	}
-	_ = b.nats.Publish(Access{Job: job}.startedSubject(), nil) // unheard, they leave a few seconds later
 	names, err := b.streams(ctx, job)
+	b.dismiss(job, names)
 	for _, name := range names {
 		err = errors.Join(err, b.deleteStream(ctx, name))
 	}
 	return err
+}
+
+// dismiss ends the connections to the starts that these streams are of.
+func (b *Broker) dismiss(job string, streams []string) {
+	for _, name := range streams {
+		start, _, _ := strings.Cut(strings.TrimPrefix(name, streamPrefix(job)), "_")
+		_ = b.nats.Publish(Access{Job: job, Start: start}.endedSubject(), nil) // unheard, workers leave a few seconds later
+	}
 }
 
 // streams lists the streams of all starts of a job.

@@ -51,7 +51,7 @@ func (call Call[Q, A]) Ask(ctx context.Context, c *Conn, question Q) (A, error) 
 	if err != nil {
 		return r.Answer, err
 	}
-	msg, err := c.nats.RequestWithContext(ctx, c.subject(call.name), data)
+	msg, err := c.request(ctx, call.name, data)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrConnectionClosed):
 		err = ErrGone

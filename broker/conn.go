@@ -133,11 +133,7 @@ func connect(ctx context.Context, access Access, url string, extra ...nats.Optio
 	js, err := jetstream.New(nc, jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
 	if err == nil && access.Site != nil {
 		// A site's servers outlive a coordinator that is killed, so its workers must be told.
-		_, err = nc.Subscribe(access.startedSubject(), func(msg *nats.Msg) {
-			if string(msg.Data) != access.Start {
-				nc.Close()
-			}
-		})
+		_, err = nc.Subscribe(access.endedSubject(), func(*nats.Msg) { nc.Close() })
 	}
 	if err != nil {
 		nc.Close()
@@ -151,8 +147,8 @@ func loginRefused(err error) bool {
 	return strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR)
 }
 
-// startedSubject is where each start of a job announces itself to the earlier ones.
-func (a Access) startedSubject() string { return "salvo." + a.Job + ".started" }
+// endedSubject is where a later start tells this one that it is over.
+func (a Access) endedSubject() string { return "salvo." + a.Job + "." + a.Start + ".ended" }
 
 func (a Access) options() ([]nats.Option, error) {
 	if a.Site == nil {

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -109,15 +110,22 @@ func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
 // calls commit, then deletes those starts' streams. No assignment is read
 // from them: the producer publishes anew each task that has no final row, under the
 // settings and the task file of today.
-func (b *Broker) Salvage(ctx context.Context, keep func(*schema.Report) error, commit func() error) error {
+//
+// confirm must fail once the caller has lost the job. The streams that were listed before
+// it succeeds are not a later start's, wherever this process is paused.
+func (b *Broker) Salvage(ctx context.Context, confirm func() error, keep func(*schema.Report) error, commit func() error) error {
 	names, err := b.streams(ctx, b.access.Job)
 	if err != nil {
 		return b.failed(err)
 	}
+	if names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, b.stream("")) }); len(names) == 0 {
+		return nil
+	}
+	if err := confirm(); err != nil {
+		return err
+	}
+	b.dismiss(b.access.Job, names)
 	for _, name := range names {
-		if strings.HasPrefix(name, b.stream("")) {
-			continue
-		}
 		if strings.HasSuffix(name, resultsStream) {
 			if err := errors.Join(b.readAll(ctx, name, keep), commit()); err != nil {
 				return err

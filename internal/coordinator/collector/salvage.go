@@ -54,7 +54,7 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 		}
 		return nil
 	}
-	err := b.Salvage(ctx, keep, commit)
+	err := b.Salvage(ctx, c.config.Lock.Confirm, keep, commit)
 	return count, err
 }
 
