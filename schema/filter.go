@@ -3,6 +3,7 @@ package schema
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -47,16 +48,30 @@ func (f Filter) Match(r *Result) bool {
 	return len(f.Names) == 0 || f.Names.Match(r.Name)
 }
 
-// Globs is a list of patterns, as path.Match reads them.
+// Globs is a list of patterns, as MatchName reads them.
 type Globs []string
 
 // Match reports whether any of the patterns matches name.
 func (g Globs) Match(name string) bool {
-	return slices.ContainsFunc(g, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
-		return matched
-	})
+	return slices.ContainsFunc(g, func(pattern string) bool { return MatchName(pattern, name) })
 }
+
+// MatchName reports whether a task's name is the pattern itself, or matches it as in a
+// shell's case statement. So * and ? match a / too. A malformed glob matches only itself.
+func MatchName(pattern, name string) bool {
+	if pattern == name {
+		return true
+	}
+	if strings.Contains(pattern, "[!") {
+		pattern = shellNegation.Replace(pattern)
+	}
+	// A NUL, which no name holds, stands in for the / that path.Match treats apart.
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return matched
+}
+
+// shellNegation turns a shell's [!a] into path.Match's [^a], and keeps escapes.
+var shellNegation = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `[!`, `[^`)
 
 // DecodeMsgpack reads a list, or the single pattern that the settings of format 1
 // hold, where "" stands for none.

@@ -69,14 +69,11 @@ func parseGlobs(values []string) (globs schema.Globs, err error) {
 			if _, err := path.Match(glob, ""); err != nil {
 				return nil, fmt.Errorf(`%q is not a pattern such as "fit.*" (write \[ for a bracket itself)`, glob)
 			}
-			globs = append(globs, shellNegation.Replace(glob))
+			globs = append(globs, glob)
 		}
 	}
 	return globs, nil
 }
-
-// shellNegation turns a shell's [!a] into path.Match's [^a], and keeps escapes.
-var shellNegation = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `[!`, `[^`)
 
 // ParseIDs reads a list of ids and ranges, such as "3,10-20". Blanks and line
 // ends separate items too, so that a list made by another command can be used.
