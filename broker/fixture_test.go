@@ -77,9 +77,9 @@ func stored(t *testing.T, b *Broker, kind string) uint64 {
 // publish puts one-task assignments with these ids in a queue.
 func publish(t *testing.T, b *Broker, queue int, ids ...uint64) {
 	t.Helper()
-	var assignments []schema.Assignment
+	var assignments []schema.Packed
 	for _, id := range ids {
-		assignments = append(assignments, schema.Assignment{ID: id, Queue: queue, Tasks: []schema.Task{{ID: id, Command: "true"}}})
+		assignments = append(assignments, (&schema.Assignment{ID: id, Queue: queue, Tasks: []schema.Task{{ID: id, Command: "true"}}}).Pack())
 	}
 	must(t, b.AddQueue(t.Context(), queue))
 	must(t, b.Publish(t.Context(), assignments))
@@ -121,9 +121,9 @@ func (k *taker) take(t *testing.T, id uint64, again bool) *Delivery {
 }
 
 // collect reads the result stream until the returned function is called.
-func collect(t *testing.T, b *Broker) (<-chan *Received, func()) {
+func collect(t *testing.T, b *Broker) (<-chan Received, func()) {
 	ctx, cancel := context.WithCancel(t.Context())
-	reports, ended := make(chan *Received), make(chan error, 1)
+	reports, ended := make(chan Received), make(chan error, 1)
 	go func() { ended <- b.Reports(ctx, reports) }()
 	stop := sync.OnceFunc(func() {
 		cancel()

@@ -2,10 +2,11 @@ package broker
 
 import (
 	"context"
+	"encoding"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,9 +17,9 @@ import (
 // reportBuffer bounds, in bytes, the reports fetched ahead of the collector.
 const reportBuffer = 2 * maxPayload
 
-// Report puts a report in the result stream and waits for its confirmation. It
-// may get there twice.
-func (c *Conn) Report(ctx context.Context, report *schema.Report) error {
+// Report puts a schema.Report or a schema.Draft in the result stream and waits for its
+// confirmation. It may get there twice.
+func (c *Conn) Report(ctx context.Context, report encoding.BinaryMarshaler) error {
 	data, err := report.MarshalBinary()
 	if err != nil {
 		return err
@@ -33,26 +34,29 @@ func (c *Conn) Report(ctx context.Context, report *schema.Report) error {
 	})
 }
 
-// Received is a report that stays in the result stream until its Ack.
+// Received is a report that stays in the result stream until its Ack. It waits encoded,
+// which takes a small part of the memory.
 type Received struct {
-	schema.Report
-	Size int // in bytes
-	msg  jetstream.Msg
+	msg jetstream.Msg
+	log *slog.Logger
 }
 
-var receivedPool = sync.Pool{New: func() any { return new(Received) }}
+// Size returns the report's size in bytes.
+func (r Received) Size() int { return len(r.msg.Data()) }
 
-// Ack says that the report is in the task log, and on disk. Its memory then goes
-// to a later one.
-func (r *Received) Ack() {
-	_ = r.msg.Ack() // if this is lost, the report comes again and is dropped
-	if 2*len(r.Attempts) < cap(r.Attempts) {
-		return // or each would grow to the size of the largest
+// Read decodes the report, into the memory of room if its attempts fit there. One that
+// cannot be read is logged, and tells nothing.
+func (r Received) Read(room []schema.Attempt) schema.Report {
+	report := schema.Report{Attempts: room}
+	if err := report.UnmarshalBinary(r.msg.Data()); err != nil {
+		r.log.Error("unreadable report", "error", err)
+		return schema.Report{}
 	}
-	clear(r.Attempts)
-	*r = Received{Report: schema.Report{Attempts: r.Attempts[:0]}}
-	receivedPool.Put(r)
+	return report
 }
+
+// Ack says that the report is in the task log, and on disk.
+func (r Received) Ack() { _ = r.msg.Ack() } // if this is lost, the report comes again and is dropped
 
 // makeCollector makes the consumer of the result stream. Its settings show the site's bound on pull
 // requests, past which the server refuses them.
@@ -75,22 +79,15 @@ func (b *Broker) makeCollector(ctx context.Context) error {
 }
 
 // Reports sends each report to out, in the stream's order, until ctx is done.
-func (b *Broker) Reports(ctx context.Context, out chan<- *Received) error {
+func (b *Broker) Reports(ctx context.Context, out chan<- Received) error {
 	bytes := max(reportBuffer, 2*b.MaxMessage())
 	var buffer jetstream.PullConsumeOpt = jetstream.PullMaxBytes(bytes)
 	if b.access.MaxPull > 0 {
 		buffer = jetstream.PullMaxMessagesWithBytesLimit(b.access.MaxPull, bytes)
 	}
 	consuming, err := b.collector.Consume(func(msg jetstream.Msg) {
-		r := receivedPool.Get().(*Received)
-		r.Size, r.msg = len(msg.Data()), msg
-		if err := r.UnmarshalBinary(msg.Data()); err != nil {
-			b.log.Error("unreadable report", "error", err)
-			r.Ack()
-			return
-		}
 		select {
-		case out <- r:
+		case out <- Received{msg, b.log}:
 		case <-ctx.Done():
 		}
 	}, buffer, jetstream.PullExpiry(2*apiTimeout), jetstream.PullHeartbeat(apiTimeout/2))

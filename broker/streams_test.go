@@ -163,7 +163,7 @@ func TestATaskAtTheLineLimitFitsAMessage(t *testing.T) {
 		return conn.Report(t.Context(), &schema.Report{Attempts: []schema.Attempt{{Result: schema.Result{Command: strings.Repeat("x", size)}}}})
 	}
 	must(t, report(1<<20))
-	if got := receive(t, reports); len(got.Attempts[0].Result.Command) != 1<<20 {
+	if got := receive(t, reports).Read(nil); len(got.Attempts[0].Result.Command) != 1<<20 {
 		t.Error("the report came changed")
 	}
 	if err := report(conn.MaxMessage()); err == nil {
@@ -199,8 +199,8 @@ func TestTheNextStartSalvagesWhatWasNotCollected(t *testing.T) {
 	reports, stopCollecting := collect(t, b)
 	for _, want := range []string{"a", "b", "c"} {
 		got := receive(t, reports)
-		if got.Gone != want {
-			t.Fatalf("got report %q, want %q", got.Gone, want)
+		if gone := got.Read(nil).Gone; gone != want {
+			t.Fatalf("got report %q, want %q", gone, want)
 		} else if want != "b" {
 			got.Ack()
 		}

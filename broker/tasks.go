@@ -49,15 +49,10 @@ func (b *Broker) DeleteQueue(ctx context.Context, queue int) error {
 
 // Publish puts assignments in the task stream, each in its queue, and waits until all are
 // confirmed.
-func (b *Broker) Publish(ctx context.Context, assignments []schema.Assignment) error {
+func (b *Broker) Publish(ctx context.Context, assignments []schema.Packed) error {
 	messages := make([]*nats.Msg, len(assignments))
-	for i := range assignments {
-		a := &assignments[i]
-		data, err := a.MarshalBinary()
-		if err != nil {
-			return err
-		}
-		messages[i] = &nats.Msg{Subject: b.queueSubject(a.Queue), Data: data}
+	for i, a := range assignments {
+		messages[i] = &nats.Msg{Subject: b.queueSubject(a.Queue), Data: a.Data}
 		if b.server == nil {
 			// Only across a network can a confirmation be lost, and a message be sent twice.
 			messages[i].Header = nats.Header{jetstream.MsgIDHeader: {strconv.FormatUint(a.ID, 10)}}

@@ -1,13 +1,6 @@
 package schema
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-	"time"
-
-	"github.com/tinylib/msgp/msgp"
-)
+import "errors"
 
 // Assignments and reports are sequences of msgpack values, led by wireVersion.
 // They pass for every task, so their fields are listed by hand, once for both
@@ -23,16 +16,65 @@ const oldestReport = 1
 var ErrVersion = errors.New("record of another version of salvo")
 
 // MarshalBinary encodes the assignment.
-func (a *Assignment) MarshalBinary() ([]byte, error) { return encode(96*len(a.Tasks), a.fields) }
+func (a *Assignment) MarshalBinary() ([]byte, error) { return a.Pack().Data, nil }
+
+// Packed is an assignment as its message, which is a small part of its size in memory.
+type Packed struct {
+	ID    uint64
+	Queue int
+	Data  []byte
+}
+
+// Pack encodes the assignment.
+func (a *Assignment) Pack() Packed {
+	size := 0
+	for i := range a.Tasks {
+		size += a.Tasks[i].Weight() + 8
+	}
+	return Packed{ID: a.ID, Queue: a.Queue, Data: encode(size, a.fields)}
+}
+
+// Unpack returns the assignment that Pack was called on.
+func (p Packed) Unpack() (a Assignment) {
+	_ = a.UnmarshalBinary(p.Data) // it fails only on bytes that Pack did not make
+	return a
+}
 
 // UnmarshalBinary decodes an assignment, into the memory of its Tasks.
 func (a *Assignment) UnmarshalBinary(data []byte) error { return decode(data, wireVersion, a.fields) }
 
 // MarshalBinary encodes the report.
-func (r *Report) MarshalBinary() ([]byte, error) { return encode(128*len(r.Attempts), r.fields) }
+func (r *Report) MarshalBinary() ([]byte, error) { return encode(0, r.fields), nil }
 
 // UnmarshalBinary decodes a report, into the memory of its lists.
 func (r *Report) UnmarshalBinary(data []byte) error { return decode(data, oldestReport, r.fields) }
+
+// Draft is a report in the making. It encodes attempts as they come, and holds the
+// rest in Report, whose Attempts stay empty.
+type Draft struct {
+	Report
+	attempts codec
+	count    int
+}
+
+// Add appends an attempt.
+func (d *Draft) Add(attempt *Attempt) {
+	d.attempts.version = wireVersion
+	attempt.fields(&d.attempts)
+	d.count++
+}
+
+// MarshalBinary encodes the draft as a Report.
+func (d *Draft) MarshalBinary() ([]byte, error) {
+	return encode(len(d.attempts.data), func(c *codec) {
+		number(c, &d.count)
+		c.data, c.last = append(c.data, d.attempts.data...), d.attempts.last
+		d.otherFields(c)
+	}), nil
+}
+
+// Reset empties the draft, and keeps its memory.
+func (d *Draft) Reset() { *d = Draft{attempts: codec{data: d.attempts.data[:0]}} }
 
 func (a *Assignment) fields(c *codec) {
 	number(c, &a.ID)
@@ -41,11 +83,11 @@ func (a *Assignment) fields(c *codec) {
 }
 
 func (t *Task) fields(c *codec) {
-	number(c, &t.ID)
-	number(c, &t.Line)
+	step(c, &t.ID, &c.last.id)
+	step(c, &t.Line, &c.last.line)
 	number(c, &t.Attempt)
 	number(c, &t.Cores)
-	text(c, &t.Command)
+	c.command(&t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
 		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" ||
 		t.Parents != nil || t.Needs != nil || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited) {
@@ -82,6 +124,10 @@ func (n *Need) fields(c *codec) {
 
 func (r *Report) fields(c *codec) {
 	list(c, &r.Attempts, (*Attempt).fields)
+	r.otherFields(c)
+}
+
+func (r *Report) otherFields(c *codec) {
 	list(c, &r.Returned, (*Ref).fields)
 	list(c, &r.Redelivered, func(id *uint64, c *codec) { number(c, id) })
 	text(c, &r.Gone)
@@ -93,8 +139,8 @@ func (r *Report) fields(c *codec) {
 }
 
 func (r *Ref) fields(c *codec) {
-	number(c, &r.Assignment)
-	number(c, &r.Index)
+	step(c, &r.Assignment, &c.last.assignment)
+	step(c, &r.Index, &c.last.index)
 }
 
 func (o *Attempt) fields(c *codec) {
@@ -104,25 +150,25 @@ func (o *Attempt) fields(c *codec) {
 }
 
 func (r *Result) fields(c *codec) {
-	number(c, &r.ID)
-	number(c, &r.Line)
+	step(c, &r.ID, &c.last.id)
+	step(c, &r.Line, &c.last.line)
 	number(c, &r.Attempt)
-	repeated(c, &r.Status, &c.lastStatus)
+	repeated(c, &r.Status, &c.last.status)
 	number(c, &r.Exit)
-	repeated(c, &r.Host, &c.lastHost)
-	c.time(&r.Start)
+	repeated(c, &r.Host, &c.last.host)
+	c.start(&r.Start)
 	number(c, &r.Elapsed)
 	number(c, &r.UserCPU)
 	number(c, &r.SystemCPU)
 	number(c, &r.MaxRSS)
 	number(c, &r.Cores)
-	text(c, &r.Command)
+	c.command(&r.Command)
 	text(c, &r.Output)
 	c.flag(&r.Final)
 	number(c, &r.OutputAt)
 	number(c, &r.StdoutBytes)
 	if c.version >= 2 {
-		repeated(c, &r.GPUs, &c.lastGPUs)
+		repeated(c, &r.GPUs, &c.last.gpus)
 		number(c, &r.StdoutSum)
 		number(c, &r.StderrSum)
 	}
@@ -139,136 +185,4 @@ func (r *Result) fields(c *codec) {
 	number(c, &r.Memory)
 	number(c, &r.StderrBytes)
 	number(c, &r.DroppedBytes)
-}
-
-// codec appends each field that it is shown to data, or if reading takes it from there.
-// The first error sticks.
-type codec struct {
-	data    []byte
-	reading bool
-	err     error
-
-	version    int // of the record
-	lastStatus Status
-	lastHost   string
-	lastGPUs   string
-}
-
-func encode(sizeHint int, fields func(*codec)) ([]byte, error) {
-	c := &codec{data: make([]byte, 0, sizeHint+32), version: wireVersion}
-	number(c, &c.version)
-	fields(c)
-	return c.data, nil
-}
-
-func decode(data []byte, oldest int, fields func(*codec)) error {
-	c := &codec{data: data, reading: true}
-	if number(c, &c.version); c.version < oldest || c.version > wireVersion {
-		return ErrVersion
-	}
-	fields(c)
-	return c.err
-}
-
-// advance moves on to what follows a field that was read.
-func (c *codec) advance(rest []byte, err error) {
-	if err != nil {
-		c.fail(err)
-		return
-	}
-	c.data = c.data[len(c.data)-len(rest):]
-}
-
-func (c *codec) fail(err error) {
-	if c.data = nil; c.err == nil {
-		c.err = err
-	}
-}
-
-func number[T ~int | ~int64 | ~uint64](c *codec, field *T) {
-	if !c.reading {
-		c.data = msgp.AppendInt64(c.data, int64(*field))
-		return
-	}
-	value, rest, err := msgp.ReadInt64Bytes(c.data)
-	*field = T(value)
-	c.advance(rest, err)
-}
-
-func text[T ~string](c *codec, field *T) {
-	if !c.reading {
-		c.data = msgp.AppendString(c.data, string(*field))
-		return
-	}
-	value, rest, err := msgp.ReadStringZC(c.data)
-	*field = T(value)
-	c.advance(rest, err)
-}
-
-func texts(c *codec, field *[]string) {
-	list(c, field, func(item *string, c *codec) { text(c, item) })
-}
-
-// repeated spells a field out only where it differs from the one before.
-func repeated[T ~string](c *codec, field, last *T) {
-	if c.some(*field != *last) {
-		text(c, field)
-		*last = *field
-	} else if c.reading {
-		*field = *last
-	}
-}
-
-func list[T any](c *codec, field *[]T, item func(*T, *codec)) {
-	size := len(*field)
-	if number(c, &size); c.reading {
-		if size < 0 || size > len(c.data) {
-			c.fail(fmt.Errorf("list of %d items in %d bytes", size, len(c.data)))
-			return
-		}
-		*field = slices.Grow((*field)[:0], size)[:size]
-		clear(*field)
-	}
-	for i := range *field {
-		item(&(*field)[i], c)
-	}
-}
-
-func (c *codec) flag(field *bool) {
-	if !c.reading {
-		c.data = msgp.AppendBool(c.data, *field)
-		return
-	}
-	value, rest, err := msgp.ReadBoolBytes(c.data)
-	*field = value
-	c.advance(rest, err)
-}
-
-// some guards fields that are mostly zero, and reports whether they are there.
-func (c *codec) some(present bool) bool {
-	c.flag(&present)
-	return present
-}
-
-func (c *codec) bytes(field *[]byte) {
-	switch {
-	case !c.reading && *field == nil:
-		c.data = msgp.AppendNil(c.data)
-	case !c.reading:
-		c.data = msgp.AppendBytes(c.data, *field)
-	case msgp.IsNil(c.data):
-		*field = nil
-		c.advance(msgp.ReadNilBytes(c.data))
-	default:
-		value, rest, err := msgp.ReadBytesZC(c.data)
-		*field = slices.Clone(value)
-		c.advance(rest, err)
-	}
-}
-
-func (c *codec) time(field *time.Time) {
-	micros := field.UnixMicro()
-	if number(c, &micros); c.reading {
-		*field = time.UnixMicro(micros)
-	}
 }

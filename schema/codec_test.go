@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"bytes"
 	"encoding"
 	"errors"
 	"reflect"
@@ -124,6 +125,33 @@ func testCodec[T any, R record[T]](t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestADraftIsSentAsItsReport(t *testing.T) {
+	var draft schema.Draft
+	rapid.Check(t, func(t *rapid.T) {
+		report := draw[schema.Report](t)
+		draft.Reset()
+		draft.Report, draft.Attempts = *report, nil
+		for i := range report.Attempts {
+			draft.Add(&report.Attempts[i])
+		}
+		if got, err := draft.MarshalBinary(); err != nil || !bytes.Equal(got, roundTrip(t, report)) {
+			t.Fatalf("got %q, error %v", got, err)
+		}
+	})
+}
+
+// Numbers that version 2 gives as differences stand whole in version 1.
+func TestEachResultOfVersion1StandsAlone(t *testing.T) {
+	const attempt = "\x09\x01\x03\x04\x01\xc2\xff\xc2\x05\x00\x00\x00\x00\x02\xa2ls\xa0\xc2\x00\x00\xc2\xc0"
+	var got schema.Report
+	if err := got.UnmarshalBinary([]byte("\x01\x02" + attempt + attempt + "\x00\x00\xa0\xc2")); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(got.Attempts[0], got.Attempts[1]); diff != "" {
+		t.Errorf("-first +second:\n%s", diff)
+	}
 }
 
 // A store outlives the release that wrote it, so the bytes of a report may change

@@ -52,7 +52,7 @@ type Result struct {
 	Cores     int
 	Labels    []string
 	Reason    string
-	Command   string
+	Command   string // may share memory with its neighbours: clone it to keep it long
 	Output    string // the last 256 bytes of stdout followed by stderr
 
 	Final  bool  // the task runs no more, short of a replay

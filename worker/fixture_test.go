@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type job struct {
 	*broker.Broker
 	t          *testing.T
-	reports    chan *broker.Received
+	reports    chan broker.Received
 	lastID     uint64
 	writeTakes atomic.Int64 // a time.Duration, for each chunk
 
@@ -42,7 +42,7 @@ var oneCore = schema.Resources{Cores: 1}
 // newJob has the queues 1 and 2, and tells workers of the first.
 func newJob(t *testing.T) *job {
 	b, _ := brokertest.Start(t, t.TempDir())
-	j := &job{Broker: b, t: t, reports: make(chan *broker.Received, 1000)}
+	j := &job{Broker: b, t: t, reports: make(chan broker.Received, 1000)}
 	j.terms.Version, j.orders.Queues = version.Current().Version, []schema.Queue{{ID: 1, Need: oneCore}}
 	brokertest.Must(t, errors.Join(
 		b.AddQueue(t.Context(), 1), b.AddQueue(t.Context(), 2),
@@ -124,7 +124,7 @@ func (j *job) publish(queue int, tasks ...schema.Task) uint64 {
 		j.lastID++
 		tasks[i].ID, tasks[i].Cores = j.lastID, max(tasks[i].Cores, 1)
 	}
-	brokertest.Must(j.t, j.Publish(j.t.Context(), []schema.Assignment{{ID: tasks[0].ID, Queue: queue, Tasks: tasks}}))
+	brokertest.Must(j.t, j.Publish(j.t.Context(), []schema.Packed{(&schema.Assignment{ID: tasks[0].ID, Queue: queue, Tasks: tasks}).Pack()}))
 	return tasks[0].ID
 }
 
@@ -133,7 +133,7 @@ func (j *job) heard(count int) map[uint64]schema.Result {
 	j.t.Helper()
 	results := map[uint64]schema.Result{}
 	for len(results) < count {
-		report := brokertest.Receive(j.t, j.reports)
+		report := brokertest.Receive(j.t, j.reports).Read(nil)
 		for _, attempt := range report.Attempts {
 			results[attempt.Result.ID] = attempt.Result
 		}

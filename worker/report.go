@@ -36,7 +36,7 @@ type entry struct {
 
 // draft is a report in the making, and what its confirmation settles.
 type draft struct {
-	schema.Report
+	schema.Draft
 	assignments []*assignment // one for each task in it
 	redelivered []*broker.Delivery
 	bytes       int
@@ -78,7 +78,7 @@ func (s *session) post(e entry) {
 	case e.returned:
 		d.Returned, d.assignments = append(d.Returned, e.ref()), append(d.assignments, e.assignment)
 	default:
-		d.Attempts = append(d.Attempts, schema.Attempt{Ref: e.ref(), Result: e.result, Output: e.output})
+		d.Add(&schema.Attempt{Ref: e.ref(), Result: e.result, Output: e.output})
 		d.assignments = append(d.assignments, e.assignment)
 	}
 	// The coordinator needs the first results to size its assignments, and failures to find a broken node.
@@ -124,7 +124,7 @@ func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 	case s.mode == schema.Expelled:
 		return nil, 0
 	case len(o.drafts) == 0 && o.last:
-		return &draft{Report: schema.Report{Gone: s.id}}, 0
+		return &draft{Draft: schema.Draft{Report: schema.Report{Gone: s.id}}}, 0
 	case len(o.drafts) == 0:
 		return nil, 0
 	case !due && !o.urgent && len(o.drafts) == 1 && s.board.Running() > 0:
@@ -139,7 +139,7 @@ func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 // send sends a report, and acknowledges the assignments that it completes. It returns false if
 // the session has ended.
 func (s *session) send(d *draft) bool {
-	if err := s.conn.Report(s.alive, &d.Report); err != nil {
+	if err := s.conn.Report(s.alive, &d.Draft); err != nil {
 		s.abort(errors.Join(errCutOff, fmt.Errorf("report results: %w", err)))
 		return false
 	}
@@ -158,9 +158,9 @@ func (s *session) send(d *draft) bool {
 			}
 		}
 		s.outbox.bytes -= d.bytes
-		clear(d.Attempts)
+		d.Reset()
 		clear(d.assignments)
-		*d = draft{Report: schema.Report{Attempts: d.Attempts[:0]}, assignments: d.assignments[:0]}
+		*d = draft{Draft: d.Draft, assignments: d.assignments[:0]}
 		draftPool.Put(d)
 	})
 	return true

@@ -81,8 +81,8 @@ func TestAStoppedWorkerAccountsForEveryTaskBeforeItLeaves(t *testing.T) {
 	stop()
 	j.wantHeard(statuses{1: schema.Interrupted, 2: returned})
 	brokertest.Must(t, brokertest.Receive(t, ended))
-	if last := brokertest.Receive(t, j.reports); last.Gone == "" {
-		t.Errorf("its last report is %+v", last.Report)
+	if last := brokertest.Receive(t, j.reports).Read(nil); last.Gone == "" {
+		t.Errorf("its last report is %+v", last)
 	}
 	j.awaitBeat("its farewell", func(beat schema.Heartbeat) bool { return beat.Leaving })
 }

@@ -76,7 +76,7 @@ func (p *publisher) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var assignments []schema.Assignment
+	var assignments []schema.Packed
 	for _, q := range queues {
 		if assignments, err = p.assign(assignments, q, now); err != nil {
 			return err
@@ -182,7 +182,7 @@ func (p *publisher) arrange(ctx context.Context, now time.Time) ([]selector.Queu
 
 // assign appends assignments for as many tasks of a queue as the stream has room for. The tasks of
 // an unplaceable queue get their rows instead.
-func (p *publisher) assign(list []schema.Assignment, q selector.Queue, now time.Time) ([]schema.Assignment, error) {
+func (p *publisher) assign(list []schema.Packed, q selector.Queue, now time.Time) ([]schema.Packed, error) {
 	for left := publishesPerPass; left > 0; {
 		room := p.Ledger.Room(q)
 		if q.Unplaceable && p.Ledger.MayDecline() {

@@ -17,8 +17,11 @@ import (
 	"salvo/schema"
 )
 
-// groupBytes bounds the reports that one sync covers.
-const groupBytes = 1 << 20
+// These bound the reports that one sync covers.
+const (
+	groupBytes    = 1 << 20
+	groupAttempts = 16 << 10
+)
 
 // Config gives a collector the files of a job whose lock is held.
 type Config struct {
@@ -85,7 +88,7 @@ type Hooks struct {
 // Run collects until ctx is done, or something cannot be written.
 func (c *Collector) Run(ctx context.Context, b *broker.Broker, l *ledger.Ledger, hooks Hooks) error {
 	group, ctx := errgroup.WithContext(ctx)
-	reports := make(chan *broker.Received, 64)
+	reports := make(chan broker.Received, 64)
 	group.Go(func() error { return b.Reports(ctx, reports) })
 	group.Go(func() error {
 		g := commitGroup{collector: c, ledger: l, hooks: hooks}
@@ -99,7 +102,7 @@ func (c *Collector) Run(ctx context.Context, b *broker.Broker, l *ledger.Ledger,
 				g.take(report)
 			case <-l.RowsDue:
 			}
-			for len(reports) > 0 && g.bytes < groupBytes {
+			for len(reports) > 0 && g.bytes < groupBytes && g.read < groupAttempts {
 				g.take(<-reports)
 			}
 			if err := g.commit(); err != nil {

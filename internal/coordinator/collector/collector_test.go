@@ -58,7 +58,9 @@ func newJob(t *testing.T) *job {
 	tasks := []schema.Task{taskOf(1), taskOf(2), taskOf(3)}
 	s.Sort(s.Unsorted(selector.Input, 3, now), tasks, make([]schema.Status, 3))
 	queues, _ := s.Queues(now)
-	j.published = j.ledger.Assign(nil, queues[0], s.Pick(queues[0].ID, 3), tasks, now)
+	for _, a := range j.ledger.Assign(nil, queues[0], s.Pick(queues[0].ID, 3), tasks, now) {
+		j.published = append(j.published, a.Unpack())
+	}
 	return j
 }
 

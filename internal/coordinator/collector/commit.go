@@ -14,14 +14,19 @@ type commitGroup struct {
 	ledger    *ledger.Ledger
 	hooks     Hooks
 
-	reports []*broker.Received
-	bytes   int
-	rows    []ledger.Row
+	reports  []broker.Received
+	bytes    int
+	attempts []schema.Attempt // memory for those of the reports, to which rows point
+	read     int              // attempts in the reports
+	marked   bool             // one of the reports comes from Flush
+	rows     []ledger.Row
 }
 
-func (g *commitGroup) take(report *broker.Received) {
-	g.ledger.Settle(&report.Report, time.Now())
-	g.reports, g.bytes = append(g.reports, report), g.bytes+report.Size
+func (g *commitGroup) take(received broker.Received) {
+	report := received.Read(g.attempts[min(g.read, len(g.attempts)):])
+	g.ledger.Settle(&report, time.Now())
+	g.reports, g.bytes, g.read = append(g.reports, received), g.bytes+received.Size(), g.read+len(report.Attempts)
+	g.marked = g.marked || report.Gone == g.collector.marker
 }
 
 func (g *commitGroup) commit() error {
@@ -34,16 +39,21 @@ func (g *commitGroup) commit() error {
 	}
 	g.hooks.Committed(g.rows)
 	for _, report := range g.reports {
-		marked := report.Gone == g.collector.marker
-		if report.Ack(); marked {
-			select {
-			case g.collector.flushed <- struct{}{}:
-			default:
-			}
+		report.Ack()
+	}
+	if g.marked {
+		select {
+		case g.collector.flushed <- struct{}{}:
+		default:
 		}
 	}
+	if g.read > len(g.attempts) {
+		g.attempts = make([]schema.Attempt, g.read+g.read/4)
+	} else {
+		clear(g.attempts[:g.read]) // or they would keep their output and their reports alive
+	}
 	clear(g.reports)
-	g.reports, g.bytes = g.reports[:0], 0
+	g.reports, g.bytes, g.read, g.marked = g.reports[:0], 0, 0, false
 	return nil
 }
 

@@ -53,15 +53,17 @@ type queue struct {
 
 // assignment is a published one with tasks that are still unaccounted for.
 type assignment struct {
-	schema.Assignment // not changed once it is made: the publisher reads it
-	queue             *queue
-	source            selector.Source
-	again             bool
-	avoid             slots.HostGroup
-	bytes             int
-	states            []taskState
-	left              int
-	published         time.Time
+	schema.Packed                 // not changed once it is made: the publisher reads it
+	unpacked        []schema.Task // see tasks
+	firstID, lastID uint64        // of its tasks
+	queue           *queue
+	source          selector.Source
+	again           bool
+	avoid           slots.HostGroup
+	bytes           int
+	states          []taskState
+	left            int
+	published       time.Time
 
 	streamed    bool    // it counts as unclaimed
 	first       bool    // and in its queue's first
@@ -71,7 +73,18 @@ type assignment struct {
 	orphanedFor time.Duration
 }
 
-type taskState struct{ settled, cancelled bool }
+type taskState struct {
+	weight             int32
+	settled, cancelled bool
+}
+
+// tasks unpacks the assignment. Tasks that succeed never need that, which keeps the ledger small.
+func (a *assignment) tasks() []schema.Task {
+	if a.unpacked == nil {
+		a.unpacked = a.Unpack().Tasks
+	}
+	return a.unpacked
+}
 
 func (l *Ledger) queue(id int) *queue {
 	if l.queues[id] == nil {
@@ -138,7 +151,7 @@ func (l *Ledger) Room(of selector.Queue) int {
 
 // Assign takes the first tasks of a batch from the selector, and appends their assignments
 // to list. A task that comes again has one to itself, so that it waits for no other.
-func (l *Ledger) Assign(list []schema.Assignment, of selector.Queue, b selector.Batch, tasks []schema.Task, now time.Time) []schema.Assignment {
+func (l *Ledger) Assign(list []schema.Packed, of selector.Queue, b selector.Batch, tasks []schema.Task, now time.Time) []schema.Packed {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q, left := l.queue(of.ID), int(of.Waiting)
@@ -148,25 +161,26 @@ func (l *Ledger) Assign(list []schema.Assignment, of selector.Queue, b selector.
 			size = 1
 		}
 		a := &assignment{queue: q, source: b.Source, again: b.Again, avoid: b.Avoid, published: now, streamed: true}
-		for ; a.left < size && a.bytes < maxBytes; a.left++ {
-			a.bytes += tasks[a.left].Weight()
+		for a.states = make([]taskState, 0, size); a.left < size && a.bytes < maxBytes; a.left++ {
+			weight := tasks[a.left].Weight()
+			a.states, a.bytes = append(a.states, taskState{weight: int32(weight)}), a.bytes+weight
 		}
 		l.lastID++
-		a.Assignment = schema.Assignment{ID: l.lastID, Queue: of.ID, Tasks: slices.Clone(tasks[:a.left])}
-		a.states, tasks, left = make([]taskState, a.left), tasks[a.left:], left-a.left
+		a.Packed = (&schema.Assignment{ID: l.lastID, Queue: of.ID, Tasks: tasks[:a.left]}).Pack()
+		a.firstID, a.lastID, tasks, left = tasks[0].ID, tasks[a.left-1].ID, tasks[a.left:], left-a.left
 
 		l.assignments[a.ID] = a
 		l.open.add(load{a.left, a.bytes})
 		q.enter(a)
 		l.crashes.notePublished(a)
-		list = append(list, a.Assignment)
+		list = append(list, a.Packed)
 	}
 	return list
 }
 
 func (q *queue) enter(a *assignment) {
 	q.stream.PushBack(a)
-	q.unclaimed.add(load{len(a.Tasks), a.bytes})
+	q.unclaimed.add(load{len(a.states), a.bytes})
 	if q.messages, q.open = q.messages+1, q.open+1; !a.again {
 		q.first, a.first = q.first+1, true
 	}
@@ -179,7 +193,7 @@ func (l *Ledger) leaveStream(a *assignment) {
 	}
 	q := a.queue
 	a.streamed = false
-	q.unclaimed.remove(load{len(a.Tasks), a.bytes})
+	q.unclaimed.remove(load{len(a.states), a.bytes})
 	if q.messages--; a.first {
 		q.first--
 	}

@@ -81,7 +81,7 @@ func (c *crashes) forget(id uint64) {
 }
 
 func (c *crashes) notePublished(a *assignment) {
-	if a.Tasks[0].ID == c.isolated {
+	if a.firstID == c.isolated {
 		c.assignment = a
 	}
 }

@@ -148,7 +148,9 @@ func (j *job) assign(q selector.Queue) {
 		if len(b.IDs) == 0 {
 			return
 		} else if !q.Unplaceable {
-			j.stream = j.Assign(j.stream, q, b, j.load(b), j.now)
+			for _, a := range j.Assign(nil, q, b, j.load(b), j.now) {
+				j.stream = append(j.stream, a.Unpack())
+			}
 			q.Waiting -= min(q.Waiting, uint64(len(b.IDs)))
 			continue
 		}

@@ -15,8 +15,8 @@ func (l *Ledger) Held(filter schema.Filter) *roaring.Bitmap {
 	defer l.mu.Unlock()
 	ids := roaring.New()
 	for _, a := range l.assignments {
-		for i := 0; i < len(a.Tasks) && a.holder != nil; i++ {
-			row := a.Tasks[i].Result(schema.Cancelled, "")
+		for i := 0; i < len(a.states) && a.holder != nil; i++ {
+			row := a.tasks()[i].Result(schema.Cancelled, "")
 			if row.Host = a.holder.host; !a.states[i].settled && filter.Match(&row) {
 				ids.Add(uint32(row.ID))
 			}
@@ -32,11 +32,11 @@ func (l *Ledger) Cancel(ids *roaring.Bitmap) (workers []string) {
 	defer l.mu.Unlock()
 	holders := map[string]bool{}
 	for _, a := range l.assignments {
-		if !ids.IntersectsWithInterval(a.Tasks[0].ID, a.Tasks[len(a.Tasks)-1].ID+1) {
+		if !ids.IntersectsWithInterval(a.firstID, a.lastID+1) {
 			continue
 		}
-		for i := range a.Tasks {
-			if a.states[i].settled || !ids.Contains(uint32(a.Tasks[i].ID)) {
+		for i := range a.states {
+			if a.states[i].settled || !ids.Contains(uint32(a.tasks()[i].ID)) {
 				continue
 			}
 			if a.states[i].cancelled = true; a.holder == nil {

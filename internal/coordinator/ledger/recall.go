@@ -72,10 +72,10 @@ func (l *Ledger) Recalled(queue int, drawn, redelivered []uint64) {
 			continue
 		}
 		var ids []uint32
-		for i := range a.Tasks {
+		for i := range a.states {
 			if l.settle(a, i) {
-				ids = append(ids, uint32(a.Tasks[i].ID))
-				l.open.remove(load{1, a.Tasks[i].Weight()})
+				ids = append(ids, uint32(a.tasks()[i].ID))
+				l.open.remove(load{1, int(a.states[i].weight)})
 			}
 		}
 		l.config.Selector.PutBack(queue, a.source, a.again, ids)

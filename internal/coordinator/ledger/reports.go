@@ -43,15 +43,19 @@ func (l *Ledger) Settle(report *schema.Report, now time.Time) {
 	defer l.mu.Unlock()
 	from := l.worker(report.Worker)
 	from.failed = max(from.failed, report.Failed)
+	var a *assignment
 	for i := range report.Attempts {
 		attempt := &report.Attempts[i]
-		if a := l.assignments[attempt.Ref.Assignment]; l.settle(a, attempt.Ref.Index) {
+		if a == nil || a.ID != attempt.Ref.Assignment {
+			a = l.assignments[attempt.Ref.Assignment]
+		}
+		if l.settle(a, attempt.Ref.Index) {
 			l.judge(a, attempt, from)
 		}
 	}
 	for _, ref := range report.Returned {
 		if a := l.assignments[ref.Assignment]; l.settle(a, ref.Index) {
-			task := &a.Tasks[ref.Index]
+			task := &a.tasks()[ref.Index]
 			l.open.remove(load{1, task.Weight()})
 			l.config.Selector.Return(a.source, uint32(task.ID), a.avoid, 0, now)
 		}
@@ -77,17 +81,17 @@ func (l *Ledger) noteRedelivered(ids []uint64) {
 
 // judge makes the row of an attempt that a worker has reported, and decides what follows.
 func (l *Ledger) judge(a *assignment, attempt *schema.Attempt, from *worker) {
-	task, result := &a.Tasks[attempt.Ref.Index], &attempt.Result
-	row := Row{Attempt: attempt, source: a.source, bytes: task.Weight()}
-	result.Final = IsFinal(task, result.Status)
+	index, result := attempt.Ref.Index, &attempt.Result
+	row := Row{Attempt: attempt, source: a.source, bytes: int(a.states[index].weight)}
+	result.Final = result.Status == schema.Success || IsFinal(&a.tasks()[index], result.Status)
 	switch {
 	case result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
 		l.afterCrash(&row, result.Elapsed)
-	case result.Status.Failed() && task.HasRetry():
-		row.next = sequel{wait: l.retryDelay(task.Retry), avoid: from.group}
+	case result.Status.Failed() && !result.Final:
+		row.next = sequel{wait: l.retryDelay(a.tasks()[index].Retry), avoid: from.group}
 		fallthrough
 	default:
-		l.crashes.forget(task.ID)
+		l.crashes.forget(result.ID)
 	}
 	if result.Status != schema.Cancelled {
 		a.queue.note(result.Elapsed)
@@ -116,11 +120,11 @@ func (l *Ledger) lose(a *assignment, crashed bool, now time.Time) {
 	if crashed {
 		reason = "its worker died"
 	}
-	for index := range a.Tasks {
+	for index := range a.states {
 		if !l.settle(a, index) {
 			continue
 		}
-		task := &a.Tasks[index]
+		task := &a.tasks()[index]
 		row := Row{Attempt: &schema.Attempt{Result: task.Result(schema.Lost, reason)}, source: a.source, bytes: task.Weight()}
 		if row.Result.Start = now; a.holder != nil {
 			row.Result.Host = a.holder.host
