@@ -108,7 +108,7 @@ func (k *taker) take(t *testing.T, id uint64, again bool) *Delivery {
 	t.Helper()
 	var d *Delivery
 	for giveUp := time.Now().Add(patience); d == nil && time.Now().Before(giveUp); {
-		k.Want(1, time.Time{}) // on a clock that stands still, no request seems to have gone missing
+		k.Want(1, 0, time.Time{}) // on a clock that stands still, no request seems to have gone missing
 		d = receive(t, k.deliveries)
 	}
 	if d == nil {

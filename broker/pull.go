@@ -13,9 +13,13 @@ import (
 	"salvo/schema"
 )
 
-// pullLasts bounds how long a request can draw assignments to a worker that no
-// longer has room for them, or that is frozen.
-const pullLasts = 2 * time.Second
+// pullLasts bounds how long a request can draw assignments to a worker that no longer has
+// room for them, or that is frozen. It lasts longer by pullPerPeer for each other worker,
+// because the server walks all waiting requests whenever one comes or runs out.
+const (
+	pullLasts   = 2 * time.Second
+	pullPerPeer = 5 * time.Millisecond
+)
 
 // Delivery is an assignment in a worker's hands.
 type Delivery struct {
@@ -99,8 +103,9 @@ func (p *Puller) settle(n int) {
 	p.awaited = max(0, p.awaited-n)
 }
 
-// Want asks for as many assignments as it takes for n to be on their way.
-func (p *Puller) Want(n int, now time.Time) {
+// Want asks for as many assignments as it takes for n to be on their way. The job has
+// so many other workers.
+func (p *Puller) Want(n, peers int, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if now.Sub(p.expiry) > pullLasts/2 {
@@ -109,9 +114,10 @@ func (p *Puller) Want(n int, now time.Time) {
 	if n = p.conn.pullable(n - p.awaited); n <= 0 {
 		return
 	}
-	request, err := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: n, Expires: pullLasts})
+	lasts := pullLasts + pullPerPeer*time.Duration(peers)
+	request, err := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: n, Expires: lasts})
 	if err == nil && p.conn.nats.PublishRequest(p.request, p.inbox.Subject, request) == nil {
-		p.awaited, p.expiry = p.awaited+n, now.Add(pullLasts)
+		p.awaited, p.expiry = p.awaited+n, now.Add(lasts)
 	}
 }
 

@@ -67,7 +67,7 @@ func TestARecallAndAWorkerNeverBothGetAnAssignment(t *testing.T) {
 		mu.Unlock()
 	})
 	must(t, err)
-	go puller.Want(len(ids)/2, time.Now())
+	go puller.Want(len(ids)/2, 0, time.Now())
 	drawn, _, err := b.Recall(t.Context(), 0, len(ids))
 	must(t, err)
 	await(t, "each to arrive somewhere", func() bool {
@@ -115,13 +115,13 @@ func TestWantCountsWhatIsAlreadyAskedFor(t *testing.T) {
 	greedy.awaited, greedy.expiry = 2, time.Now().Add(pullLasts) // as after a request that the server never got
 	now := greedy.expiry
 	greedy.mu.Unlock()
-	greedy.Want(3, now)
+	greedy.Want(3, 0, now)
 	if d := receive(t, greedy.deliveries); d.ID != 1 {
 		t.Fatalf("got assignment %d", d.ID)
 	}
 	newTaker(t, b, 0).take(t, 2, false)
 
-	greedy.Want(2, now.Add(2*pullLasts)) // by now the lost request is written off
+	greedy.Want(2, 0, now.Add(2*pullLasts)) // by now the lost request is written off
 	if x, y := receive(t, greedy.deliveries), receive(t, greedy.deliveries); x.ID != 3 || y.ID != 4 {
 		t.Fatalf("got assignments %d and %d", x.ID, y.ID)
 	}
@@ -131,7 +131,7 @@ func TestAClosedPullerDrawsNothing(t *testing.T) {
 	b, _ := start(t, testConfig(t))
 	publish(t, b, 0)
 	leaver := newTaker(t, b, 0)
-	leaver.Want(5, time.Now())
+	leaver.Want(5, 0, time.Now())
 	leaver.Close()
 	must(t, leaver.conn.nats.Flush())
 	publish(t, b, 0, 1)

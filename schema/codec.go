@@ -58,9 +58,9 @@ type Draft struct {
 }
 
 // Add appends an attempt.
-func (d *Draft) Add(attempt *Attempt) {
+func (d *Draft) Add(ref Ref, result *Result, output []byte) {
 	d.attempts.version = wireVersion
-	attempt.fields(&d.attempts)
+	attemptFields(&d.attempts, &ref, result, &output)
 	d.count++
 }
 
@@ -143,10 +143,12 @@ func (r *Ref) fields(c *codec) {
 	step(c, &r.Index, &c.last.index)
 }
 
-func (o *Attempt) fields(c *codec) {
-	o.Ref.fields(c)
-	o.Result.fields(c)
-	c.bytes(&o.Output)
+func (a *Attempt) fields(c *codec) { attemptFields(c, &a.Ref, &a.Result, &a.Output) }
+
+func attemptFields(c *codec, ref *Ref, result *Result, output *[]byte) {
+	ref.fields(c)
+	result.fields(c)
+	c.bytes(output)
 }
 
 func (r *Result) fields(c *codec) {

@@ -133,8 +133,8 @@ func TestADraftIsSentAsItsReport(t *testing.T) {
 		report := draw[schema.Report](t)
 		draft.Reset()
 		draft.Report, draft.Attempts = *report, nil
-		for i := range report.Attempts {
-			draft.Add(&report.Attempts[i])
+		for _, a := range report.Attempts {
+			draft.Add(a.Ref, &a.Result, a.Output)
 		}
 		if got, err := draft.MarshalBinary(); err != nil || !bytes.Equal(got, roundTrip(t, report)) {
 			t.Fatalf("got %q, error %v", got, err)

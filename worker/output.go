@@ -23,11 +23,12 @@ const (
 
 var errTooLarge = errors.New("the output is too large for the job's disk")
 
-// entryOf makes the result of an attempt, and sees to its output. If that
+// record fills e with the result of an attempt, and sees to its output. If that
 // cannot be kept it sets outcome.Err.
-func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
+func (s *session) record(e *entry, t heldTask, outcome *process.Outcome) {
 	defer outcome.Output.Close()
-	e := entry{heldTask: t, result: resultOf(t.task(), outcome, s.node.Name)}
+	*e = entry{heldTask: t}
+	setResult(&e.result, t.task(), outcome, s.node.Name)
 	size := outcome.Output.Stdout + outcome.Output.Stderr
 	switch {
 	case outcome.Err != nil || size == 0:
@@ -39,13 +40,13 @@ func (s *session) entryOf(t heldTask, outcome *process.Outcome) entry {
 	}
 	if errors.Is(outcome.Err, errTooLarge) {
 		outcome.FailForOutput("the job directory") // what it keeps travels with the result
-		return s.entryOf(t, outcome)
+		s.record(e, t, outcome)
+		return
 	}
 	if outcome.Err != nil {
 		e.output, e.result.OutputAt, e.result.StdoutBytes, e.result.StderrBytes = nil, schema.Inline, 0, 0
 		e.result.StdoutSum, e.result.StderrSum = 0, 0
 	}
-	return e
 }
 
 // upload sends large output to the collector, and returns its place. It sets the checksums of result.

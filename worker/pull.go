@@ -14,6 +14,9 @@ import (
 // too long, so that others get them.
 const asideFor = 150 * time.Millisecond
 
+// pullEvery is how often a worker that has tasks waiting for all its slots sees whether to pull more.
+const pullEvery = 50 * time.Microsecond
+
 // source is this worker's end of one queue.
 type source struct {
 	schema.Queue
@@ -64,13 +67,14 @@ func (s *session) openSource(queue int) *source {
 
 // pull asks for what the board wants.
 func (s *session) pull(now time.Time) {
+	s.pulled = now
 	for _, src := range s.sources {
 		if want := s.board.Want(src.Need, s.competing, now); want > 0 && now.After(src.resume) {
 			// Rounding down while tasks still wait keeps requests few and whole.
 			if s.board.Waiting() < src.size {
 				want += src.size - 1
 			}
-			src.puller.Want(want/src.size, now)
+			src.puller.Want(want/src.size, s.orders.Peers, now)
 		}
 	}
 }
@@ -80,7 +84,7 @@ func (s *session) pull(now time.Time) {
 func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	if d.Again {
 		// Only the coordinator knows which of its tasks are done.
-		s.post(entry{redelivered: d})
+		s.post(&entry{redelivered: d})
 		return
 	}
 	// If this is lost, the next heartbeat says the same.
@@ -119,6 +123,6 @@ func (s *session) handBackOverdue(now time.Time) {
 
 func (s *session) handBack(tasks ...heldTask) {
 	for _, t := range tasks {
-		s.post(entry{heldTask: t, returned: true})
+		s.post(&entry{heldTask: t, returned: true})
 	}
 }

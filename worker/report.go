@@ -55,7 +55,7 @@ type outbox struct {
 
 func (o *outbox) full() bool { return o.bytes > maxUnreported }
 
-func (s *session) post(e entry) {
+func (s *session) post(e *entry) {
 	o := &s.outbox
 	size := entryBytes + len(e.output) + len(e.result.Output)
 	if e.result.ID != 0 {
@@ -78,7 +78,7 @@ func (s *session) post(e entry) {
 	case e.returned:
 		d.Returned, d.assignments = append(d.Returned, e.ref()), append(d.assignments, e.assignment)
 	default:
-		d.Add(&schema.Attempt{Ref: e.ref(), Result: e.result, Output: e.output})
+		d.Add(e.ref(), &e.result, e.output)
 		d.assignments = append(d.assignments, e.assignment)
 	}
 	// The coordinator needs the first results to size its assignments, and failures to find a broken node.

@@ -13,7 +13,7 @@ import (
 
 const stoppedReason = "its worker was stopped"
 
-func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.Result {
+func setResult(r *schema.Result, task *schema.Task, outcome *process.Outcome, host string) {
 	status := schema.Failure
 	switch {
 	case outcome.Ended == process.TimedOut:
@@ -23,7 +23,7 @@ func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.R
 	case outcome.Exit == 0:
 		status = schema.Success
 	}
-	r := task.Result(status, outcome.Reason)
+	*r = task.Result(status, outcome.Reason)
 	r.Host, r.Exit, r.Start, r.Elapsed = host, outcome.Exit, outcome.Start, outcome.Elapsed
 	r.UserCPU, r.SystemCPU, r.MaxRSS = outcome.UserCPU, outcome.SystemCPU, outcome.MaxRSS
 	r.OutputAt, r.Output = schema.Inline, outcome.Output.Tail()
@@ -33,7 +33,6 @@ func resultOf(task *schema.Task, outcome *process.Outcome, host string) schema.R
 			r.Signal = outcome.Signal.String()
 		}
 	}
-	return r
 }
 
 // overrule replaces the status that the task's exit gave it.
@@ -80,7 +79,7 @@ func (s *session) releaseDelayed(now time.Time) {
 		if s.mode >= schema.Signalled {
 			d.overrule(schema.Interrupted, stoppedReason)
 		}
-		s.post(d.entry)
+		s.post(&d.entry)
 		return true
 	})
 }

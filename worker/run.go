@@ -55,7 +55,10 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 			s.group.Go(func() { s.keepRunning(r) })
 		}
 	}
-	s.pull(now)
+	// Tasks that end within microseconds need not each work out what to pull.
+	if !reused || len(s.sources) != 1 || s.board.Waiting() < s.limit || now.Sub(s.pulled) > pullEvery {
+		s.pull(now)
+	}
 	return reused
 }
 
@@ -65,12 +68,13 @@ func (s *session) mayNotFail() bool { return s.orders.MayFail > 0 && s.failed >=
 
 func (s *session) keepRunning(r *run) {
 	defer r.stop()
-	var env []string
+	var kept variables
+	var e entry
 	for again := true; again; {
 		task := r.heldTask.task()
-		env = s.node.variables(env[:0], task, r.grant, r.hideGPUs)
+		env := s.node.variables(&kept, task, r.grant, r.hideGPUs)
 		outcome := s.node.run(r.ctx, task, r.grant, env)
-		e := s.entryOf(r.heldTask, &outcome)
+		s.record(&e, r.heldTask, &outcome)
 
 		s.mu.Lock()
 		now := time.Now()
@@ -119,5 +123,5 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 		s.delayed = append(s.delayed, delayedResult{*e, now.Add(wait)})
 		return
 	}
-	s.post(*e)
+	s.post(e)
 }

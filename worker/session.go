@@ -43,7 +43,8 @@ type session struct {
 	mu          sync.Mutex
 	board       *slots.Board[heldTask]
 	sources     []*source
-	competing   bool // the sources are of several resource classes
+	pulled      time.Time // when it last saw whether to pull
+	competing   bool      // the sources are of several resource classes
 	assignments map[uint64]*assignment
 	runs        map[*run]struct{}
 	outbox      outbox

@@ -1,27 +1,45 @@
 package worker
 
 import (
-	"slices"
 	"strconv"
-	"strings"
 
 	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 
-// variables appends the KEY=value entries that describe an attempt. With hideGPUs,
+// variables holds the KEY=value entries of a run's last attempt. Most are the same for its next.
+type variables struct {
+	list []string
+	kept int // the first entries: two for the id, and those that follow from `of`
+	of   description
+}
+
+// description is what the variables say of an attempt, but for its task's id.
+type description struct {
+	name                 string
+	attempt, slot, cores int
+}
+
+// variables returns the entries that describe an attempt, in the memory of v. With hideGPUs,
 // it sees only the GPUs it was granted even if those are none.
-func (n *node) variables(list []string, task *schema.Task, grant slots.Grant, hideGPUs bool) []string {
-	id, cores := strconv.FormatUint(task.ID, 10), strconv.Itoa(task.Cores)
-	// One string holds them all, and no value can hold a NUL.
-	all := "SALVO_TASK_ID=" + id + "\x00NITROTASKID=" + id + "\x00SALVO_TASK_NAME=" + task.Name + "\x00NITROTASKNAME=" + task.Name +
-		"\x00SALVO_ATTEMPT=" + strconv.Itoa(task.Attempt) + "\x00SALVO_SLOT=" + strconv.Itoa(grant.Slot+1) + "\x00SALVO_CORES=" + cores +
-		"\x00OMP_NUM_THREADS=" + cores
-	if list = slices.AppendSeq(list, strings.SplitSeq(all, "\x00")); !n.threads {
-		list = list[:len(list)-1]
+func (n *node) variables(v *variables, task *schema.Task, grant slots.Grant, hideGPUs bool) []string {
+	if d := (description{task.Name, task.Attempt, grant.Slot + 1, task.Cores}); d != v.of {
+		cores := strconv.Itoa(d.cores)
+		v.list = append(v.list[:0], "", "", "SALVO_TASK_NAME="+d.name, "NITROTASKNAME="+d.name,
+			"SALVO_ATTEMPT="+strconv.Itoa(d.attempt), "SALVO_SLOT="+strconv.Itoa(d.slot), "SALVO_CORES="+cores)
+		if n.threads {
+			v.list = append(v.list, "OMP_NUM_THREADS="+cores)
+		}
+		v.kept, v.of = len(v.list), d
 	}
+	const ours, nitros = "SALVO_TASK_ID=", "NITROTASKID="
+	text := strconv.AppendUint(append(make([]byte, 0, 80), ours...), task.ID, 10)
+	both := string(append(append(text, nitros...), text[len(ours):]...))
+	list := v.list[:v.kept]
+	list[0], list[1] = both[:len(text)], both[len(text):]
 	if len(grant.GPUs) > 0 || hideGPUs {
 		list = append(list, n.GPUVariables(grant.GPUs)...)
 	}
-	return append(list, n.view.Variables(task.Cores)...)
+	v.list = append(list, n.view.Variables(task.Cores)...)
+	return v.list
 }

@@ -42,8 +42,8 @@ func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err e
 	l.tasks, l.faults = slices.Grow(l.tasks[:0], count)[:count], slices.Grow(l.faults[:0], count)[:count]
 	for i := range l.lines {
 		line, task := &l.lines[i], &l.tasks[i]
-		var invalid error
-		*task, invalid = taskfile.Parse(line.Text, l.Defaults)
+		*task = l.Defaults
+		invalid := taskfile.ParseOver(task, line.Text)
 		task.ID, task.Line, l.faults[i] = uint64(ids[i]), line.Number, line.Fault
 		switch {
 		case line.Fault != "":

@@ -39,15 +39,15 @@ type Output struct {
 }
 
 // Tail returns the last 256 bytes of stdout followed by stderr.
-func (o Output) Tail() string { return o.tail }
+func (o *Output) Tail() string { return o.tail }
 
 // Reader returns the kept bytes of stdout, then those of stderr.
-func (o Output) Reader() io.Reader {
+func (o *Output) Reader() io.Reader {
 	return io.MultiReader(append(o.streams[0].kept(o.Stdout), o.streams[1].kept(o.Stderr)...)...)
 }
 
 // AppendTo appends all that Reader gives to buf.
-func (o Output) AppendTo(buf []byte) ([]byte, error) {
+func (o *Output) AppendTo(buf []byte) ([]byte, error) {
 	if o.wholeInMemory() {
 		return append(append(buf, o.streams[0].memory...), o.streams[1].memory...), nil
 	}
@@ -60,10 +60,10 @@ func (o Output) AppendTo(buf []byte) ([]byte, error) {
 }
 
 // Close frees the files that hold large output.
-func (o Output) Close() {
-	for _, s := range o.streams {
-		if s.file != nil {
-			s.file.Close()
+func (o *Output) Close() {
+	for i := range o.streams {
+		if file := o.streams[i].file; file != nil {
+			file.Close()
 		}
 	}
 }

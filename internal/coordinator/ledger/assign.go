@@ -14,8 +14,10 @@ import (
 const (
 	// assignmentLasts is the work in one assignment, on the smallest worker.
 	assignmentLasts = 50 * time.Millisecond
-	maxSize         = 256
-	maxBytes        = 128 << 10
+	// leastWork is about what an assignment costs. To share out less would end a job no sooner.
+	leastWork = 200 * time.Microsecond
+	maxSize   = 1024
+	maxBytes  = 128 << 10
 	// Headroom is what a message needs beyond the Weight of its heaviest task.
 	Headroom = maxBytes + 128<<10
 
@@ -116,7 +118,7 @@ func (l *Ledger) size(q *queue, of selector.Queue, left int) int {
 	}
 	size := min(q.endsIn(assignmentLasts, of.Smallest, maxSize), q.ended)
 	if len(of.Workers) > 1 {
-		size = min(size, min(left/2, l.limit())/len(of.Workers))
+		size = min(size, max(left/2/len(of.Workers), q.endsIn(leastWork, of.Smallest, maxSize)))
 	}
 	return max(size, 1)
 }

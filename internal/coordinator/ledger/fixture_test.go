@@ -144,7 +144,7 @@ func (j *job) recall(queue int) {
 
 func (j *job) assign(q selector.Queue) {
 	for room := j.Room(q); room > 0 || q.Unplaceable; room = j.Room(q) {
-		b := j.selector.Pick(q.ID, min(max(room, 1), 256))
+		b := j.selector.Pick(q.ID, min(max(room, 1), maxSize))
 		if len(b.IDs) == 0 {
 			return
 		} else if !q.Unplaceable {

@@ -200,7 +200,9 @@ func TestATaskThatWouldOutlastTheWalltimeWaitsWithoutARow(t *testing.T) {
 }
 
 func TestAssignmentsGrowOnlyWhileTasksAreShortAndPlenty(t *testing.T) {
-	for elapsed, largest := range map[time.Duration]int{time.Second: 1, 10 * time.Millisecond: 20, time.Microsecond: maxSize} {
+	for elapsed, want := range map[time.Duration]struct{ largest, last int }{
+		time.Second: {1, 1}, 10 * time.Millisecond: {20, 1}, 10 * time.Microsecond: {maxSize, 80},
+	} {
 		j := newJob(t, Config{})
 		worker := j.join(4)
 		j.join(8)
@@ -212,7 +214,7 @@ func TestAssignmentsGrowOnlyWhileTasksAreShortAndPlenty(t *testing.T) {
 			}
 			j.end(worker, schema.Success, elapsed, pulled...)
 		}
-		if got := slices.Max(sizes); sizes[0] != 1 || sizes[len(sizes)-1] != 1 || got > largest || got < largest-1 || j.final != 20_000 {
+		if got := slices.Max(sizes); sizes[0] != 1 || sizes[len(sizes)-1] > want.last || got > want.largest || got < want.largest-1 || j.final != 20_000 {
 			t.Errorf("%d tasks of %v: first %d, largest %d, last %d", j.final, elapsed, sizes[0], got, sizes[len(sizes)-1])
 		}
 	}

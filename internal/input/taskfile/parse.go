@@ -32,12 +32,16 @@ var errNoCommand = errors.New("no command")
 // has the whole line as its command, and its name and labels if they are known.
 // The task may share slices with defaults, which Parse never writes to.
 func Parse(text string, defaults schema.Task) (schema.Task, error) {
-	defaults.Command = text
-	defaults.Cores = max(defaults.Cores, 1)
-	if isBare(text) {
-		return defaults, nil
+	err := ParseOver(&defaults, text)
+	return defaults, err
+}
+
+// ParseOver is Parse in place, for a task that holds the defaults.
+func ParseOver(task *schema.Task, text string) (err error) {
+	if task.Command, task.Cores = text, max(task.Cores, 1); !isBare(text) {
+		*task, err = parseOptions(text, *task)
 	}
-	return parseOptions(text, defaults)
+	return err
 }
 
 // isBare is a quick test that text is a command with no options. If it fails,

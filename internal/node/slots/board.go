@@ -62,7 +62,6 @@ func (b *Board[T]) classOf(need schema.Resources) *classQueue[T] {
 	class := ClassOf(need)
 	if b.byClass[class] == nil {
 		b.byClass[class] = &classQueue[T]{class: class, typical: need}
-		b.byClass[class].queue.SetBaseCap(1024) // or it would shrink and grow with each assignment
 		b.classes = append(b.classes, b.byClass[class])
 	}
 	return b.byClass[class]
@@ -74,6 +73,7 @@ func (b *Board[T]) Push(item T, need schema.Resources, now time.Time) {
 	b.arrivals++
 	b.waiting++
 	l.queue.PushBack(entry[T]{item, need, b.arrivals, now})
+	l.queue.SetBaseCap(min(l.queue.Cap(), 2*maxAhead)) // or it would shrink and grow with each assignment
 	l.typical = need
 }
 

@@ -23,7 +23,12 @@ func appendThousandths(buf []byte, n uint32) []byte {
 }
 
 // appendNumber appends n, or 0 for a negative one, which no cell may hold.
-func appendNumber(buf []byte, n int64) []byte { return strconv.AppendInt(buf, max(n, 0), 10) }
+func appendNumber(buf []byte, n int64) []byte {
+	if n < 10 {
+		return append(buf, byte('0'+max(n, 0)))
+	}
+	return strconv.AppendInt(buf, n, 10)
+}
 
 // Clock formats times as the log does. It remembers the last second, which
 // neighbouring rows share. The zero value is ready for use.
