@@ -1,8 +1,9 @@
 // Command bench measures Salvo beside its peers, in one run, with logs and
 // checkpoint on. docs/performance.md gives each method.
 //
-//	go run ./integration/bench [-quick] [NAME...]
+//	go run ./integration/bench [-quick] [NAME[/PART,...]...]
 //
+// Only launch has parts, which are its kinds of line.
 // The last line of a benchmark that has a ratio is "NAME RATIO".
 package main
 
@@ -40,6 +41,7 @@ type bench struct {
 	// the start of a process replaced.
 	hollow string
 	quick  bool
+	parts  []string // those to run; none for all
 }
 
 // size returns a benchmark's count of something, which -quick makes too small to mean much.
@@ -63,7 +65,7 @@ func main() {
 		names = byDefault
 	}
 	for _, name := range names {
-		if benchmarks[name] == nil {
+		if name, _, _ = strings.Cut(name, "/"); benchmarks[name] == nil {
 			fmt.Fprintf(os.Stderr, "no benchmark is called %q: use %s\n", name, strings.Join(slices.Sorted(maps.Keys(benchmarks)), ", "))
 			os.Exit(2)
 		}
@@ -104,6 +106,8 @@ func run(names []string, quick bool) {
 		os.Exit(1)
 	})
 	for _, name := range names {
+		name, parts, _ := strings.Cut(name, "/")
+		b.parts = strings.FieldsFunc(parts, func(r rune) bool { return r == ',' })
 		dir := filepath.Join(top, name)
 		check(os.Mkdir(dir, 0o777))
 		check(os.Chdir(dir))

@@ -77,21 +77,3 @@ func (b *bench) firstTask(n int) {
 	job.wait(3)
 	fmt.Printf("%11d real tasks: the first started after %.3f s, coordinator %.0f MB\n", n, seconds, mb)
 }
-
-func views(b *bench) {
-	n := b.size(10_000_000)
-	writeTasks("tasks", n, func(i int) string {
-		if i%100 == 0 {
-			return "name=fails " + echo(i)
-		}
-		return echo(i)
-	})
-	command(b.hollow, "run", "tasks").start().wait(1)
-	fmt.Printf("a job of %d rows, one in 100 a failure:\n", n)
-	for _, args := range [][]string{{"status"}, {"tasks", "--failed"}, {"tasks", "--name=none"}, {"report", "-o", "report.html"}} {
-		view := command(append([]string{b.salvo, args[0], "tasks.salvo"}, args[1:]...)...).start()
-		mb := view.peak(2*time.Millisecond, nil)
-		fmt.Printf("  %-28s %6.3f s %4.0f MB\n", fmt.Sprint(args), view.wait(0), mb)
-	}
-	fmt.Printf("  the report has %.2f MB\n", folderMB("report.html"))
-}

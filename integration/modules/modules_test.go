@@ -1,8 +1,7 @@
 //go:build modules
 
-// Package modules runs jobs under Debian's Lmod and Environment Modules. The two
-// packages conflict, and each would change every login shell. So they are unpacked
-// into a temporary folder, with their paths rewritten, and are not installed.
+// Package modules runs jobs under Debian's Lmod and Environment Modules, which
+// unpack.sh puts in a temporary folder.
 package modules
 
 import (
@@ -15,15 +14,8 @@ import (
 	"salvo/integration/harness"
 )
 
-// unpack takes a package's name.
-const unpack = `
-apt-get download -qq "$1" 2>&1
-dpkg -x ./*.deb root
-grep -rlI '/usr/\|/etc/' root | xargs sed -i -E \
-	"s#/(usr/share/(lmod|modules)|usr/lib/[^/]*/(modulecmd|libtclenvmodules)|etc/(lmod|environment-modules))#$PWD/root&#g"
-mkdir modules
-printf '#%%Module\nsetenv LOADED yes\n' > modules/sample
-`
+// install takes unpack.sh and a package's name.
+const install = `"$1" "$2" && mkdir modules && printf '#%%Module\nsetenv LOADED yes\n' > modules/sample`
 
 // The first task's parent is bash, unless it starts directly.
 const tasks = `sh -c 'cat /proc/$PPID/comm' > parent
@@ -33,6 +25,10 @@ printenv LOADED > unloaded || true
 
 func TestModuleSystemsKeepTheDirectStart(t *testing.T) {
 	salvo, err := harness.Build(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	unpack, err := filepath.Abs("unpack.sh")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +50,7 @@ func TestModuleSystemsKeepTheDirectStart(t *testing.T) {
 				return string(output)
 			}
 			read := func(name string) string { return strings.TrimSpace(bash(`cat "$1"`, filepath.Join(dir, name))) }
-			bash("set -e"+unpack, name)
+			bash(install, unpack, name)
 			bash(`printf %s "$1" > tasks`, tasks)
 			logIn += `; module use "$PWD/modules" && test -f "$BASH_ENV" && `
 
