@@ -39,11 +39,16 @@ func dispatch(b *bench) {
 	})
 }
 
-// fleet times a job from its first task, when all its workers have joined, to its exit.
-func fleet(b *bench) {
-	n, workers := b.size(5_000_000), b.size(1000)
-	b.besideRoundTrip("fleet", func() (rate, mb float64) {
-		job := command(b.hollow, "run", "-", "--job-dir=job", "--no-local-worker")
+func fleet(b *bench) { b.onFleet("fleet", b.size(5_000_000)) }
+
+// assignments gives each task an assignment of its own, as a job of long tasks does.
+func assignments(b *bench) { b.onFleet("assignments", b.size(300_000), "--assignment-size=1") }
+
+// onFleet times a job of n tasks from its first, when all its workers have joined, to its exit.
+func (b *bench) onFleet(name string, n int, flags ...string) {
+	workers := b.size(1000)
+	b.besideRoundTrip(name, func() (rate, mb float64) {
+		job := command(append([]string{b.hollow, "run", "-", "--job-dir=job", "--no-local-worker"}, flags...)...)
 		tasks := must(job.StdinPipe())
 		job.start()
 		await(func() bool { _, err := os.Stat("job/access"); return err == nil })

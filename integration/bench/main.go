@@ -27,12 +27,12 @@ import (
 )
 
 var benchmarks = map[string]func(*bench){
-	"launch": launch, "dispatch": dispatch, "fleet": fleet, "scale": scale,
+	"launch": launch, "dispatch": dispatch, "fleet": fleet, "assignments": assignments, "scale": scale,
 	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm,
 }
 
 // byDefault leaves out scale, which writes 17 GB, and slurm, which needs root.
-var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "launch"}
+var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "launch"}
 
 // bench is the surroundings of one benchmark.
 type bench struct {
