@@ -27,7 +27,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/{internal/node,producer/selector}/**"]
           deny: *salvo
-          allow: [salvo/schema, salvo/internal/units, salvo/internal/node/slots]
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/wake, salvo/internal/node/slots]
         broker:
           list-mode: lax
           files: ["!$test", "${base-path}/broker/**"]
@@ -53,18 +53,18 @@ linters:
           files: ["!$test", "${base-path}/worker/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/broker,
-            salvo/internal/cluster/scheduler, salvo/worker]
+            salvo/internal/wake, salvo/internal/cluster/scheduler, salvo/worker]
         ledger:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/coordinator/ledger/**"]
           deny: *salvo
-          allow: [salvo/schema, salvo/internal/units, salvo/internal/node/slots, salvo/producer/selector]
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/wake, salvo/internal/node/slots, salvo/producer/selector]
         roles: # the parts that the coordinator starts
           list-mode: lax
           files: ["!$test", "${base-path}/{producer/intake,internal/coordinator/*}/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/internal/input, salvo/internal/store,
-            salvo/broker, salvo/internal/cluster/scheduler, salvo/producer/selector, salvo/internal/coordinator/ledger]
+            salvo/internal/wake, salvo/broker, salvo/internal/cluster/scheduler, salvo/producer/selector, salvo/internal/coordinator/ledger]
         clients: # what reaches a job from another process
           list-mode: lax
           files: ["!$test", "${base-path}/internal/client/**", "${base-path}/producer/*.go"]

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/wake"
 	"salvo/schema"
 )
 
@@ -111,7 +112,7 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 	}
 	s.cancel(orders.Cancel)
 	if orders.Version != s.orders.Version {
-		signal(s.beatNow) // the coordinator may wait to hear that it was obeyed
+		wake.Up(s.beatNow) // the coordinator may wait to hear that it was obeyed
 	}
 	if orders.Grace > 0 {
 		s.node.executor.SetGrace(orders.Grace)

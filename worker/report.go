@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"salvo/broker"
+	"salvo/internal/wake"
 	"salvo/schema"
 )
 
@@ -63,7 +64,7 @@ func (s *session) post(e *entry) {
 	}
 	if len(o.drafts) == 0 || o.drafts[len(o.drafts)-1].bytes+size > reportBytes {
 		o.drafts = append(o.drafts, draftPool.Get().(*draft))
-		signal(s.flush)
+		wake.Up(s.flush)
 	}
 	d := o.drafts[len(o.drafts)-1]
 	if e.counted {
@@ -84,7 +85,7 @@ func (s *session) post(e *entry) {
 	// The coordinator needs the first results to size its assignments, and failures to find a broken node.
 	if e.result.Status != schema.Success || s.ended < 64 {
 		o.urgent = true
-		signal(s.flush)
+		wake.Up(s.flush)
 	}
 }
 

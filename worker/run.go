@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"salvo/internal/node/slots"
+	"salvo/internal/wake"
 	"salvo/schema"
 	"salvo/worker/process"
 )
@@ -27,7 +28,7 @@ type run struct {
 // itself as free, to get the first task that starts; advance reports whether it got one.
 func (s *session) advance(now time.Time, free *run) (reused bool) {
 	if s.mode >= schema.Drain && s.board.Running()+len(s.delayed) == 0 {
-		signal(s.idle)
+		wake.Up(s.idle)
 	}
 	if s.mode != schema.Work || s.mayNotFail() || now.After(s.lease) || s.outbox.full() {
 		return false
@@ -87,7 +88,7 @@ func (s *session) keepRunning(r *run) {
 		if again = s.advance(now, free); !again {
 			delete(s.runs, r)
 			if s.board.Running() == 0 {
-				signal(s.flush) // do not gather further: a barrier or the job's end may wait for this result
+				wake.Up(s.flush) // do not gather further: a barrier or the job's end may wait for this result
 			}
 		}
 		s.mu.Unlock()

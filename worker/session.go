@@ -10,6 +10,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/node/slots"
+	"salvo/internal/wake"
 	"salvo/schema"
 	"salvo/worker/process"
 )
@@ -112,13 +113,6 @@ func (s *session) leaveAt() time.Time {
 	return end.Add(-s.margin)
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // update changes the state under the lock, and acts on the change.
 func (s *session) update(change func(now time.Time)) {
 	s.mu.Lock()
@@ -138,7 +132,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.ticker = time.NewTicker(tickEvery)
 	defer s.ticker.Stop()
-	if err := s.conn.OnNudge(s.id, func() { signal(s.beatNow) }); err != nil {
+	if err := s.conn.OnNudge(s.id, func() { wake.Up(s.beatNow) }); err != nil {
 		return err
 	}
 	s.group.Go(s.keepBeating)
@@ -185,7 +179,7 @@ func (s *session) tick(now time.Time) {
 		s.handBackOverdue(now)
 	}
 	if s.mayNotFail() {
-		signal(s.beatNow) // the answer tells whether those failures halt the job
+		wake.Up(s.beatNow) // the answer tells whether those failures halt the job
 	}
 	if s.board.Running()+s.board.Waiting() > 0 {
 		s.lastBusy = now
@@ -228,7 +222,7 @@ func (s *session) enter(mode schema.Mode) {
 	if mode >= schema.Kill {
 		s.node.executor.Kill()
 	}
-	signal(s.beatNow)
+	wake.Up(s.beatNow)
 }
 
 // fail makes the worker leave, because it cannot go on without losing work.
@@ -245,7 +239,7 @@ func (s *session) leave() {
 	s.closing.Wait()
 	s.update(func(time.Time) {
 		s.outbox.last = true
-		signal(s.flush)
+		wake.Up(s.flush)
 	})
 }
 

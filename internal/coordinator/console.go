@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"salvo/internal/view/terminal"
+	"salvo/internal/wake"
 )
 
 // maxUnwritten bounds, in bytes, the messages that wait for a stderr that is blocked.
@@ -52,7 +53,7 @@ func (c *console) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	signal(c.wake)
+	wake.Up(c.wake)
 }
 
 // say adds a line, which may hold users' text.
@@ -73,12 +74,4 @@ func (c *console) show(gauge terminal.Gauge) { c.update(func() { c.gauge = &gaug
 func (c *console) close() <-chan struct{} {
 	c.update(func() { c.closed = true })
 	return c.done
-}
-
-// signal leaves a value in a channel of one, unless one is there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

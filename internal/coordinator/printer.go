@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/tally"
+	"salvo/internal/wake"
 
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -63,7 +64,7 @@ func (j *job) endedTasks() (ids *roaring.Bitmap, known bool) {
 
 func (p *printer) wake() {
 	if p != nil {
-		signal(p.wakes)
+		wake.Up(p.wakes)
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
 	"salvo/internal/version"
+	"salvo/internal/wake"
 	"salvo/producer/intake"
 	"salvo/schema"
 )
@@ -338,7 +339,7 @@ func (j *job) openFleet(context.Context) error {
 }
 
 // poke makes the supervisor look at the job now.
-func (j *job) poke() { signal(j.wake) }
+func (j *job) poke() { wake.Up(j.wake) }
 
 func (j *job) sayf(format string, args ...any) {
 	j.console.say("salvo: " + fmt.Sprintf(format, args...))

@@ -140,3 +140,11 @@ func ExactTime(d time.Duration) string {
 	}
 	return string(text)
 }
+
+// Earlier returns the earlier of two deadlines, of which a zero one means never.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

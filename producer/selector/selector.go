@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"salvo/internal/wake"
 	"salvo/schema"
 )
 
@@ -77,12 +78,7 @@ func New(config Config) *Selector {
 }
 
 // Wake makes the publisher look again.
-func (s *Selector) Wake() {
-	select {
-	case s.Ready <- struct{}{}:
-	default:
-	}
-}
+func (s *Selector) Wake() { wake.Up(s.Ready) }
 
 // HasRoom reports whether a source should be read further now.
 func (s *Selector) HasRoom(of Source) bool {

@@ -135,9 +135,9 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 	a.watchOutput()
 	for {
 		limit := a.nextLimit()
-		deadline := earlier(limit, a.lookAtPeak())
+		deadline := units.Earlier(limit, a.lookAtPeak())
 		if a.polling {
-			deadline = earlier(deadline, time.Now().Add(pollEvery))
+			deadline = units.Earlier(deadline, time.Now().Add(pollEvery))
 		}
 		p.setDeadline(deadline)
 		if reap(a.pid, &status, &usage) {
@@ -155,14 +155,6 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 		}
 		a.wait()
 	}
-}
-
-// earlier treats the zero time as never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // nextLimit returns when the next signal is due or, after KILL, when to give up

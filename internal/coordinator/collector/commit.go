@@ -5,6 +5,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/wake"
 	"salvo/schema"
 )
 
@@ -42,10 +43,7 @@ func (g *commitGroup) commit() error {
 		report.Ack()
 	}
 	if g.marked {
-		select {
-		case g.collector.flushed <- struct{}{}:
-		default:
-		}
+		wake.Up(g.collector.flushed)
 	}
 	if g.read > len(g.attempts) {
 		g.attempts = make([]schema.Attempt, g.read+g.read/4)

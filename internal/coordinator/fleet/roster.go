@@ -282,21 +282,13 @@ func (r *Roster) refresh() {
 		}
 		fleet.Workers = append(fleet.Workers, selector.Worker{
 			ID: m.ID, Active: m.State == schema.WorkerActive && !r.paused,
-			Host: m.Host, Supply: slots.Supply{Capacity: m.Capacity, Deadline: earlier(m.deadline, r.deadline), Group: h.group},
+			Host: m.Host, Supply: slots.Supply{Capacity: m.Capacity, Deadline: units.Earlier(m.deadline, r.deadline), Group: h.group},
 		})
 	}
 	r.complete = r.isComplete()
 	fleet.Complete = r.complete
 	r.config.Ledger.SetFleet(fleet)
 	r.config.Changed()
-}
-
-// earlier takes a zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // Workers describes the workers, by host.

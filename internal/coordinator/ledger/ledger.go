@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"salvo/internal/node/slots"
+	"salvo/internal/wake"
 	"salvo/producer/selector"
 	"salvo/schema"
 )
@@ -104,10 +105,7 @@ type sequel struct {
 
 func (l *Ledger) emit(row Row) {
 	if l.rows = append(l.rows, row); len(l.rows) == 1 {
-		select {
-		case l.RowsDue <- struct{}{}:
-		default:
-		}
+		wake.Up(l.RowsDue)
 	}
 }
 
