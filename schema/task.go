@@ -92,10 +92,11 @@ func (t *Task) HasRetry() bool { return t.Retry < t.Retries }
 // Weight returns about how many bytes the task's text takes, in memory or in a message.
 func (t *Task) Weight() int {
 	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell)
-	for _, list := range [...][]string{t.Env, t.Labels} {
-		for _, text := range list {
-			weight += len(text) + 5
-		}
+	for _, variable := range t.Env {
+		weight += len(variable) + 5
+	}
+	for _, label := range t.Labels {
+		weight += len(label) + 5
 	}
 	for _, parent := range t.Parents {
 		weight += len(parent.Pattern) + 5

@@ -11,7 +11,7 @@ import (
 // often for a small one. So the growth is kept within these bounds, of which those
 // in percent come first.
 const (
-	leastGrowth, mostGrowth   = 16 << 20, 64 << 20
+	leastGrowth, mostGrowth   = 16 << 20, 48 << 20
 	leastPercent, mostPercent = 30, 400
 )
 

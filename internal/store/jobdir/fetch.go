@@ -2,6 +2,7 @@ package jobdir
 
 import (
 	"fmt"
+	"slices"
 
 	"salvo/schema"
 )
@@ -17,8 +18,15 @@ type Fetcher struct {
 	next   uint64 // the id of the record that rest starts with
 	rest   []byte // of the frame's body
 
-	sizes   [][2]int // of each fetched task's text, and of that with its fault
-	content []byte
+	found   []fetched
+	content []byte // their texts and faults
+}
+
+// fetched is a task whose text and fault are in its Fetcher's content.
+type fetched struct {
+	number         int64
+	barrier        schema.Barrier
+	textSize, size int32
 }
 
 // Fetcher returns a new Fetcher.
@@ -27,8 +35,7 @@ func (j *Journal) Fetcher() *Fetcher { return &Fetcher{reader: j.Reader()} }
 // Fetch appends to lines the tasks with these ids, or just the first few if their text is long.
 // They share memory only with one another, so that a few tasks do not keep a whole frame alive.
 func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error) {
-	f.sizes, f.content = f.sizes[:0], f.content[:0]
-	start := len(lines)
+	f.found, f.content = f.found[:0], f.content[:0]
 	var r record
 	for i := 0; i < len(ids) && len(f.content) < fetchBytes; i++ {
 		id := uint64(ids[i])
@@ -42,13 +49,14 @@ func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error
 			rest = r.read(rest)
 		}
 		f.rest, f.content = rest, append(f.content, r.content...)
-		f.sizes = append(f.sizes, [2]int{r.textSize, len(r.content)})
-		lines = append(lines, schema.Line{Number: r.number, Barrier: r.barrier})
+		f.found = append(f.found, fetched{r.number, r.barrier, int32(r.textSize), int32(len(r.content))})
 	}
-	content := string(f.content)
-	for i, size := range f.sizes {
-		line := &lines[start+i]
-		line.Text, line.Fault, content = content[:size[0]], content[size[0]:size[1]], content[size[1]:]
+	content, start := string(f.content), len(lines)
+	lines = slices.Grow(lines, len(f.found))[:start+len(f.found)]
+	for i := range f.found {
+		line, task := &lines[start+i], &f.found[i]
+		line.Number, line.Barrier = task.number, task.barrier
+		line.Text, line.Fault, content = content[:task.textSize], content[task.textSize:task.size], content[task.size:]
 	}
 	return lines, nil
 }

@@ -31,9 +31,11 @@ type Counts struct {
 
 // Tally sums up the rows of a log. It is not safe for concurrent use.
 type Tally struct {
-	state  state
-	causes causeIndex
-	hosts  map[string]int // places in state.Usage.Hosts
+	state    state
+	causes   causeIndex
+	hosts    map[string]int // places in state.Usage.Hosts
+	lastHost int            // the place of the last row's, which the next mostly shares
+	highest  uint32         // of the ids that have a row; most that are asked about lie above it
 
 	// These follow from the rows and the scope together.
 	scope     Scope
@@ -69,6 +71,11 @@ func restore(s state, scope Scope) *Tally {
 	t := &Tally{state: s, hosts: map[string]int{}}
 	for i, host := range s.Usage.Hosts {
 		t.hosts[host.Name] = i
+	}
+	for _, ids := range []*roaring.Bitmap{s.Final, s.Open} {
+		if !ids.IsEmpty() {
+			t.highest = max(t.highest, ids.Maximum())
+		}
 	}
 	t.indexCauses()
 	t.SetScope(scope)
@@ -116,7 +123,9 @@ func (t *Tally) Add(r *schema.Result) {
 	t.measure(r)
 
 	var attempts, retries, replay int
-	if wasFinal := s.Final.Contains(id); wasFinal || s.Open.CheckedRemove(id) {
+	if id > t.highest {
+		t.highest = id
+	} else if wasFinal := s.Final.Contains(id); wasFinal || s.Open.CheckedRemove(id) {
 		attempts, retries, replay = s.Attempts.get(id), s.Retries.get(id), s.Replays.get(id)
 		if wasFinal {
 			t.forgetFinal(id)
@@ -204,7 +213,7 @@ func (t *Tally) FailedIDs() *roaring.Bitmap {
 // Next returns the numbers that a task's next attempt carries.
 func (t *Tally) Next(id uint64) (attempt, retry, replay int) {
 	s, task := &t.state, uint32(id)
-	if !s.Final.Contains(task) && !s.Open.Contains(task) {
+	if task > t.highest || !s.Final.Contains(task) && !s.Open.Contains(task) {
 		return 1, 0, t.wantedReplay(task)
 	}
 	attempt = s.Attempts.get(task) + 2
@@ -231,15 +240,7 @@ func (t *Tally) Counts() Counts {
 }
 
 // MaxID returns the highest id that has a row, or 0.
-func (t *Tally) MaxID() uint64 {
-	var highest uint32
-	for _, ids := range []*roaring.Bitmap{t.state.Final, t.state.Open} {
-		if !ids.IsEmpty() {
-			highest = max(highest, ids.Maximum())
-		}
-	}
-	return uint64(highest)
-}
+func (t *Tally) MaxID() uint64 { return uint64(t.highest) }
 
 // Rows returns how many rows have been added.
 func (t *Tally) Rows() uint64 { return t.state.Rows }

@@ -139,6 +139,9 @@ func (t *Tally) measure(r *schema.Result) {
 
 func (t *Tally) host(name string) *Host {
 	hosts := &t.state.Usage.Hosts
+	if t.lastHost < len(*hosts) && (*hosts)[t.lastHost].Name == name {
+		return &(*hosts)[t.lastHost]
+	}
 	place, ok := t.hosts[name]
 	if !ok && len(*hosts) >= maxHosts {
 		name = OtherHosts
@@ -149,6 +152,7 @@ func (t *Tally) host(name string) *Host {
 		t.hosts[name] = place
 		*hosts = append(*hosts, Host{Name: name})
 	}
+	t.lastHost = place
 	return &(*hosts)[place]
 }
 
