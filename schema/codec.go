@@ -152,28 +152,76 @@ func attemptFields(c *codec, ref *Ref, result *Result, output *[]byte) {
 }
 
 func (r *Result) fields(c *codec) {
+	if c.version == 1 {
+		r.fieldsOfVersion1(c)
+		return
+	}
 	step(c, &r.ID, &c.last.id)
 	step(c, &r.Line, &c.last.line)
+	c.start(&r.Start)
+	number(c, &r.Elapsed)
+	number(c, &r.UserCPU)
+	number(c, &r.SystemCPU)
+	number(c, &r.MaxRSS)
+	c.command(&r.Command)
+
+	// These are mostly as in the result before.
+	last := &c.last
+	if c.some(!c.reading && (r.Attempt != last.attempt || r.Status != last.status || r.Exit != last.exit ||
+		r.Host != last.host || r.Cores != last.cores || r.GPUs != last.gpus || r.OutputAt != last.outputAt)) {
+		number(c, &r.Attempt)
+		text(c, &r.Status)
+		number(c, &r.Exit)
+		text(c, &r.Host)
+		number(c, &r.Cores)
+		text(c, &r.GPUs)
+		number(c, &r.OutputAt)
+		last.attempt, last.status, last.exit, last.host = r.Attempt, r.Status, r.Exit, r.Host
+		last.cores, last.gpus, last.outputAt = r.Cores, r.GPUs, r.OutputAt
+	} else if c.reading {
+		r.Attempt, r.Status, r.Exit, r.Host = last.attempt, last.status, last.exit, last.host
+		r.Cores, r.GPUs, r.OutputAt = last.cores, last.gpus, last.outputAt
+	}
+
+	if c.some(r.Output != "" || r.StdoutBytes != 0 || r.StdoutSum != 0 || r.StderrSum != 0 || r.Final) {
+		text(c, &r.Output)
+		number(c, &r.StdoutBytes)
+		number(c, &r.StdoutSum)
+		number(c, &r.StderrSum)
+		c.flag(&r.Final)
+	}
+	r.rareFields(c)
+}
+
+// fieldsOfVersion1 is only for reading.
+func (r *Result) fieldsOfVersion1(c *codec) {
+	number(c, &r.ID)
+	number(c, &r.Line)
 	number(c, &r.Attempt)
-	repeated(c, &r.Status, &c.last.status)
+	if c.some(false) {
+		text(c, &c.last.status)
+	}
 	number(c, &r.Exit)
-	repeated(c, &r.Host, &c.last.host)
+	if c.some(false) {
+		text(c, &c.last.host)
+	}
+	r.Status, r.Host = c.last.status, c.last.host
 	c.start(&r.Start)
 	number(c, &r.Elapsed)
 	number(c, &r.UserCPU)
 	number(c, &r.SystemCPU)
 	number(c, &r.MaxRSS)
 	number(c, &r.Cores)
-	c.command(&r.Command)
+	text(c, &r.Command)
 	text(c, &r.Output)
 	c.flag(&r.Final)
 	number(c, &r.OutputAt)
 	number(c, &r.StdoutBytes)
-	if c.version >= 2 {
-		repeated(c, &r.GPUs, &c.last.gpus)
-		number(c, &r.StdoutSum)
-		number(c, &r.StderrSum)
-	}
+	r.rareFields(c)
+}
+
+// rareFields serves version 1 too, so a new field needs a test of the version.
+func (r *Result) rareFields(c *codec) {
 	if !c.some(r.Name != "" || r.Signal != "" || r.Labels != nil || r.Reason != "" || r.Retry != 0 ||
 		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0) {
 		return

@@ -23,11 +23,11 @@ type codec struct {
 
 // previous holds fields of the record's last task or result, to which those of the next refer.
 type previous struct {
-	assignment, id uint64
-	index          int
-	line, start    int64
-	status         Status
-	host, gpus     string
+	assignment, id              uint64
+	index, attempt, exit, cores int
+	line, start, outputAt       int64
+	status                      Status
+	host, gpus                  string
 }
 
 // The msgpack values that are read and written here without the library, which takes several
@@ -136,16 +136,6 @@ func (c *codec) command(field *string) {
 
 func texts(c *codec, field *[]string) {
 	list(c, field, func(item *string, c *codec) { text(c, item) })
-}
-
-// repeated spells a field out only where it differs from the one before.
-func repeated[T ~string](c *codec, field, last *T) {
-	if c.some(!c.reading && *field != *last) {
-		text(c, field)
-		*last = *field
-	} else if c.reading {
-		*field = *last
-	}
 }
 
 func list[T any](c *codec, field *[]T, item func(*T, *codec)) {

@@ -24,8 +24,8 @@ func appendThousandths(buf []byte, n uint32) []byte {
 
 // appendNumber appends n, or 0 for a negative one, which no cell may hold.
 func appendNumber(buf []byte, n int64) []byte {
-	if n < 10 {
-		return append(buf, byte('0'+max(n, 0)))
+	if n <= 0 {
+		return append(buf, '0')
 	}
 	return strconv.AppendInt(buf, n, 10)
 }

@@ -21,8 +21,12 @@ var plain = func() (table [256]bool) {
 // would take for the start of a formula or of a quoted cell is escaped too.
 func appendCell(buf []byte, text string) []byte {
 	if text == "" {
-		return buf
+		return buf // this much is inlined, and most cells are empty
 	}
+	return appendText(buf, text)
+}
+
+func appendText(buf []byte, text string) []byte {
 	blanks := 0
 	for blanks < len(text) && text[blanks] == ' ' {
 		blanks++
