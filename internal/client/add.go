@@ -79,7 +79,7 @@ type Adder struct {
 // itself, which might hold the very slot that the waiting tasks need.
 func NewAdder(dir *jobdir.Dir, input sweep.Input, env []string, say func(format string, args ...any)) *Adder {
 	finite := input.Repeatable("")
-	return &Adder{Dir: dir, Env: env, Say: say, Finite: finite, Yield: !IsTaskOf(dir, env) && (input.Sweep != nil || !finite)}
+	return &Adder{Dir: dir, Env: env, Say: say, Finite: finite, Yield: !IsTaskOf(dir, env) && (!finite || input.Uses("").Sweeps)}
 }
 
 // IsTaskOf reports whether env is that of one of the job's own tasks.

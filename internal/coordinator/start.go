@@ -218,12 +218,10 @@ func (j *job) warnOfEdit() {
 	if j.input.Sweep != nil || !j.input.Repeatable(s.Folder) || j.movedFrom != "" { // a copy makes every file new
 		return
 	}
-	path := j.input.File
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.Folder, path)
-	}
-	if info, err := os.Stat(path); err == nil && info.ModTime().After(j.before.Updated) {
-		j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", j.input.Label())
+	for _, name := range append([]string{j.input.File}, j.input.Uses(s.Folder).Files...) {
+		if info, err := os.Stat(within(s.Folder, name)); err == nil && info.ModTime().After(j.before.Updated) {
+			j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", sweep.Input{File: name}.Label())
+		}
 	}
 }
 

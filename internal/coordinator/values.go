@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"salvo/internal/input/sweep"
 	"salvo/internal/input/taskfile"
 	"salvo/producer/intake"
 	"salvo/schema"
@@ -31,12 +30,12 @@ const (
 	explainAfter = 3 * time.Second
 )
 
-// checkValues refuses a sweep if a file that is a value of one of the tasks has changed
+// checkValues refuses a job with a sweep if a file that is a value of one of the tasks has changed
 // since the last start ended. What happened before that may be the work of the tasks,
 // and so may the lack of a file. Nothing is recorded for this, so a first start pays nothing.
 func (j *job) checkValues(ctx context.Context, tasks *roaring.Bitmap) error {
 	since := j.lastEnd()
-	if !j.hasValues() || since.IsZero() {
+	if since.IsZero() || !j.hasValues() {
 		return nil
 	}
 	defer time.AfterFunc(explainAfter, func() {
@@ -82,14 +81,14 @@ func (j *job) checkValues(ctx context.Context, tasks *roaring.Bitmap) error {
 }
 
 func (j *job) hasValues() bool {
-	return j.input != nil && j.input.Sweep != nil && !j.input.Sweep.OnlyCounts()
+	return j.input != nil && j.input.Uses(j.settings.Folder).Values
 }
 
 // awaitLaterStamps returns once a file that is written gets a time after end. The kernel stamps
 // files by a clock that moves every few milliseconds, and a script's next line is quicker than that.
 func (j *job) awaitLaterStamps(end time.Time) {
 	const longestTick = 10 * time.Millisecond
-	for now := (unix.Timespec{}); j.hasValues() && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
+	for now, wanted := (unix.Timespec{}), j.hasValues(); wanted && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
 		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || time.Unix(now.Unix()).After(end) {
 			return
 		}
@@ -109,7 +108,7 @@ func (j *job) lastEnd() time.Time {
 	return end
 }
 
-// eachInput gives visit those of the tasks that are the sweep's, with the values that they may read.
+// eachInput gives visit those of the tasks that are the input's, with the values that they may read.
 func (j *job) eachInput(tasks *roaring.Bitmap, visit func(line schema.Line, values []string) error) error {
 	if !j.input.Repeatable(j.settings.Folder) {
 		find := j.input.Sweep.InputFinder()
@@ -119,7 +118,7 @@ func (j *job) eachInput(tasks *roaring.Bitmap, visit func(line schema.Line, valu
 		ids, _ := j.journal.IDs()
 		return j.eachLine(roaring.And(ids, tasks), func(_ uint32, line schema.Line) error { return visit(line, find(line)) })
 	}
-	source, err := sweep.Open(*j.input.Sweep, j.settings.Folder, nil)
+	source, err := j.input.Open(j.settings.Folder, nil)
 	if err != nil {
 		return nil // a resume or a replay can do without its sources
 	}

@@ -47,7 +47,7 @@ func OpenSource(input sweep.Input, folder string, stdin io.Reader, follow bool) 
 		return nil, err
 	}
 	s.follower = &follower{file: file, text: text, label: input.Label(), closed: make(chan struct{})}
-	s.Opened = sweep.OpenStream(input.Label(), s.follower)
+	s.Opened = sweep.OpenStream(input.Label(), folder, s.follower)
 	return s, nil
 }
 

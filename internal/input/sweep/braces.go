@@ -64,7 +64,7 @@ func (all placeholders) noteSurroundings(args []string) {
 				inProgram := slices.Contains(texts, arg)
 				p.surroundings = surroundings{arg[:at[0]], inProgram, inProgram && d.inPattern(arg[:at[0]])}
 				if !inProgram && isPathEnd(arg[:at[0]], arg[at[1]:]) {
-					p.restrict(notEmpty, "at one end of a path")
+					p.restrict(notEmpty, "at one end of a path, which would then name another folder")
 				}
 			}
 		}

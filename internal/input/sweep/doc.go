@@ -1,6 +1,6 @@
 // Package sweep opens a job's input, which is a task file or a sweep, and makes
 // a sweep's tasks from its template and its sources of values. docs/sweeps.md
-// describes what users see.
+// describes what users see. A line of a task file may be a sweep too (line.go).
 //
 // A template is compiled once:
 //

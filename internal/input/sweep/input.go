@@ -34,6 +34,12 @@ type Opened interface {
 	Warnings() []string
 	// LastBarrier returns a barrier that no task has followed.
 	LastBarrier() schema.Barrier
+	// Skip drops the rest of the sweep that is being read, if that has given so many
+	// tasks and its size is known. It returns how many tasks it dropped.
+	Skip(after uint64) uint64
+	// Inputs returns those values of the task that was read last which may name a
+	// file that it reads. Only a task of a sweep has values.
+	Inputs() []string
 }
 
 // Open starts reading. Files are relative to dir.

@@ -41,8 +41,7 @@ func (t *template) reads(field int) bool {
 	return uses > 0
 }
 
-// Inputs returns those values of the task that was read last which may name a
-// file that it reads.
+// Inputs implements Opened.
 func (s *Sweep) Inputs() (values []string) {
 	for field, value := range s.values {
 		if value != "" && s.template.reads(field) {

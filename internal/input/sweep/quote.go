@@ -18,6 +18,7 @@ const (
 	inDouble
 	afterName // in double quotes, right after $name
 	inComment
+	inGlob // in the value of depends-on=, inside its quotes
 )
 
 // append writes value. The outermost quote also keeps control bytes out of the
@@ -29,6 +30,8 @@ func (q quote) append(buf []byte, value string, outermost bool) []byte {
 		q == unlessDigits && isDigits(value),
 		q == inDouble && !strings.ContainsFunc(value, isSpecialInDouble):
 		return append(buf, value...)
+	case q == inGlob:
+		return taskfile.AppendLiteral(buf, value)
 	case q == inComment:
 		return append(buf, "..."...)
 	}

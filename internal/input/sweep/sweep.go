@@ -1,12 +1,14 @@
 package sweep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"salvo/internal/input/taskfile"
 	"salvo/schema"
@@ -30,6 +32,7 @@ type Sweep struct {
 	stream   *valueCursor // the first source, if it may keep Read waiting
 	inner    uint64       // tasks for each record of the first source
 	byLine   bool         // tasks are numbered by the lines of the only file
+	fileLine int64        // the line of a task file that the sweep is, and the number of each task; or 0
 
 	cursors []cursor
 	records []record // the current one of each source
@@ -70,6 +73,9 @@ func (s *Sweep) open(spec Spec) error {
 	} else {
 		s.template, err = compile(spec.template(), fields)
 	}
+	if err == nil && s.fileLine != 0 && s.template.appended {
+		err = errors.New("the line is a sweep, but has no placeholder; write {} or {column} where a value goes")
+	}
 	if err == nil {
 		err = s.screenValues(spec)
 	}
@@ -79,7 +85,9 @@ func (s *Sweep) open(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	s.warnOfOverwrites()
+	if s.warnOfOverwrites(); s.template.hint != "" && s.fileLine == 0 { // a task file's reader has told
+		s.warnings.addf("template: %s", s.template.hint)
+	}
 	s.cursors, s.records = make([]cursor, len(s.sources)), make([]record, len(s.sources))
 	return nil
 }
@@ -215,6 +223,16 @@ func (s *Sweep) Count() (n uint64, known bool) {
 	return product(s.sources[0].count, s.inner), s.sources[0].counted
 }
 
+// Skip implements Opened.
+func (s *Sweep) Skip(after uint64) uint64 {
+	total, known := s.Count()
+	if !known || s.done < after || s.done >= total || s.err != nil {
+		return 0
+	}
+	s.err = io.EOF
+	return total - s.done
+}
+
 // Close closes the sweep's files, but not stdin.
 func (s *Sweep) Close() error { return s.files.close() }
 
@@ -273,7 +291,7 @@ func (s *Sweep) advance() (err error) {
 
 // expand appends the current task's text to s.text, and returns the rest of its Line.
 func (s *Sweep) expand() schema.Line {
-	line := schema.Line{Number: int64(s.done)}
+	line := schema.Line{Number: cmp.Or(s.fileLine, int64(s.done))}
 	if s.byLine {
 		line.Number = s.records[0].line
 	}
@@ -288,12 +306,14 @@ func (s *Sweep) expand() schema.Line {
 	}
 	start := len(s.text)
 	if line.Fault == "" {
-		s.text, line.Fault = s.template.expand(s.text, s.values, s.done)
+		if s.text, line.Fault = s.template.expand(s.text, s.values, s.done); s.fileLine != 0 {
+			line.Fault = s.locateFault(line.Fault, s.text[start:])
+		}
 	}
 	switch {
 	case line.Fault != "":
-		// A comment, so that the text can never be run.
-		s.text = append(s.text[:start], "# no command for"...)
+		// A comment, so that the text can never be run. The name holds up what depends on the task.
+		s.text = append(s.appendName(s.text[:start]), "# no command for"...)
 		for _, value := range s.values[:min(len(s.values), 100)] {
 			s.text = fmt.Appendf(s.text, " %.200q", value)
 		}
@@ -302,6 +322,23 @@ func (s *Sweep) expand() schema.Line {
 		s.text = append(s.text[:start], line.Text...)
 	}
 	return line
+}
+
+// appendName appends the current task's name= and a blank, if it has one.
+func (s *Sweep) appendName(buf []byte) []byte {
+	if s.template.name == nil {
+		return buf
+	}
+	var values []string
+	for i, r := range s.records { // a faulty row may have any number of cells, of any size
+		for column := range s.sources[i].width {
+			if values = append(values, ""); column < len(r.values) {
+				values[len(values)-1] = fmt.Sprintf("%.200s", strings.ReplaceAll(r.values[column], "\x00", ""))
+			}
+		}
+	}
+	buf, _ = s.template.name.expand(buf, values, s.done) // no guard stands in a name
+	return append(buf, ' ')
 }
 
 // LastBarrier implements Opened. A sweep has no barriers.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"salvo/internal/input/taskfile"
 	"salvo/schema"
@@ -18,27 +19,33 @@ var errPreviewEnd = errors.New("the preview has ended")
 
 // openedFile is the Opened for a task file.
 type openedFile struct {
-	*taskfile.Reader
-	io.Closer
-	label     string
-	previewed []taskfile.Notice
+	label, dir string
+	file       io.Closer
+	reader     *taskfile.Reader
+	warnings   []string
+	noticed    int             // how many of a reader's warnings are among them
+	warned     map[string]bool // the warnings of sweeps that are, since several lines may read one table
+
+	sweep   *Sweep        // that of the line that is being expanded
+	waiting []schema.Line // read, and behind that line
+	barrier schema.Barrier
 }
 
-// OpenStream reads text as a task file, which messages call label. Closing the
-// result leaves text open.
-func OpenStream(label string, text io.Reader) Opened {
-	return &openedFile{Reader: taskfile.NewReader(text), Closer: io.NopCloser(text), label: label}
+// OpenStream reads text as a task file, which messages call label. The files of its
+// sweeps are relative to dir. Closing the result leaves text open.
+func OpenStream(label, dir string, text io.Reader) Opened {
+	return &openedFile{label: label, dir: dir, file: io.NopCloser(text), reader: taskfile.NewReader(text)}
 }
 
 func openTaskFile(dir, name string, stdin io.Reader) (Opened, error) {
 	if isStdin(name) {
-		return OpenStream(label(name), stdin), nil
+		return OpenStream(label(name), dir, stdin), nil
 	}
 	file, info, err := openFile(dir, name)
 	if err != nil {
 		return nil, err
 	}
-	f := &openedFile{Closer: file, label: label(name)}
+	f := &openedFile{label: label(name), dir: dir, file: file}
 	text := whileUnchanged(file, info, name, false)
 	if info.Mode().IsRegular() {
 		whole := content{name: f.label, file: file, size: info.Size()}
@@ -48,7 +55,7 @@ func openTaskFile(dir, name string, stdin io.Reader) (Opened, error) {
 		}
 		text = whole.withLineFeeds(text)
 	}
-	f.Reader = taskfile.NewReader(text)
+	f.reader = taskfile.NewReader(text)
 	return f, nil
 }
 
@@ -62,12 +69,18 @@ func (f *openedFile) preview(c *content) error {
 	reader := taskfile.NewReader(c.withLineFeeds(&previewReader{text: c.reader()}))
 	var err error
 	for batch := make([]schema.Line, 256); err == nil; {
-		_, err = reader.Read(batch)
+		var n int
+		n, err = f.readLines(reader, batch)
+		for i := 0; i < n && err == nil; i++ {
+			if err = f.startSweep(batch[i]); err == nil {
+				err = f.endSweep()
+			}
+		}
 	}
-	if f.previewed = reader.Warnings(); errors.Is(err, io.EOF) || errors.Is(err, errPreviewEnd) {
+	if errors.Is(err, io.EOF) || errors.Is(err, errPreviewEnd) {
 		return nil
 	}
-	return f.locate(err)
+	return err
 }
 
 // previewReader ends with an error other than io.EOF, so that the line that it
@@ -102,9 +115,97 @@ func binaryKind(file io.ReaderAt) string {
 	return ""
 }
 
-func (f *openedFile) Read(batch []schema.Line) (int, error) {
-	n, err := f.Reader.Read(batch)
+// readLines reads lines as they are typed. The preview's reader and the file's own find the
+// same warnings in the same order.
+func (f *openedFile) readLines(reader *taskfile.Reader, batch []schema.Line) (int, error) {
+	n, err := reader.Read(batch)
+	for notices := reader.Warnings(); f.noticed < len(notices); f.noticed++ {
+		f.warnings = append(f.warnings, f.locate(notices[f.noticed]).Error())
+	}
 	return n, f.locate(err)
+}
+
+// Read gives the lines of the file, with the tasks of each sweep in the place of its line.
+func (f *openedFile) Read(batch []schema.Line) (n int, err error) {
+	for n == 0 && err == nil {
+		if f.sweep != nil {
+			n, err = f.readSweep(batch)
+		} else {
+			n, err = f.readToSweep(batch)
+		}
+	}
+	if n > 0 {
+		batch[0].Barrier, f.barrier = max(batch[0].Barrier, f.barrier), schema.NoBarrier
+	}
+	return n, err
+}
+
+// readToSweep gives the lines before the next sweep. If there are none, it starts that.
+func (f *openedFile) readToSweep(batch []schema.Line) (int, error) {
+	lines := f.waiting[:min(len(f.waiting), len(batch))]
+	if len(lines) == 0 {
+		n, err := f.readLines(f.reader, batch)
+		first := slices.IndexFunc(batch[:n], isSweep)
+		if first < 0 {
+			return n, err
+		}
+		f.waiting = slices.Clone(batch[first:n])
+		return first, nil
+	}
+	n := slices.IndexFunc(lines, isSweep)
+	if n == 0 {
+		if err := f.startSweep(lines[0]); err != nil {
+			return 0, err
+		}
+		f.waiting, f.barrier = f.waiting[1:], max(f.barrier, lines[0].Barrier)
+		return 0, nil
+	} else if n < 0 {
+		n = len(lines)
+	}
+	f.waiting = f.waiting[n:]
+	return copy(batch, lines[:n]), nil
+}
+
+// startSweep opens the sweep of a line, if that is one. A sweep that cannot be opened refuses the
+// rest of the file, which would otherwise run as if it had no tasks.
+func (f *openedFile) startSweep(line schema.Line) (err error) {
+	if !isSweep(line) {
+		return nil
+	}
+	if f.sweep, err = openLine(line, f.dir); err != nil {
+		return f.locate(taskfile.Notice{Line: line.Number, Reason: err.Error()})
+	}
+	f.takeSweepWarnings()
+	return nil
+}
+
+func (f *openedFile) readSweep(batch []schema.Line) (int, error) {
+	n, err := f.sweep.Read(batch)
+	if f.takeSweepWarnings(); errors.Is(err, io.EOF) {
+		return 0, f.endSweep()
+	} else if err != nil {
+		return 0, f.locate(taskfile.Notice{Line: f.sweep.fileLine, Reason: err.Error()})
+	}
+	return n, nil
+}
+
+func (f *openedFile) endSweep() (err error) {
+	if f.sweep != nil {
+		err, f.sweep = f.sweep.Close(), nil
+	}
+	return err
+}
+
+func (f *openedFile) takeSweepWarnings() {
+	for _, warning := range f.sweep.Warnings() {
+		if f.warned == nil {
+			f.warned = map[string]bool{}
+		}
+		if !f.warned[warning] && len(f.warned) < maxWarnings {
+			f.warned[warning] = true
+			f.warnings = append(f.warnings, f.locate(taskfile.Notice{Line: f.sweep.fileLine, Reason: warning}).Error())
+		}
+	}
 }
 
 // locate puts the name of the file into an error about one of its lines.
@@ -115,17 +216,21 @@ func (f *openedFile) locate(err error) error {
 	return err
 }
 
-func (*openedFile) Count() (uint64, bool) { return 0, false }
-
-func (f *openedFile) Warnings() []string {
-	// Both passes find the same warnings in the same order.
-	notices := f.Reader.Warnings()
-	if len(f.previewed) > len(notices) {
-		notices = f.previewed
+func (f *openedFile) Skip(after uint64) uint64 {
+	if f.sweep == nil {
+		return 0
 	}
-	var warnings []string
-	for _, notice := range notices {
-		warnings = append(warnings, f.locate(notice).Error())
-	}
-	return warnings
+	return f.sweep.Skip(after)
 }
+
+func (f *openedFile) Inputs() []string {
+	if f.sweep == nil {
+		return nil
+	}
+	return f.sweep.Inputs()
+}
+
+func (*openedFile) Count() (uint64, bool)         { return 0, false }
+func (f *openedFile) Warnings() []string          { return f.warnings }
+func (f *openedFile) LastBarrier() schema.Barrier { return max(f.barrier, f.reader.LastBarrier()) }
+func (f *openedFile) Close() error                { return errors.Join(f.endSweep(), f.file.Close()) }

@@ -19,6 +19,11 @@ type template struct {
 	placeholders []*placeholder
 	outputs      []output
 	scratch      [2][]byte
+
+	name     *template // its name= option alone, if it has one
+	appended bool      // it was typed with no placeholder
+	fallible bool      // a value may be one that its option does not take
+	hint     string    // the option that a shell assignment in it seems to mean
 }
 
 // placeholder is a placeholder, and how a value is written in its place.
@@ -113,11 +118,20 @@ func (all *placeholders) build(words []string, f fields, unknownToo bool) (*temp
 	if err != nil {
 		return nil, all.explain(err)
 	}
-	if len(*all) == 0 {
+	t := &template{appended: len(*all) == 0}
+	_, t.hint = taskfile.Hint(line, nil)
+	for _, option := range options {
+		if strings.HasPrefix(option, "name=") {
+			t.name = &template{texts: marker.Split(option, -1), placeholders: all.in(option)}
+		} else if !strings.HasPrefix(option, "depends-on") && strings.Contains(option, markerOpen) {
+			t.fallible = true
+		}
+	}
+	if t.appended {
 		appended, _ := all.mark(" {}", f, false) // always a placeholder
 		command += appended
 	}
-	outputs := all.findOutputs(options, command)
+	t.outputs = all.findOutputs(options, command)
 	if strings.ContainsAny(command, "\r\n") {
 		command = "eval " + taskfile.Quote(command)
 	}
@@ -128,7 +142,8 @@ func (all *placeholders) build(words []string, f fields, unknownToo bool) (*temp
 		// The blank keeps a value such as $cmd from changing how the line splits.
 		line = strings.Join(append(options, "cmd=", command), " ")
 	}
-	return &template{texts: marker.Split(line, -1), placeholders: all.in(line), outputs: outputs}, nil
+	t.texts, t.placeholders = marker.Split(line, -1), all.in(line)
+	return t, nil
 }
 
 // uses reports whether a task's command or options hold the value with this index.
@@ -161,7 +176,12 @@ func (all placeholders) placeOptions(options []taskfile.Option) ([]string, error
 			words = append(words, word)
 			inside := all.in(value)
 			for _, p := range inside {
-				p.quotes = []quote{inSingle}
+				if p.quotes = []quote{inSingle}; strings.HasPrefix(option.Key, "depends-on") {
+					p.quotes = []quote{inGlob, inSingle}
+					if value == marker.FindString(value) {
+						p.restrict(notEmpty, "is all of "+option.Key+"=, which must name a task")
+					}
+				}
 			}
 			if option.Key == "shell" {
 				if err := checkShellOption(value); err != nil {
@@ -258,7 +278,7 @@ func (p *placeholder) refuse(values []string) string {
 	for _, value := range values {
 		switch value = p.edit.apply(value); {
 		case p.guard.level == notEmpty && value == "":
-			return fmt.Sprintf("%s is empty and %s, which would then name another folder", p.name(), p.guard.where)
+			return fmt.Sprintf("%s is empty and %s", p.name(), p.guard.where)
 		case p.guard.level == notEmpty:
 		case p.guard.level == integers && !isDigits(strings.TrimPrefix(value, "-")):
 			return fmt.Sprintf("%s is %s, where only a whole number is safe, and %.40q is not one", p.name(), p.guard.where, value)

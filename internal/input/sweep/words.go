@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	assignment = regexp.MustCompile(`^[A-Za-z_][\w-]*=`)
+	assignment = regexp.MustCompile(`^(?:(?i:needs)\.[\w.-]*|[A-Za-z_][\w-]*)=`)
 	operator   = regexp.MustCompile(`^(?:[|;&]|\|\||&&|\|&|<|[12&]?>>?|[12]?>&[12])$`)
 	// Short names are left out for awk's $NF and sed's $d.
 	variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}|\$[A-Z_][A-Z0-9_]{2,}\b`)

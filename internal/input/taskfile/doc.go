@@ -2,7 +2,8 @@
 //
 // A Reader cuts a stream into lines. It takes in barriers, and stops at a line
 // that would change the meaning of those after it. Parse turns one line into a
-// task, and Format and Quote write what Parse reads back.
+// task, and Format and Quote write what Parse reads back. A line that CutSweep
+// finds sources in is many tasks, which package sweep makes.
 //
 // A task is matched to its job's journal by the text of its line, so the text
 // that a Reader gives for a valid line must never change.

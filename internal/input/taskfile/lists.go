@@ -52,6 +52,32 @@ func addParents(task *schema.Task, value string, anyEnd bool) error {
 	return nil
 }
 
+// splitParents cuts a list of parents into items that addParents reads one by one.
+func splitParents(value string) (items []string, err error) {
+	var task schema.Task
+	err = addParents(&task, value, false)
+	for _, parent := range task.Parents {
+		items = append(items, formatParent(parent.Pattern))
+	}
+	return items, err
+}
+
+// AppendLiteral appends text for a place in the value of depends-on=, where it is to match
+// only itself.
+func AppendLiteral(buf []byte, text string) []byte {
+	for i := range len(text) {
+		switch c := text[i]; {
+		case isBlank(c) && (i == 0 || i == len(text)-1): // the blanks around an item are dropped
+			buf = append(buf, '[', c, ']')
+		case strings.IndexByte(`\*?[,`, c) >= 0:
+			buf = append(buf, '\\', c)
+		default:
+			buf = append(buf, c)
+		}
+	}
+	return buf
+}
+
 // formatParent writes one item of a list that addParents reads back.
 func formatParent(pattern string) string {
 	var text strings.Builder

@@ -103,11 +103,28 @@ func Set(task *schema.Task, key, value string) error {
 	if name, named := strings.CutPrefix(key, needsPrefix); named {
 		return setNeed(task, name, value)
 	}
+	if isSweepKey(key) {
+		return errSweepLine
+	}
 	return setters[key](task, value)
 }
 
 // isOption reports whether a key, in lower case, is an option's.
-func isOption(key string) bool { return setters[key] != nil || strings.HasPrefix(key, needsPrefix) }
+func isOption(key string) bool {
+	return setters[key] != nil || strings.HasPrefix(key, needsPrefix) || isSweepKey(key)
+}
+
+// CheckValues returns the reason why an option of a line has a bad value, whatever the defaults are.
+func CheckValues(text string) error {
+	options, _, _ := Split(text) // Parse reports the rest
+	var task schema.Task
+	for _, option := range options {
+		if err := option.apply(&task); err != nil {
+			return fmt.Errorf("%s: %w", option.Key, err)
+		}
+	}
+	return nil
+}
 
 var setters = map[string]func(t *schema.Task, value string) error{
 	"name":    func(t *schema.Task, v string) error { return setText(&t.Name, v, maxName) },

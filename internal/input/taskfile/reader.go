@@ -28,6 +28,7 @@ type Reader struct {
 	ended    int64 // physical lines that have ended
 	barrier  schema.Barrier
 	warnings []Notice
+	hinted   map[string]bool // the keys that warnings are about
 
 	// A line that is continued, or that spans chunks, is gathered here.
 	start    int64 // its number; 0 when there is none
@@ -41,11 +42,12 @@ type Reader struct {
 type searches struct {
 	bytes bool // a NUL or a CR
 	words bool // another runner's words, or a here-document
+	keys  bool // key=value words
 }
 
 // NewReader returns a Reader that reads r only when it has no line to give.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{src: Decode(r), buf: make([]byte, chunkSize)}
+	return &Reader{src: Decode(r), buf: make([]byte, chunkSize), hinted: map[string]bool{}}
 }
 
 // Read implements Source. After a read error it drops an unfinished line,
@@ -111,15 +113,20 @@ func (r *Reader) fill() {
 	n, err := r.src.Read(r.buf[kept:])
 	r.chunk, r.err = string(r.buf[:kept+n]), err
 	r.search = searches{bytes: byteFault(r.chunk) != "", words: mayHoldForeignWord(r.chunk) || strings.Contains(r.chunk, "<<")}
+	r.search.keys = strings.IndexByte(r.chunk, '=') >= 0
 }
 
 // isPlain is a quick test that a physical line is a task just as it stands.
 func (r *Reader) isPlain(text string) bool {
-	if text == "" || r.start != 0 || r.ended < headLines || r.search != (searches{}) {
+	if text == "" || r.start != 0 || r.ended < headLines || r.search.bytes || r.search.words || r.search.keys && r.mayNeedHint(text) {
 		return false
 	}
 	first, last := text[0], text[len(text)-1]
 	return (isLetter(first) || first == '.' || first == '/') && last > ' ' && last != '\\' && !startsLikeSetUp(text) && !endsLikeOpenBlock(text)
+}
+
+func (r *Reader) mayNeedHint(text string) bool {
+	return len(r.warnings) < maxWarnings && !isBare(text) && mayNeedHint(text, r.hinted)
 }
 
 // endLine takes the text up to a line end, and reports whether it filled line.
@@ -178,7 +185,7 @@ func (r *Reader) finish(line *schema.Line) (found bool) {
 	case len(r.gathered) > MaxLine:
 		found = r.cutOverlong(line)
 	default:
-		found = r.classify(r.start, string(r.gathered), searches{bytes: true, words: true}, line)
+		found = r.classify(r.start, string(r.gathered), searches{bytes: true, words: true, keys: true}, line)
 	}
 	r.start, r.gathered, r.quoting, r.overlong = 0, r.gathered[:0], quoting{}, false
 	return found
@@ -227,8 +234,14 @@ func (r *Reader) examine(number int64, text string, search searches) bool {
 		return false
 	}
 	if len(r.warnings) < maxWarnings && (number <= headLines || startsLikeSetUp(text)) {
-		if warning := loneSetUp(text); warning != "" {
+		if warning := cmp.Or(loneSetUp(text), commandHint(text)); warning != "" {
 			r.warnings = append(r.warnings, Notice{number, warning})
+			return true
+		}
+	}
+	if search.keys && (number <= headLines && len(r.warnings) < maxWarnings || r.mayNeedHint(text)) {
+		if key, hint := Hint(text, r.hinted); hint != "" {
+			r.warnings, r.hinted[strings.Clone(key)] = append(r.warnings, Notice{number, hint}), true
 		}
 	}
 	return true

@@ -50,6 +50,8 @@ func Split(text string) (options []Option, command string, err error) {
 		case statement && last:
 			return options, "", fmt.Errorf("%s= is followed by %q: remove or quote that, or start the command with cmd= if %[1]s is a shell variable",
 				key, text[rest:rest+1])
+		case !known && isNoCommand(w):
+			return options, "", unknownOption(w)
 		case !known && nearMiss(w) != "" && !reads(text[w.end:], w.key):
 			return options, "", fmt.Errorf("%w; if it is a shell variable, put cmd= before it", unknownOption(w))
 		case !known:

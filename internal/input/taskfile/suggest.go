@@ -8,7 +8,8 @@ import (
 
 var optionKeys = []string{
 	"name", "labels", "cores", "memory", "gpus", "maxtime", "retries", "env", "shell", "dir",
-	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority", "cmd",
+	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority",
+	"sweep-array", "sweep-values", "sweep-lines", "sweep-table", "sweep-header", "cmd",
 }
 
 // synonyms holds what schedulers and other runners call the options.
@@ -24,22 +25,39 @@ func unknownOption(w word) error {
 	if near := nearMiss(w); near != "" {
 		return fmt.Errorf("unknown option %.40q (did you mean %q?)", w.key, near)
 	}
+	if meant := meantByWord(w, ""); meant != "" && !isCapitals(w.key) {
+		return fmt.Errorf("unknown option %.40q (write %s)", w.key, meant)
+	}
 	if isCapitals(w.key) {
 		return fmt.Errorf("unknown option %.40q (to set a variable, write env=%.40[1]s=VALUE or move it after cmd=)", w.key)
 	}
 	return fmt.Errorf("unknown option %.40q (there are %s)", w.key, strings.Join(optionKeys, ", "))
 }
 
+// isNoCommand reports whether the shell could only fail at a word that is no option: a
+// hyphen keeps it from being an assignment, and it is no path either.
+func isNoCommand(w word) bool {
+	return isLetter(w.key[0]) && strings.Contains(w.key, "-") && (!strings.Contains(w.raw, "/") || meantByWord(w, "") != "")
+}
+
 // nearMiss returns the option that w was probably meant to be, or "". It is
 // narrow, because the other reading is a shell variable: game, fname, dirs,
 // name2 and codes=abc are no misses.
 func nearMiss(w word) string {
-	if len(w.key) < 3 || len(w.key) > 12 {
+	hyphened := strings.Contains(w.key, "-")
+	if len(w.key) < 3 || len(w.key) > 12 && !hyphened {
 		return ""
 	}
 	key := separators.Replace(strings.ToLower(w.key))
 	option := synonyms[key]
-	if i := slices.IndexFunc(optionKeys, func(option string) bool { return isSlip(key, option) }); i >= 0 {
+	// A variable such as depends_on stays one, and Hint points to the option.
+	misses := func(option string) bool {
+		if strings.ContainsAny(option, "-.") {
+			return hyphened && isSlip(key, strings.ReplaceAll(option, "-", ""))
+		}
+		return isSlip(key, option)
+	}
+	if i := slices.IndexFunc(optionKeys, misses); i >= 0 {
 		option = optionKeys[i]
 	}
 	switch option {

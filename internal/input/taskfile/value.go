@@ -14,14 +14,16 @@ const quotedComma = "\x00"
 var errOpenQuote = errors.New("a quote is not closed")
 
 // Values returns the option's value without its quotes: one for each variable
-// of env, and just one for any other option.
+// of env and each parent, and just one for any other option.
 func (o Option) Values() ([]string, error) {
-	value, err := unquote(o.raw, o.Key == "env")
+	value, err := unquote(o.raw, isList(o.Key))
 	switch {
 	case err != nil:
 		return nil, err
 	case o.Key == "env":
 		return ParseEnv(value)
+	case isList(o.Key):
+		return splitParents(value)
 	}
 	return []string{value}, nil
 }
