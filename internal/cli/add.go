@@ -82,7 +82,7 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
 	barrier, err := a.eachBatch(input, func(lines []schema.Line) error {
 		for _, line := range lines {
-			if !a.isValid(input, line, schema.Task{}) {
+			if !a.isValid(input, line) {
 				report.Invalid++
 			}
 		}

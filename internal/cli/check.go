@@ -32,7 +32,8 @@ func (a *App) checkCommand() *cobra.Command {
 		Short: "Count the tasks of a file or a sweep and find invalid ones, running nothing",
 		Long: `Check reads tasks as run would, and runs none. It prints each invalid line as
 file:line: reason, then the number of tasks and the resources that they ask for,
-and the share that can start without bash. It exits with 1 if any task is invalid.`,
+the share that can start without bash, and the stages of a pipeline. It exits
+with 1 if any task is invalid.`,
 		Example: `  salvo check tasks.txt
   salvo check --table samples.csv -- ./align {sample} {genome}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -80,6 +81,7 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 	} else {
 		writeCheckReport(out, report)
 		writeStarts(out, starts, report.Valid)
+		writeStages(out, report)
 	}
 	if err = cmp.Or(err, out.Flush()); report.Invalid > 0 {
 		return exitCode(exitFailed)
@@ -91,7 +93,7 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 func writeCheckReport(w io.Writer, r check.Report) {
 	fmt.Fprintf(w, "%s: %s", terminal.Printable(r.Source), units.Counted(r.Total, "task"))
 	if r.Examined < r.Total {
-		fmt.Fprintf(w, "; in the first %s", units.Counted(r.Examined, "task"))
+		fmt.Fprintf(w, "; in the %s examined", units.Counted(r.Examined, "task"))
 	}
 	if r.Invalid == 0 {
 		fmt.Fprint(w, ", none invalid")

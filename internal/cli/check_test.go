@@ -47,14 +47,15 @@ var checkFiles = map[string]string{
 }
 
 func TestCheckReports(t *testing.T) {
+	const goodStages = "stages:\n  (no name)   1 task\n  ---- barrier ----\n  (no name)  2 tasks\n"
 	for _, c := range []struct {
 		args           string
 		exit           int
 		stdout, stderr string
 	}{
-		{"good", 0, "good: 3 tasks, none invalid, 1 barrier\n  2 tasks  cores=1\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n", ""},
+		{"good", 0, "good: 3 tasks, none invalid, 1 barrier\n  2 tasks  cores=1\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n" + goodStages, ""},
 		{"good --cores 2 --memory 1g --maxtime 1:00:00", 0, "good: 3 tasks, none invalid, 1 barrier\n" +
-			"  2 tasks  cores=2 memory=1G maxtime=1h\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n", ""},
+			"  2 tasks  cores=2 memory=1G maxtime=1h\n   1 task  cores=4 memory=1.5G gpus=1 maxtime=1m30s\n" + goodStages, ""},
 		{"empty", 0, "empty: 0 tasks, none invalid\n", ""},
 		{"bad", 1, `bad:2: unknown option "core" (did you mean "cores"?); if it is a shell variable, put cmd= before it
 bad:5: memory: "\x1b[2J" is not a size: write a number and a unit, such as 512M or 1.5G
@@ -66,7 +67,7 @@ bad: 3 tasks, 2 invalid
 		{"-- touch ran ::: a b ::: 1 2 3", 0, "sweep: 6 tasks, none invalid\n  6 tasks  cores=1\n", ""},
 		{"list -- cores={} x", 1, "list:2: cores: \"many\" is not a whole number from 1 to 65536\nlist: 2 tasks, 1 invalid\n  1 task  cores=2\n", ""},
 		{"--array 1-500000000 -- x ::: a b", 0,
-			"sweep: 1,000,000,000 tasks; in the first 1,000,000 tasks, none invalid\n  1,000,000 tasks  cores=1\n", ""},
+			"sweep: 1,000,000,000 tasks; in the 1,000,000 tasks examined, none invalid\n  1,000,000 tasks  cores=1\n", ""},
 		{"--table t.csv -- x {sample} {temp}", 1, "t.csv:4: the row has only 1 of the header's 2 cells\nt.csv: 2 tasks, 1 invalid\n  1 task  cores=1\n", ""},
 	} {
 		exit, stdout, stderr := runCheck(t, checkFiles, strings.Fields(c.args)...)
@@ -128,7 +129,9 @@ func TestCheckJSON(t *testing.T) {
 	exit, stdout, _ := runCheck(t, map[string]string{"f": "name=a\n#SALVO barrier\ncores=2 memory=1K maxtime=0.5 b\n"}, "f", "--json")
 	want := `{"source":"f","total":2,"examined":2,"valid":1,"invalid":1,"barriers":1,` +
 		`"largest":{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5},"shapes":[{"cores":2,"memory":1024,"gpus":0,"maxtime":0.5,"tasks":1}],` +
-		`"tasks_in_other_shapes":0,"invalid_lines":[{"line":1,"reason":"no command"}],"warnings":[],"starts":{"tried":1,"direct":0}}` + "\n"
+		`"tasks_in_other_shapes":0,"stages":[{"name":"a","line":1,"tasks":1,"barrier":"","depends_on":[],"depends_on_end":[]},` +
+		`{"name":"","line":3,"tasks":1,"barrier":"barrier","depends_on":[],"depends_on_end":[]}],"tasks_in_other_stages":0,` +
+		`"invalid_lines":[{"line":1,"reason":"no command"}],"warnings":[],"starts":{"tried":1,"direct":0}}` + "\n"
 	if diff := cmp.Diff(want, stdout); exit != exitFailed || diff != "" {
 		t.Errorf("exit %d\n%s", exit, diff)
 	}

@@ -15,9 +15,9 @@ func (a *App) eachBatch(input sweep.Input, use func([]schema.Line) error) (schem
 	return check.EachBatch(input, a.Stdin, func(warning string) { a.sayf("%s", terminal.Printable(warning)) }, use)
 }
 
-// isValid judges a line, and tells the user if it is invalid.
-func (a *App) isValid(input sweep.Input, line schema.Line, defaults schema.Task) bool {
-	_, bad := check.Line(line, defaults)
+// isValid judges a line by itself, and tells the user if it is invalid.
+func (a *App) isValid(input sweep.Input, line schema.Line) bool {
+	_, bad := check.Line(line, schema.Task{})
 	if bad != nil {
 		invalidPrinter(a.Stderr, input)(*bad)
 	}

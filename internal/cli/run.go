@@ -17,6 +17,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/input/check"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
@@ -100,7 +101,8 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 	if err != nil {
 		return err
 	}
-	invalid := false
+	invalid, graph := false, check.NewGraph(defaults)
+	defer graph.Close()
 	err = a.toStdout(func(w io.Writer) error {
 		out := bufio.NewWriter(w)
 		file := export.TaskFile{W: out, Terminal: terminal.StyleOf(a.Stdout, a.Env).Terminal()}
@@ -108,8 +110,11 @@ func (a *App) dryRun(f *runFlags, input sweep.Input) error {
 		_, err := a.eachBatch(input, func(lines []schema.Line) error {
 			lines = lines[:min(uint64(len(lines)), left)]
 			for _, line := range lines {
-				if !a.isValid(input, line, defaults) {
+				if _, bad, err := graph.Add(line); err != nil {
+					return err
+				} else if bad != nil {
 					invalid = true
+					invalidPrinter(a.Stderr, input)(*bad)
 				} else if err := file.WriteLine(line); err != nil {
 					return err
 				}

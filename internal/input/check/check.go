@@ -21,7 +21,7 @@ const (
 type Report struct {
 	Source   string `json:"source"`
 	Total    uint64 `json:"total"`
-	Examined uint64 `json:"examined"` // the first tasks, which the rest of the report is about
+	Examined uint64 `json:"examined"` // those that the rest of the report is about: all but the ends of long sweeps
 	Valid    uint64 `json:"valid"`
 	Invalid  uint64 `json:"invalid"`
 	Barriers uint64 `json:"barriers"`
@@ -30,6 +30,8 @@ type Report struct {
 	Largest      Shape         `json:"largest"`
 	Shapes       []ShapeCount  `json:"shapes"` // commonest first
 	OtherShapes  uint64        `json:"tasks_in_other_shapes"`
+	Stages       []Stage       `json:"stages"` // in the order of their first tasks
+	OtherStages  uint64        `json:"tasks_in_other_stages"`
 	InvalidLines []InvalidLine `json:"invalid_lines"`
 	Warnings     []string      `json:"warnings"`
 }
@@ -50,61 +52,92 @@ type ShapeCount struct {
 type InvalidLine struct {
 	Line   int64  `json:"line"`
 	Reason string `json:"reason"`
+
+	missing *schema.Parent // the one that matches nothing, if that is the reason
 }
 
-// Input reads an input, whose files are relative to dir, and calls invalid
-// with each invalid task as it is found, and valid, unless it is nil, with each other.
+// Input reads an input, whose files are relative to dir. It calls invalid with each
+// invalid task in order, and valid, unless it is nil, with each other.
 func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task, invalid func(InvalidLine), valid func(schema.Task)) (Report, error) {
 	opened, err := input.Open(dir, stdin)
 	if err != nil {
 		return Report{}, err
 	}
 	defer opened.Close()
-	c := checker{defaults: defaults, invalid: invalid, valid: valid}
-	c.report = Report{Source: input.Label(), Shapes: []ShapeCount{}, InvalidLines: []InvalidLine{}}
-	c.shapes = map[Shape]int{}
-	total, known := opened.Count()
-	for batch := make([]schema.Line, 1000); !known || c.report.Examined < sweepSample; {
-		if known {
-			batch = batch[:min(uint64(len(batch)), sweepSample-c.report.Examined)]
-		}
-		n, err := opened.Read(batch)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return Report{}, err
-		}
-		for i := range n {
-			c.examine(&batch[i])
-		}
+	c := checker{graph: NewGraph(defaults), invalid: invalid, valid: valid, shapes: map[Shape]int{}}
+	defer c.graph.Close()
+	r := &c.report
+	*r = Report{Source: input.Label(), Shapes: []ShapeCount{}, InvalidLines: []InvalidLine{}}
+	err = c.read(opened)
+	if c.tellHeld(); err != nil {
+		return Report{}, err
 	}
-	c.report.Warnings = append([]string{}, opened.Warnings()...)
-	c.report.Total = max(total, c.report.Examined)
-	slices.SortStableFunc(c.report.Shapes, func(a, b ShapeCount) int { return cmp.Compare(b.Tasks, a.Tasks) })
-	return c.report, nil
+	r.Warnings = append(append([]string{}, opened.Warnings()...), c.graph.warnings(r.Source)...)
+	r.Total += r.Examined
+	r.Stages, r.OtherStages = append([]Stage{}, c.graph.stages.list...), c.graph.stages.others
+	slices.SortStableFunc(r.Shapes, func(a, b ShapeCount) int { return cmp.Compare(b.Tasks, a.Tasks) })
+	return *r, nil
 }
 
 type checker struct {
-	defaults schema.Task
-	invalid  func(InvalidLine)
-	valid    func(schema.Task)
-	report   Report
-	shapes   map[Shape]int // indexes of report.Shapes
+	graph   *Graph
+	invalid func(InvalidLine)
+	valid   func(schema.Task)
+	report  Report
+	shapes  map[Shape]int // indexes of report.Shapes
+	told    int           // how many of report.InvalidLines were given to invalid
 }
 
-func (c *checker) examine(line *schema.Line) {
+func (c *checker) read(opened sweep.Opened) error {
+	for batch := make([]schema.Line, 1000); ; {
+		n, err := opened.Read(batch)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		for i := 0; i < n && err == nil; i++ {
+			err = c.examine(&batch[i])
+		}
+		if err != nil {
+			return err
+		}
+		if skipped := opened.Skip(sweepSample); skipped > 0 {
+			c.report.Total, c.graph.gaps = c.report.Total+skipped, true
+		}
+	}
+}
+
+// noteInvalid holds lines back from the first that lacks a parent, since that may yet come.
+func (c *checker) noteInvalid(bad InvalidLine) {
+	r := &c.report
+	if r.Invalid++; r.Invalid > MaxInvalidLines {
+		c.tellHeld()
+		c.invalid(bad)
+		return
+	}
+	if r.InvalidLines = append(r.InvalidLines, bad); r.InvalidLines[c.told].missing == nil {
+		c.tellHeld()
+	}
+}
+
+func (c *checker) tellHeld() {
+	for lines := c.report.InvalidLines; c.told < len(lines); c.told++ {
+		c.graph.blameOrder(&lines[c.told])
+		c.invalid(lines[c.told])
+	}
+}
+
+func (c *checker) examine(line *schema.Line) error {
 	r := &c.report
 	r.Examined++
 	if line.Barrier != schema.NoBarrier {
 		r.Barriers++
 	}
-	task, bad := Line(*line, c.defaults)
-	if bad != nil {
-		if r.Invalid++; r.Invalid <= MaxInvalidLines {
-			r.InvalidLines = append(r.InvalidLines, *bad)
-		}
-		c.invalid(*bad)
-		return
+	task, bad, err := c.graph.Add(*line)
+	if err != nil {
+		return err
+	} else if bad != nil {
+		c.noteInvalid(*bad)
+		return nil
 	}
 	if r.Valid++; c.valid != nil {
 		c.valid(task)
@@ -112,7 +145,7 @@ func (c *checker) examine(line *schema.Line) {
 	shape := Shape{task.Resources, task.MaxTime.Seconds()}
 	if i, seen := c.shapes[shape]; seen {
 		r.Shapes[i].Tasks++
-		return
+		return nil
 	}
 	if len(r.Shapes) < MaxShapes {
 		c.shapes[shape] = len(r.Shapes)
@@ -123,4 +156,5 @@ func (c *checker) examine(line *schema.Line) {
 	most := &r.Largest
 	most.Cores, most.Memory, most.GPUs = max(most.Cores, task.Cores), max(most.Memory, task.Memory), max(most.GPUs, task.GPUs)
 	most.MaxTime = max(most.MaxTime, shape.MaxTime)
+	return nil
 }
