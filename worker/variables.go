@@ -9,8 +9,7 @@ import (
 
 // variables holds the KEY=value entries of a run's last attempt. Most are the same for its next.
 type variables struct {
-	list []string
-	kept int // the first entries: two for the id, and those that follow from `of`
+	list []string // two for the task's id, and then those of the description
 	of   description
 }
 
@@ -30,16 +29,15 @@ func (n *node) variables(v *variables, task *schema.Task, grant slots.Grant, hid
 		if n.threads {
 			v.list = append(v.list, "OMP_NUM_THREADS="+cores)
 		}
-		v.kept, v.of = len(v.list), d
+		v.of = d
 	}
 	const ours, nitros = "SALVO_TASK_ID=", "NITROTASKID="
 	text := strconv.AppendUint(append(make([]byte, 0, 80), ours...), task.ID, 10)
 	both := string(append(append(text, nitros...), text[len(ours):]...))
-	list := v.list[:v.kept]
+	list := v.list
 	list[0], list[1] = both[:len(text)], both[len(text):]
 	if len(grant.GPUs) > 0 || hideGPUs {
 		list = append(list, n.GPUVariables(grant.GPUs)...)
 	}
-	v.list = append(list, n.view.Variables(task.Cores)...)
-	return v.list
+	return append(list, n.view.Variables(task.Cores)...)
 }

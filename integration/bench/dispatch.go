@@ -42,7 +42,7 @@ func dispatch(b *bench) {
 func fleet(b *bench) { b.onFleet("fleet", b.size(5_000_000)) }
 
 // assignments gives each task an assignment of its own, as a job of long tasks does.
-func assignments(b *bench) { b.onFleet("assignments", b.size(300_000), "--assignment-size=1") }
+func assignments(b *bench) { b.onFleet("assignments", b.size(200_000), "--assignment-size=1") }
 
 // onFleet times a job of n tasks from its first, when all its workers have joined, to its exit.
 func (b *bench) onFleet(name string, n int, flags ...string) {
