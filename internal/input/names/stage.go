@@ -15,6 +15,9 @@ const (
 // fit_0.5), or loses the number at the end of its only word (fit12). A name that is
 // only a number has no stage, and gives "".
 func Stage(name string) string {
+	if name == "" {
+		return ""
+	}
 	name = strings.TrimLeft(name, "./")
 	if end := strings.IndexAny(name, "./"); end >= 0 && !isDecimalPoint(name, end) {
 		return name[:end]

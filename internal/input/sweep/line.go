@@ -20,11 +20,6 @@ import (
 
 const sweepOptions = "sweep-array, sweep-values, sweep-lines, sweep-table and sweep-header"
 
-func isSweep(line schema.Line) bool {
-	sources, _ := taskfile.CutSweep(line.Text)
-	return sources != nil && line.Fault == ""
-}
-
 // openLine opens the sweep that a line is. Its files are relative to dir.
 func openLine(line schema.Line, dir string) (*Sweep, error) {
 	spec, err := specOf(line.Text)
@@ -169,7 +164,7 @@ func (in Input) Uses(dir string) (uses Uses) {
 		var n int
 		n, err = reader.Read(batch)
 		for _, line := range batch[:n] {
-			if isSweep(line) {
+			if taskfile.IsSweep(line) {
 				spec, _ := specOf(line.Text) // Open reports it
 				uses.add(spec)
 			}

@@ -71,7 +71,7 @@ func (f *openedFile) preview(c *content) error {
 	for batch := make([]schema.Line, 256); err == nil; {
 		var n int
 		n, err = f.readLines(reader, batch)
-		for i := 0; i < n && err == nil; i++ {
+		for i := reader.FirstSweep(batch[:n]); i >= 0 && i < n && err == nil; i++ {
 			if err = f.startSweep(batch[i]); err == nil {
 				err = f.endSweep()
 			}
@@ -145,14 +145,14 @@ func (f *openedFile) readToSweep(batch []schema.Line) (int, error) {
 	lines := f.waiting[:min(len(f.waiting), len(batch))]
 	if len(lines) == 0 {
 		n, err := f.readLines(f.reader, batch)
-		first := slices.IndexFunc(batch[:n], isSweep)
+		first := f.reader.FirstSweep(batch[:n])
 		if first < 0 {
 			return n, err
 		}
 		f.waiting = slices.Clone(batch[first:n])
 		return first, nil
 	}
-	n := slices.IndexFunc(lines, isSweep)
+	n := f.reader.FirstSweep(lines)
 	if n == 0 {
 		if err := f.startSweep(lines[0]); err != nil {
 			return 0, err
@@ -169,7 +169,7 @@ func (f *openedFile) readToSweep(batch []schema.Line) (int, error) {
 // startSweep opens the sweep of a line, if that is one. A sweep that cannot be opened refuses the
 // rest of the file, which would otherwise run as if it had no tasks.
 func (f *openedFile) startSweep(line schema.Line) (err error) {
-	if !isSweep(line) {
+	if !taskfile.IsSweep(line) {
 		return nil
 	}
 	if f.sweep, err = openLine(line, f.dir); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"salvo/schema"
@@ -28,6 +29,7 @@ type Reader struct {
 	ended    int64 // physical lines that have ended
 	barrier  schema.Barrier
 	warnings []Notice
+	sweeps   bool            // some text so far may hold a sweep
 	hinted   map[string]bool // the keys that warnings are about
 
 	// A line that is continued, or that spans chunks, is gathered here.
@@ -92,6 +94,14 @@ func (r *Reader) Read(batch []schema.Line) (int, error) {
 	return n, nil
 }
 
+// FirstSweep returns the index of the first line that is a sweep, among some that r has given, or -1.
+func (r *Reader) FirstSweep(lines []schema.Line) int {
+	if !r.sweeps {
+		return -1
+	}
+	return slices.IndexFunc(lines, IsSweep)
+}
+
 // LastBarrier returns a barrier that no task has followed.
 func (r *Reader) LastBarrier() schema.Barrier { return r.barrier }
 
@@ -114,6 +124,7 @@ func (r *Reader) fill() {
 	r.chunk, r.err = string(r.buf[:kept+n]), err
 	r.search = searches{bytes: byteFault(r.chunk) != "", words: mayHoldForeignWord(r.chunk) || strings.Contains(r.chunk, "<<")}
 	r.search.keys = strings.IndexByte(r.chunk, '=') >= 0
+	r.sweeps = r.sweeps || r.search.keys && MayHoldSweep(r.chunk)
 }
 
 // isPlain is a quick test that a physical line is a task just as it stands.
@@ -185,7 +196,9 @@ func (r *Reader) finish(line *schema.Line) (found bool) {
 	case len(r.gathered) > MaxLine:
 		found = r.cutOverlong(line)
 	default:
-		found = r.classify(r.start, string(r.gathered), searches{bytes: true, words: true, keys: true}, line)
+		text := string(r.gathered)
+		r.sweeps = r.sweeps || MayHoldSweep(text)
+		found = r.classify(r.start, text, searches{bytes: true, words: true, keys: true}, line)
 	}
 	r.start, r.gathered, r.quoting, r.overlong = 0, r.gathered[:0], quoting{}, false
 	return found

@@ -3,6 +3,8 @@ package taskfile
 import (
 	"errors"
 	"strings"
+
+	"salvo/schema"
 )
 
 // sweepPrefix starts the key of each option that gives a line a source of values. Package
@@ -18,6 +20,12 @@ func isSweepKey(key string) bool {
 // MayHoldSweep is a quick test that text passes if it has a line that is a sweep.
 func MayHoldSweep(text string) bool {
 	return strings.Contains(text, sweepPrefix[1:]) || strings.Contains(text, "WEEP-")
+}
+
+// IsSweep reports whether a line stands for the tasks of a sweep.
+func IsSweep(line schema.Line) bool {
+	sources, _ := CutSweep(line.Text)
+	return sources != nil && line.Fault == ""
 }
 
 // CutSweep takes the options that make a line a sweep out of it, and returns the rest as
