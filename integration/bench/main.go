@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"salvo/integration/harness"
 	"salvo/internal/cli"
@@ -28,10 +29,10 @@ import (
 
 var benchmarks = map[string]func(*bench){
 	"launch": launch, "dispatch": dispatch, "fleet": fleet, "assignments": assignments, "scale": scale,
-	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm,
+	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "slowfs": slowfs,
 }
 
-// byDefault leaves out scale, which writes 17 GB, and slurm, which needs root.
+// byDefault leaves out scale, which writes 17 GB, slurm, which needs root, and slowfs, which needs FUSE.
 var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "launch"}
 
 // bench is the surroundings of one benchmark.
@@ -57,6 +58,10 @@ func main() {
 		app := cli.New()
 		app.Executor = worker.Func(startNothing)
 		os.Exit(app.Main(os.Args[1:]))
+	}
+	if len(os.Args) == 5 && os.Args[1] == serveCommand {
+		serveSlowly(os.Args[2], os.Args[3], must(time.ParseDuration(os.Args[4])))
+		return
 	}
 	quick := flag.Bool("quick", false, "only check that the benchmarks work")
 	flag.Parse()
