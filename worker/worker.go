@@ -25,6 +25,9 @@ type Config struct {
 	Env    []string // of this node
 	Folder string   // where tasks run here; empty for the job's folder
 
+	// Enter makes that the current folder of the whole process, which spares each task's start a request to a file server.
+	Enter bool
+
 	Name string // of this node, in logs; its host name by default
 	// Launched is set if the job started this worker for its node of that Name,
 	// and so knows its size. Grant sizes any other; 0 asks the machine.
@@ -135,7 +138,9 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	s := newSession(config, conn, n, terms)
 	if config.Executor == nil && s.fault == nil {
 		process.EndStrays(terms.UID)
-		s.fault = n.prepare(ctx, terms)
+		if s.fault = n.prepare(ctx, terms); config.Enter && s.fault == nil {
+			_ = os.Chdir(n.folder) // each task tells of a folder that it cannot enter
+		}
 	}
 	return s.run(ctx)
 }

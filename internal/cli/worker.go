@@ -118,7 +118,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	}()
 	config := worker.Config{
 		Env: a.Env, Name: cmp.Or(f.node, scheduler.NodeName(a.Env)), Launched: f.launched != "", Slots: f.slots.String(),
-		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor,
+		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor, Enter: true,
 	}
 	if !config.Launched {
 		a.takeOwnGrant(ctx, &config)

@@ -26,9 +26,11 @@ type child struct {
 	tripwire  [2]int
 	inherited *inherited
 
-	mask  uint64 // the signals that the parent's thread had blocked
-	stat  unix.Stat_t
-	stack stack
+	mask    uint64 // the signals that the parent's thread had blocked
+	stat    unix.Stat_t
+	folders [2]unix.Statx_t
+	noPath  byte // an empty string
+	stack   stack
 	listState
 }
 
@@ -134,8 +136,26 @@ func (c *child) prepare() {
 	// From here on, any call may wait for a file server.
 	c.report.failure.Step = Chdir
 	for _, dir := range c.dirs {
-		c.must(unix.SYS_CHDIR, uintptr(unsafe.Pointer(dir)), 0, 0, 0)
+		if !c.isIn(dir) {
+			c.must(unix.SYS_CHDIR, uintptr(unsafe.Pointer(dir)), 0, 0, 0)
+		}
 	}
+}
+
+// isIn reports whether a path surely names the current folder. It goes by what the kernel has cached,
+// where chdir asks some file servers for leave each time.
+//
+//go:nosplit
+//go:norace
+//go:nocheckptr
+func (c *child) isIn(dir *byte) bool {
+	there, here := &c.folders[0], &c.folders[1]
+	const flags = unix.AT_STATX_DONT_SYNC | unix.AT_EMPTY_PATH
+	_, _, errno := syscall.RawSyscall6(unix.SYS_STATX, currentFolder, uintptr(unsafe.Pointer(dir)), flags, unix.STATX_INO, uintptr(unsafe.Pointer(there)), 0)
+	if errno == 0 {
+		_, _, errno = syscall.RawSyscall6(unix.SYS_STATX, currentFolder, uintptr(unsafe.Pointer(&c.noPath)), flags, unix.STATX_INO, uintptr(unsafe.Pointer(here)), 0)
+	}
+	return errno == 0 && there.Ino == here.Ino && there.Mnt_id == here.Mnt_id && there.Dev_major == here.Dev_major && there.Dev_minor == here.Dev_minor
 }
 
 // runProgram never returns.
