@@ -58,19 +58,13 @@ func ReadAccess(path string) (Access, error) {
 	return a, nil
 }
 
+// Text returns the content of the access file.
+func (a Access) Text() []byte {
+	data, _ := json.MarshalIndent(a, "", "  ") // it has only strings and numbers
+	return append(data, '\n')
+}
+
 // Write saves the access file, for its owner alone.
 func (a Access) Write(path string) error {
-	data, err := json.MarshalIndent(a, "", "  ")
-	if err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
-	if err != nil {
-		return err
-	}
-	defer file.Cleanup() //nolint:errcheck // nothing is left after a replace, and an earlier error says more
-	if _, err := file.Write(append(data, '\n')); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
+	return renameio.WriteFile(path, a.Text(), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -113,7 +113,7 @@ func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 	if natsServer != "" {
 		r.site = startSite(natsServer)
 		r.flags = append(r.flags, "--nats", r.site.urls(clientPort))
-	} else if random.IntN(3) > 0 {
+	} else if random.IntN(3) > 0 || r.medium == onServer { // there the store would go to a disk that rounds share
 		r.store, r.flags = storeDisk, append(r.flags, "--store", storeDisk)
 	}
 	// The barriers let added tasks in between, so that both kinds meet every fault.

@@ -9,12 +9,16 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/submit"
+	"salvo/internal/store/jobdir"
 	"salvo/schema"
 )
 
 // A worker looks for its job after a tenth of the time that it has waited, within these bounds. Many
 // worker jobs may wait for hours, and each look costs the file server several operations.
 const soonestLook, latestLook = 50 * time.Millisecond, 10 * time.Second
+
+// glanceFor is short, since NFS may go on saying that a file is missing until its folder is read.
+const glanceFor = time.Second
 
 // ErrJobOver is no failure: the worker just came too late.
 var ErrJobOver = errors.New("the job has already ended")
@@ -32,6 +36,9 @@ type Search struct {
 
 // Find waits for the job to be live, and returns the way into it.
 func (s Search) Find(ctx context.Context) (broker.Access, error) {
+	if access, found := s.glance(ctx); found {
+		return access, nil
+	}
 	for began := time.Now(); ; {
 		access, starting, err := s.look()
 		if err == nil || errors.Is(err, ErrJobOver) || errors.Is(err, os.ErrPermission) || !starting && time.Since(began) > s.Wait {
@@ -43,6 +50,18 @@ func (s Search) Find(ctx context.Context) (broker.Access, error) {
 		case <-time.After(min(max(time.Since(began)/10, soonestLook), latestLook)):
 		}
 	}
+}
+
+// glance reads only the access file, which is all that a worker needs of the start that launched it.
+// A thousand may be launched at once, and a moment before the file is there.
+func (s Search) glance(ctx context.Context) (broker.Access, bool) {
+	for began := time.Now(); s.Launched != "" && s.Launched != AnyStart; {
+		access, err := broker.ReadAccess((&jobdir.Dir{Path: s.Path}).AccessPath())
+		if !errors.Is(err, os.ErrNotExist) || time.Since(began) > min(s.Wait, glanceFor) || sleep(ctx, soonestLook) != nil {
+			return access, access.Start == s.Launched
+		}
+	}
+	return broker.Access{}, false
 }
 
 func (s Search) look() (access broker.Access, starting bool, err error) {
@@ -57,6 +76,7 @@ func (s Search) look() (access broker.Access, starting bool, err error) {
 	case s.Launched == "" || s.Launched == AnyStart:
 	case access.Start == s.Launched:
 		return access, false, nil
+	case errors.Is(err, errStarting) && holder != "":
 	default: // a later start has workers of its own
 		return access, false, fmt.Errorf("this host does not see the start of %s that launched it", s.Path)
 	}

@@ -55,17 +55,22 @@ func (j *job) checkChanges(ctx context.Context) error {
 			return err
 		}
 	}
-	if config.Flags != nil {
-		j.settings.Flags = config.Flags
+	j.recordChanges(past, now)
+	return nil
+}
+
+// recordChanges keeps the flags of this start, and begins to save what it gives its tasks.
+func (j *job) recordChanges(past, now jobdir.Environment) {
+	if j.config.Flags != nil {
+		j.settings.Flags = j.config.Flags
 	}
 	if _, given := j.settings.Flags["env"]; given { // other users may be able to read the settings
 		j.settings.Flags = maps.Clone(j.settings.Flags)
 		j.settings.Flags["env"] = nil
 	}
-	if reflect.DeepEqual(past, now) {
-		return nil
+	if !reflect.DeepEqual(past, now) {
+		j.background.Go(func() error { return j.dir.SaveEnvironment(now) })
 	}
-	return j.dir.SaveEnvironment(now)
 }
 
 // refuseChanges returns the error for a job that has results from the folder left, if

@@ -1,14 +1,12 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"os"
-	"path/filepath"
+	"sync"
 
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/localdisk"
 )
 
 // takeDir makes the job directory, and takes its lock.
@@ -18,6 +16,8 @@ func (j *job) takeDir(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	j.onNetwork = sync.OnceValue(func() bool { return !localdisk.Holds(dir.Path) })
+	go j.onNetwork()
 	if err := dir.CheckPrivate(ctx); err != nil {
 		return err
 	}
@@ -29,8 +29,8 @@ func (j *job) takeDir(ctx context.Context) error {
 		return err
 	}
 	j.atRelease(j.lock.Release)
+	j.atRelease(j.closeFiles)
 	j.dir = j.lock.Dir()
-	j.dir.RemoveAccess() // of a start that was killed
 	return nil
 }
 
@@ -50,57 +50,39 @@ func (j *job) partFromOriginal(s *jobdir.Settings) {
 	}
 }
 
-// placeStore returns JetStream's folder, and deletes one that was used before
-// and is no more. In a folder that the user names, it is one of the job's own.
-func (j *job) placeStore() (store string, err error) {
-	own := "salvo-" + j.settings.UID
-	if store = j.dir.CheckpointPath(); j.config.Broker.Store != "" {
-		if store, err = filepath.Abs(filepath.Join(j.config.Broker.Store, own)); err != nil {
-			return "", err
-		}
-		j.dir.RemoveCheckpoint()
+// closeFiles ends all use of the job's files. On a file server each close is a round trip.
+func (j *job) closeFiles() {
+	_ = j.background.Wait() // what matters was waited for earlier
+	var closing sync.WaitGroup
+	for _, file := range j.files {
+		closing.Go(func() { _ = file.Close() }) // all that counts was synced
 	}
-	for _, old := range []jobdir.Settings{j.settings, j.former} {
-		if old.Store != store && filepath.Base(old.Store) == "salvo-"+old.UID {
-			_ = os.RemoveAll(old.Store) // it may be on another node's disk
-		}
-	}
-	j.settings.Store = store
-	return j.adoptStore(store)
+	closing.Wait()
+	j.files = nil
 }
 
-// adoptStore moves the last start's files to a folder under store that only this start knows.
-// An earlier start that wakes goes on using its own folder's name, and so finds nothing. Each
-// name begins with a number, which is highest for the last start.
-func (j *job) adoptStore(store string) (string, error) {
-	const serverFolder = "jetstream" // all that the server makes in its store
-	entries, _ := os.ReadDir(store)  // a store that cannot be read is of no use
-	// What was listed before this is not a later start's.
-	if err := j.lock.Confirm(); err != nil {
-		return "", err
-	}
-	last, number := store, 0 // format 1 has the server's folder at the top
-	for _, entry := range entries {
-		var n int
-		if _, err := fmt.Sscanf(entry.Name(), "%d-", &n); err == nil && n > number {
-			last, number = filepath.Join(store, entry.Name()), n
-		}
-	}
-	j.store = filepath.Join(store, fmt.Sprintf("%d-%s", number+1, rand.Text()[:8]))
-	// If this fails, the tasks whose results were only there run again.
-	if number > 0 {
-		_ = os.Rename(last, j.store)
-	} else if len(entries) > 0 {
-		_ = cmp.Or(os.Mkdir(j.store, 0o700), os.Rename(filepath.Join(last, serverFolder), filepath.Join(j.store, serverFolder)))
-	}
-	for _, entry := range entries {
-		_ = os.RemoveAll(filepath.Join(store, entry.Name())) // the next start tries again
-	}
-	return j.store, nil
+// diagnostics is the file for the broker's and the launchers' messages. A start does not wait for it to open.
+type diagnostics struct {
+	open func() (*os.File, error) // gives the same file each time
 }
 
-// removeStore deletes the store of a job that has finished. If it cannot, the next start tries again.
-func (j *job) removeStore() {
-	_ = os.RemoveAll(j.store)
-	_ = os.Remove(filepath.Dir(j.store))
+func (d *diagnostics) Write(p []byte) (int, error) {
+	file, err := d.open()
+	if err != nil {
+		return 0, err
+	}
+	return file.Write(p)
+}
+
+func (d *diagnostics) touch() error {
+	_, err := d.open()
+	return err
+}
+
+func (d *diagnostics) Close() error {
+	file, err := d.open()
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"salvo/internal/units"
 	"salvo/schema"
 )
@@ -29,10 +31,12 @@ func (j *job) end() Summary {
 		j.launcher.Close(leaveWithin) // a scheduler takes a moment to close its step
 	}
 
+	var files errgroup.Group
+	files.Go(j.collector.Check)
 	// The loss of the directory is the cause of whatever else has failed.
-	if err := j.lock.Confirm(); err != nil {
-		j.broken, j.stopping.why = true, why{reason: err.Error()}
-	} else if err := j.collector.Check(); err != nil && !j.broken {
+	if lost, err := j.lock.Confirm(), files.Wait(); lost != nil {
+		j.broken, j.stopping.why = true, why{reason: lost.Error()}
+	} else if err != nil && !j.broken {
 		j.broken, j.stopping.why = true, why{reason: err.Error()}
 	}
 	run := j.describe()
@@ -80,7 +84,10 @@ func (j *job) flush() {
 
 func (j *job) closeBroker() {
 	j.brokerClosed.Do(func() {
-		j.dir.RemoveAccess()
+		j.background.Go(func() error {
+			j.dir.RemoveAccess()
+			return nil
+		})
 		j.broker.Close()
 	})
 }

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"salvo/internal/store/tally"
 	"salvo/internal/view/terminal"
@@ -40,10 +41,11 @@ func (j *job) describe() schema.Run {
 func (j *job) keepRecords(ctx context.Context) error {
 	ticker := time.NewTicker(checkEvery / 2)
 	defer ticker.Stop()
-	var checked, saved time.Time
+	checked, saved := time.Now(), time.Time{}
+	var rested time.Time // until when a slow file server is spared a save that is not due
 	var last schema.Run
 	var savedRows, rows uint64
-	for {
+	for ctx.Err() == nil {
 		// Tasks from a pipe have no other copy, and may not be published for long.
 		if err := j.journal.Sync(); err != nil {
 			return err
@@ -56,11 +58,12 @@ func (j *job) keepRecords(ctx context.Context) error {
 		}
 		// Someone who finds the job killed should know how large it was.
 		state := j.intake.State()
-		if time.Since(saved) >= saveEvery || last.Counting && !state.Counting {
+		if time.Since(saved) >= saveEvery || last.Counting && !state.Counting && time.Now().After(rested) {
 			last, saved = j.describe(), time.Now()
 			if _, err := j.save(last); err != nil {
 				return err
 			}
+			rested = time.Now().Add(2 * time.Since(saved))
 		}
 		if j.collector.Tally(func(t *tally.Tally) { rows = t.Rows() }); rows-savedRows > saveAfterRows {
 			savedRows = rows
@@ -70,10 +73,10 @@ func (j *job) keepRecords(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-			return nil
 		case <-ticker.C:
 		}
 	}
+	return nil
 }
 
 // save writes the job's state for other commands and for people. It returns the
@@ -84,10 +87,12 @@ func (j *job) save(run schema.Run) (status terminal.Status, err error) {
 		return status, err
 	}
 	var text bytes.Buffer
-	if err := errors.Join(terminal.WriteJobLog(&text, status), j.dir.SaveRun(run)); err != nil {
+	if err := terminal.WriteJobLog(&text, status); err != nil {
 		return status, err
 	}
-	return status, errors.Join(j.dir.SaveJobLog(text.Bytes()), j.collector.Save())
+	var snapshot errgroup.Group
+	snapshot.Go(j.collector.Save)
+	return status, cmp.Or(j.dir.SaveRecords(run, text.Bytes()), snapshot.Wait())
 }
 
 // gauge updates the rate and the meter, and reports whether rows were logged

@@ -1,9 +1,11 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"os"
@@ -12,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
@@ -31,12 +35,15 @@ import (
 
 // job is one start of a job.
 type job struct {
-	config   Config
-	console  *console
-	cleanups []func()
+	config     Config
+	console    *console
+	cleanups   []func()
+	background errgroup.Group // work on the job's files that the next step need not wait for
+	files      []io.Closer    // closed just before the lock is released
 
 	dir         *jobdir.Dir
 	lock        *jobdir.Lock
+	onNetwork   func() bool     // the directory is not on a disk of this node
 	settings    jobdir.Settings // as of the start
 	former      jobdir.Settings // of the job that --fresh moved aside
 	before      schema.Run      // what the last start left
@@ -47,7 +54,7 @@ type job struct {
 	source      *intake.Source
 	store       string // this start's folder for JetStream
 	journal     *jobdir.Journal
-	diagnostics *os.File
+	diagnostics *diagnostics
 	broker      *broker.Broker
 	collector   *collector.Collector
 	ledger      *ledger.Ledger
@@ -99,13 +106,15 @@ func (j *job) release() {
 
 func (j *job) start(ctx context.Context) error {
 	j.feeding, j.collecting = newStage(ctx), newStage(ctx)
+	j.atRelease(j.closeFiles) // for a start that never gets the lock
+	go prepareToLaunch()
 	deadline := make(chan time.Time, 1)
 	go func() { // a scheduler may be slow to tell
 		found := j.findDeadline(ctx)
 		j.deadline.Set(found) // for the guard, if the start stalls
 		deadline <- found
 	}()
-	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openLog, j.checkChanges, j.openBroker, j.openIntake, j.openFleet} {
+	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openResults, j.openBroker, j.openIntake, j.openFleet} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -116,11 +125,37 @@ func (j *job) start(ctx context.Context) error {
 	if err := j.serve(); err != nil {
 		return err
 	}
-	if err := j.dir.SaveAccess(j.broker.Access().Write); err != nil {
+	if err := j.announce(); err != nil {
 		return err
 	}
 	j.startStages(ctx)
+	j.background.Go(j.diagnostics.touch)
 	return nil
+}
+
+// announce saves all that must be on disk before a task runs, and lets workers and clients in.
+func (j *job) announce() error {
+	if err := j.background.Wait(); err != nil { // the settings refer to the environment
+		return err
+	}
+	// On a file server the rest takes about as long as a worker needs to start, so those of a new job start beside it.
+	var launching sync.WaitGroup
+	if j.onNetwork() && j.lock.Blank() && j.source != nil {
+		launching.Go(j.launcher.Fill)
+	}
+	err := j.dir.SaveStart(j.intake.Settings(), j.broker.Access().Text())
+	if launching.Wait(); err != nil {
+		j.launcher.Close(0)
+	}
+	return err
+}
+
+// prepareToLaunch has package os try out pidfds now. It does so once, in a child whose exit closes
+// each file that is open by then, and on a file server each close is a round trip.
+func prepareToLaunch() {
+	if self, err := os.FindProcess(os.Getpid()); err == nil {
+		_ = self.Release() // it cannot fail on Linux
+	}
 }
 
 func (j *job) openDir(ctx context.Context) (err error) {
@@ -133,6 +168,10 @@ func (j *job) openDir(ctx context.Context) (err error) {
 	if err := j.takeDir(ctx); err != nil {
 		return err
 	}
+	if j.lock.Blank() {
+		j.before, j.settings.Inode = jobdir.NotStarted(), j.lock.Place().Inode
+		return nil
+	}
 	if config.Fresh {
 		j.former, _ = j.dir.Settings() // a damaged job is moved aside too
 		aside, err := j.dir.MoveAside()
@@ -142,15 +181,16 @@ func (j *job) openDir(ctx context.Context) (err error) {
 			j.sayf("the old job is now in %s", filepath.Join(filepath.Dir(filepath.Clean(config.Dir)), filepath.Base(aside)))
 		}
 	}
-	if err := j.dir.CheckFiles(); err != nil {
-		return err
+	var reading sync.WaitGroup
+	reading.Go(func() { j.before, _ = j.dir.Run() }) // only for people, and written anew
+	reading.Go(func() { j.settings, err = j.dir.Settings() })
+	lost := j.dir.CheckFiles()
+	if reading.Wait(); lost != nil || err != nil {
+		return cmp.Or(lost, err)
 	}
-	j.before, _ = j.dir.Run() // only for people, and written anew
-	if j.settings, err = j.dir.Settings(); err == nil {
-		j.partFromOriginal(&j.settings)
-		j.partFromOriginal(&j.former)
-	}
-	return err
+	j.partFromOriginal(&j.settings)
+	j.partFromOriginal(&j.former)
+	return nil
 }
 
 func (j *job) openSource(folder string) (err error) {
@@ -163,7 +203,7 @@ func (j *job) openSource(folder string) (err error) {
 		return err
 	}
 	j.source.Optional = j.config.OptionalInput
-	j.atRelease(func() { j.source.Close() })
+	j.files = append(j.files, j.source)
 	return nil
 }
 
@@ -225,32 +265,51 @@ func (j *job) warnOfEdit() {
 	}
 }
 
-func (j *job) openLog(context.Context) (err error) {
-	if j.journal, err = j.dir.WriteJournal(); err != nil {
+// openResults opens the journal and the log, and sees that their results still hold.
+func (j *job) openResults(ctx context.Context) error {
+	if j.lock.Blank() {
+		j.recordChanges(jobdir.Environment{}, j.config.environment())
+		return j.openLog(j.dir.NewJournal)
+	}
+	if err := j.openLog(j.dir.WriteJournal); err != nil {
 		return err
 	}
-	j.atRelease(func() { j.journal.Close() })
-	caughtUp := make(chan error, 1)
-	go func() { caughtUp <- j.journal.CatchUp() }() // both files may be long
-	c, damage, err := collector.Open(collector.Config{Files: j.dir.Files(), Scope: j.settings.Scope(), Lock: j.lock, Journal: j.journal})
-	if journalErr := <-caughtUp; err != nil {
-		return err
-	} else if err = journalErr; err == nil {
-		c.Tally(func(t *tally.Tally) { err = j.journal.CutTail(t.MaxID()) })
+	return j.checkChanges(ctx)
+}
+
+func (j *job) openLog(openJournal func() (*jobdir.Journal, error)) error {
+	// Both files may be long, or on a slow file server.
+	var journal errgroup.Group
+	journal.Go(func() (err error) {
+		if j.journal, err = openJournal(); err != nil {
+			return err
+		}
+		return j.journal.CatchUp()
+	})
+	files := j.dir.Files()
+	files.Blank = j.lock.Blank()
+	rows, log, damage, err := tally.Recover(files, j.settings.Scope())
+	if err != nil {
+		err = fmt.Errorf("open the task log: %w", err)
+	} else {
+		j.files = append(j.files, log)
 	}
-	j.collector = c
-	j.atRelease(func() { c.Close() })
+	if err = cmp.Or(journal.Wait(), err); j.journal != nil {
+		j.files = append(j.files, j.journal)
+	}
 	if damage.Found() {
 		j.sayf("%s", damage)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	j.collector = collector.New(collector.Config{Files: files, Lock: j.lock, Journal: j.journal, Log: log, Tally: rows})
+	return j.journal.CutTail(rows.MaxID())
 }
 
 func (j *job) openBroker(ctx context.Context) (err error) {
-	if j.diagnostics, err = j.dir.OpenDiagnostics(); err != nil {
-		return err
-	}
-	j.atRelease(func() { j.diagnostics.Close() })
+	j.diagnostics = &diagnostics{sync.OnceValues(j.dir.OpenDiagnostics)}
+	j.files = append(j.files, j.diagnostics)
 	config := j.config.Broker
 	config.Job, config.Holder, config.Log = j.settings.UID, j.lock.Holder(), slog.New(slog.NewTextHandler(j.diagnostics, nil))
 	if config.Store, err = j.placeStore(); err != nil {
@@ -300,7 +359,9 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
 		Say: j.sayf, Invalid: j.console.say, Changed: j.poke,
 	}
-	if j.input != nil {
+	if j.source != nil {
+		intakeConfig.Label, intakeConfig.Stream = j.input.Label(), j.source.Stream
+	} else if j.input != nil {
 		intakeConfig.Label, intakeConfig.Stream = j.input.Label(), !j.input.Repeatable(j.settings.Folder)
 	}
 	if j.intake, err = intake.New(ctx, intakeConfig); err != nil {

@@ -64,7 +64,8 @@ type Intake struct {
 	sealed  bool
 }
 
-// New works out which tasks are due, and saves the settings. The caller must Seal the Intake.
+// New works out which tasks are due. The caller must save its Settings before it reads or publishes
+// any, and must Seal the Intake.
 func New(ctx context.Context, config Config) (*Intake, error) {
 	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New()}
 	in.Selector = selector.New(selector.Config{First: config.First, Failed: in.failedAbove})
@@ -94,12 +95,12 @@ func New(ctx context.Context, config Config) (*Intake, error) {
 	} else if in.offerFromJournal(selector.Added, added); config.Source == nil {
 		in.offerFromJournal(selector.Input, in.leftOfInput())
 	}
-	if err := config.Dir.SaveSettings(*settings); err != nil {
-		return nil, err
-	}
 	in.startWriter()
 	return in, nil
 }
+
+// Settings returns the job's settings, which the caller must not change.
+func (in *Intake) Settings() jobdir.Settings { return *in.settings.Load() }
 
 // failedAbove counts the failures that a barrier check is about. One in the input ignores added
 // tasks, and one among added tasks covers all the input.

@@ -30,11 +30,12 @@ type Source struct {
 // OpenSource opens an input whose files are relative to folder. With follow it
 // must be a task file, whose end comes only when the job is closed.
 func OpenSource(input sweep.Input, folder string, stdin io.Reader, follow bool) (*Source, error) {
+	stream := !input.Repeatable(folder) // first, since a read makes a file server's client forget what it knew
 	opened, err := input.Open(folder, stdin)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{Opened: opened, input: input, folder: folder, Stream: !input.Repeatable(folder)}
+	s := &Source{Opened: opened, input: input, folder: folder, Stream: stream}
 	if !follow {
 		return s, nil
 	}

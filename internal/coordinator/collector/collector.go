@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -26,9 +25,11 @@ const (
 // Config gives a collector the files of a job whose lock is held.
 type Config struct {
 	Files   tally.Files
-	Scope   tally.Scope
 	Lock    *jobdir.Lock
 	Journal *jobdir.Journal
+	// These are as from tally.Recover. The caller closes the log.
+	Log   *tasklog.Writer
+	Tally *tally.Tally
 }
 
 // Collector is safe for concurrent use, but Salvage comes before Run.
@@ -48,16 +49,12 @@ type Collector struct {
 	mark  tasklog.Mark // of the rows in tally
 }
 
-// Open repairs the task log, and says what it took out.
-func Open(config Config) (*Collector, tasklog.Damage, error) {
-	t, log, damage, err := tally.Recover(config.Files, config.Scope)
-	if err != nil {
-		return nil, damage, fmt.Errorf("open the task log: %w", err)
-	}
+// New returns a collector that carries on at the end of the log.
+func New(config Config) *Collector {
 	return &Collector{
-		config: config, log: log, tally: t, mark: log.Mark(),
+		config: config, log: config.Log, tally: config.Tally, mark: config.Log.Mark(),
 		marker: rand.Text(), flushed: make(chan struct{}, 1), failed: make(chan error, 1),
-	}, damage, nil
+	}
 }
 
 // Tally calls use with the fold of all rows that are on disk. It holds up the log.
@@ -73,7 +70,9 @@ func (c *Collector) Check() error {
 	if err := c.config.Lock.Check(); err != nil {
 		return err
 	}
-	return cmp.Or(c.log.Check(), c.config.Journal.Check())
+	var journal errgroup.Group // a file server answers all in one round trip
+	journal.Go(c.config.Journal.Check)
+	return cmp.Or(c.log.Check(), journal.Wait())
 }
 
 // End returns the offset in the log at which the next row will start.
@@ -131,7 +130,7 @@ func (c *Collector) Flush(ctx context.Context, b *broker.Broker) error {
 func (c *Collector) Save() error {
 	c.mu.Lock()
 	mark := c.mark
-	if mark == c.saved {
+	if mark == c.saved || mark.Rows == 0 {
 		c.mu.Unlock()
 		return nil
 	}
@@ -145,6 +144,3 @@ func (c *Collector) Save() error {
 	}
 	return err
 }
-
-// Close closes the log.
-func (c *Collector) Close() error { return c.log.Close() }

@@ -16,6 +16,7 @@ import (
 	"salvo/internal/coordinator/ledger"
 	"salvo/internal/node/slots"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
 	"salvo/producer/selector"
 	"salvo/schema"
@@ -46,9 +47,10 @@ func newJob(t *testing.T) *job {
 	journal, err := dir.WriteJournal()
 	brokertest.Must(t, err)
 	j := &job{t: t, dir: dir}
-	j.Collector, _, err = Open(Config{Files: dir.Files(), Lock: lock, Journal: journal})
+	rows, log, _, err := tally.Recover(dir.Files(), tally.Scope{})
 	brokertest.Must(t, err)
-	t.Cleanup(func() { brokertest.Must(t, errors.Join(j.Close(), journal.Close())) })
+	j.Collector = New(Config{Files: dir.Files(), Lock: lock, Journal: journal, Log: log, Tally: rows})
+	t.Cleanup(func() { brokertest.Must(t, errors.Join(log.Close(), journal.Close())) })
 	j.restartBroker()
 
 	now, s := time.Now(), selector.New(selector.Config{})

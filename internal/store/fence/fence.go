@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/google/renameio/v2"
 )
 
 const (
@@ -86,26 +84,11 @@ func (f *Fence) Draft(path string) string {
 }
 
 // Commit replaces the file at path with its draft.
-func (f *Fence) Commit(path string) error { return f.explain(os.Rename(f.Draft(path), path)) }
+func (f *Fence) Commit(path string) error { return f.explain(rename(f.Draft(path), path)) }
 
-// Replace writes a file so that a reader, or a crash, sees all or none of it.
-func (f *Fence) Replace(path string, data []byte) error {
-	err := renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(f.Draft(path))))
-	if err == nil {
-		return nil
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err // its path is of a temporary file
-	}
-	return f.explain(fmt.Errorf("write %s: %w", path, err))
-}
-
-// Withdraw makes the file or folder at path a draft again.
-func (f *Fence) Withdraw(path string) error { return os.Rename(path, f.Draft(path)) }
-
-// Remove removes a file or a folder.
+// Remove removes a file or a folder, by making it a draft first.
 func (f *Fence) Remove(path string) error {
-	if err := f.Withdraw(path); err != nil {
+	if err := rename(path, f.Draft(path)); err != nil {
 		return err
 	}
 	return os.RemoveAll(f.Draft(path))
@@ -117,5 +100,5 @@ func (f *Fence) MoveOut(path, to string) error {
 	if f != nil {
 		path = f.folder + "/../" + filepath.Base(path)
 	}
-	return f.explain(os.Rename(path, to))
+	return f.explain(rename(path, to))
 }

@@ -9,10 +9,8 @@ import (
 	"strings"
 )
 
-// Others returns the tokens of the other holders that have a folder in the directory.
-func (f *Fence) Others() (tokens []string, err error) {
-	dir := filepath.Dir(f.folder)
-	entries, err := os.ReadDir(dir)
+// Others returns the tokens of the other holders that have a folder among the directory's entries.
+func (f *Fence) Others(entries []fs.DirEntry) (tokens []string) {
 	for _, entry := range entries {
 		if !entry.IsDir() || entry.Name() == filepath.Base(f.folder) {
 			continue
@@ -24,7 +22,7 @@ func (f *Fence) Others() (tokens []string, err error) {
 			}
 		}
 	}
-	return tokens, err
+	return tokens
 }
 
 // isToken reports whether a word is like those of rand.Text.
@@ -33,7 +31,7 @@ func isToken(word string) bool {
 }
 
 // MayWrite reports whether another holder is neither revoked nor done. One is done once
-// it has withdrawn the file at last.
+// it is removing the file at last.
 func (f *Fence) MayWrite(token, last string) bool {
 	folder := filepath.Join(filepath.Dir(f.folder), heldPrefix+token)
 	if _, err := os.Lstat(filepath.Join(folder, filepath.Base(last))); err == nil {

@@ -7,7 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
 	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"golang.org/x/sync/errgroup"
 
 	"salvo/internal/store/fence"
 	"salvo/internal/store/tally"
@@ -101,30 +108,49 @@ func Create(path string) (*Dir, error) {
 		return nil, err
 	}
 	d := &Dir{Path: abs}
-	if err := makeFolders(abs); err != nil {
-		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
-	}
-	var taken string
-	for _, name := range append([]string{ownerFile}, contents...) {
-		if _, err := os.Lstat(d.file(name)); err == nil {
-			taken = name
+	if os.Mkdir(abs, 0o777) != nil {
+		if _, err := d.format(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return d, err
+		}
+		if err := makeFolders(abs); err != nil {
+			return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
+		}
+		if err := d.checkVacant(path); err != nil {
+			// Looked at again: a run that starts beside this one writes it first.
+			if _, formatErr := d.format(); !errors.Is(formatErr, fs.ErrNotExist) {
+				return d, formatErr
+			}
+			return nil, err
 		}
 	}
-	// Looked at second: a run that starts beside this one writes it first.
-	if _, err := d.format(); !errors.Is(err, fs.ErrNotExist) {
-		return d, err
-	}
-	if err := d.checkFormatLost(); err != nil {
-		return nil, err
-	}
-	if taken != "" {
-		return nil, fmt.Errorf("%s is no job directory, yet holds %q: choose another with --job-dir", path, taken)
-	}
-	syncName(abs) // whoever made it, such as Claim or the user, may not have
+	var naming sync.WaitGroup
+	defer naming.Wait()
+	naming.Go(func() { syncName(abs) }) // whoever made it, such as Claim or the user, may not have
 	if err := d.writeFormat(); err != nil {
 		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
 	}
 	return d, nil
+}
+
+// checkVacant fails if a folder with no format file holds a file that a job would replace.
+func (d *Dir) checkVacant(typed string) error {
+	entries, _ := os.ReadDir(d.Path) // the lock reports an error
+	if hasName(entries, journalFile) {
+		if err := d.checkFormatLost(); err != nil {
+			return err
+		}
+	}
+	for _, entry := range slices.Backward(entries) {
+		if name := entry.Name(); name == ownerFile || slices.Contains(contents, name) {
+			return fmt.Errorf("%s is no job directory, yet holds %q: choose another with --job-dir", typed, name)
+		}
+	}
+	return nil
+}
+
+// hasName reports whether the name of some entry starts with prefix, as that of a compressed copy does.
+func hasName(entries []fs.DirEntry, prefix string) bool {
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), prefix) })
 }
 
 // makeFolders is os.MkdirAll, and puts on disk the names of the folders that it makes above path.
@@ -191,12 +217,27 @@ func (d *Dir) Files() tally.Files {
 // AccessPath names the file that lets its reader into the live job.
 func (d *Dir) AccessPath() string { return d.file(accessFile) }
 
-// SaveAccess has write make the access file at the path that it is given, and puts it in place.
-func (d *Dir) SaveAccess(write func(path string) error) error {
-	if err := write(d.fence.Draft(d.AccessPath())); err != nil {
-		return cmp.Or(d.fence.Confirm(), fmt.Errorf("write %s: %w", d.AccessPath(), err))
+// SaveStart saves the settings of a start as SaveSettings does, and then its access file. First it
+// puts on disk the names of the files that were made so far, which settings promise to be there.
+func (d *Dir) SaveStart(s Settings, access []byte) error {
+	data, err := msgpack.Marshal(s)
+	if err != nil {
+		return err
 	}
-	return d.fence.Commit(d.AccessPath())
+	settings, names := d.fence.Begin(fence.File{Path: d.file(settingsFile), Data: data}), tasklog.OpenDirOf(d.file(settingsFile))
+	defer settings.Discard()
+	defer names.Close()
+	if err := names.Sync(); err != nil {
+		return cmp.Or(d.fence.Confirm(), err)
+	}
+	way := d.fence.Begin(fence.File{Path: d.AccessPath(), Data: access, Private: true, Unsynced: true})
+	defer way.Discard()
+	if err := settings.Commit(); err != nil {
+		return err
+	}
+	var last errgroup.Group
+	last.Go(names.Sync)
+	return cmp.Or(way.Commit(), last.Wait())
 }
 
 // RemoveAccess removes the access file. One that is left behind opens nothing.
@@ -205,18 +246,24 @@ func (d *Dir) RemoveAccess() { _ = d.fence.Remove(d.AccessPath()) }
 // CheckpointPath names the default folder of JetStream's store.
 func (d *Dir) CheckpointPath() string { return d.file(checkpointDir) }
 
-// RemoveCheckpoint removes that folder. If it cannot, the next start tries again.
-func (d *Dir) RemoveCheckpoint() { _ = d.fence.Remove(d.CheckpointPath()) }
-
 // OpenDiagnostics opens for appending the file that takes the broker's and the
 // launchers' own messages.
 func (d *Dir) OpenDiagnostics() (*os.File, error) {
 	return d.fence.Open(d.file(diagnosticsFile), os.O_WRONLY|os.O_APPEND, 0o666)
 }
 
-// SaveJobLog replaces the job log.
-func (d *Dir) SaveJobLog(text []byte) error { return d.replace(jobLogFile, text) }
-
 func (d *Dir) file(name string) string { return filepath.Join(d.Path, name) }
 
-func (d *Dir) replace(name string, data []byte) error { return d.fence.Replace(d.file(name), data) }
+func (d *Dir) replace(name string, data []byte) error {
+	return d.fence.Replace(fence.File{Path: d.file(name), Data: data})
+}
+
+// replaceForGood is replace, and then no power cut can undo it.
+func (d *Dir) replaceForGood(name string, data []byte) error {
+	names := tasklog.OpenDirOf(d.file(name))
+	defer names.Close()
+	if err := d.replace(name, data); err != nil {
+		return err
+	}
+	return names.Sync()
+}

@@ -7,7 +7,8 @@ import (
 	"maps"
 	"os"
 
-	"github.com/google/renameio/v2"
+	"salvo/internal/store/fence"
+
 	"github.com/vmihailenco/msgpack/v5"
 )
 
@@ -49,13 +50,10 @@ func (d *Dir) Environment() (*Environment, error) {
 // SaveEnvironment replaces the job's environment. The caller holds the lock.
 func (d *Dir) SaveEnvironment(e Environment) error {
 	data, err := msgpack.Marshal(e)
-	if err == nil {
-		err = renameio.WriteFile(d.file(environmentFile), data, 0o600, renameio.WithTempDir(d.Path), renameio.WithStaticPermissions(0o600))
-	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", d.file(environmentFile), err)
+		return err
 	}
-	return nil
+	return d.fence.Replace(fence.File{Path: d.file(environmentFile), Data: data, Private: true})
 }
 
 // JobLogInfo describes the job log. A coordinator writes that last, so its time is

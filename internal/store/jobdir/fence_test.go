@@ -1,6 +1,7 @@
 package jobdir
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"maps"
@@ -48,9 +49,9 @@ func (w writer) writeInPlace(t *testing.T, text string) {
 func (w writer) writeByName(text string) []error {
 	d := w.Dir()
 	return []error{
-		d.SaveSettings(Settings{UID: text}), d.SaveRun(schema.Run{Reason: text}), d.SaveJobLog([]byte(text)),
+		d.SaveSettings(Settings{UID: text}), d.SaveRun(schema.Run{Reason: text}), d.SaveRecords(schema.Run{Reason: text}, []byte(text)),
 		tally.Snapshot(text).Save(d.fence, d.Files().Summary),
-		d.SaveAccess(func(path string) error { return os.WriteFile(path, []byte(text), 0o600) }),
+		d.SaveStart(Settings{UID: text}, []byte(text)), d.SaveEnvironment(Environment{Given: []string{text}}),
 	}
 }
 
@@ -90,7 +91,7 @@ func TestAFormerHolderChangesNothing(t *testing.T) {
 				successor := openAll(t, d)
 				defer successor.Release()
 				successor.writeInPlace(t, "new")
-				must(t, errors.Join(append(successor.writeByName("new"), os.Mkdir(d.CheckpointPath(), 0o700))...))
+				must(t, errors.Join(successor.writeByName("new")...))
 				want := filesUnder(t, d.Path)
 
 				old.writeInPlace(t, "too late")
@@ -103,7 +104,6 @@ func TestAFormerHolderChangesNothing(t *testing.T) {
 					}
 				}
 				old.Dir().RemoveAccess()
-				old.Dir().RemoveCheckpoint()
 				old.Release()
 				if got := filesUnder(t, d.Path); !maps.Equal(got, want) {
 					t.Errorf("got %q\nwant %q", got, want)
@@ -127,4 +127,29 @@ func TestFilesAreCopiedOnlyAfterAHolderThatMayWake(t *testing.T) {
 			t.Errorf("the takeover was not carried on: %q", names(t, d.Path))
 		}
 	})
+}
+
+func TestADirectoryIsBlankOnlyIfNoJobCanHaveWrittenInIt(t *testing.T) {
+	for name, blank := range map[string]bool{
+		"notes.txt": true, "batch.sh": true, journalFile: false, taskLogFile + ".gz": false, checkpointDir: false, "held-" + rand.Text(): false,
+	} {
+		d := newDir(t)
+		must(t, os.Mkdir(d.file(name), 0o777))
+		l := lock(t, d, "17")
+		if l.Release(); l.Blank() != blank {
+			t.Errorf("with %s, Blank is %t", name, !blank)
+		}
+	}
+}
+
+func TestAReplacedFileKeepsItsModeUnlessItIsPrivate(t *testing.T) {
+	l := lock(t, newDir(t), "17")
+	defer l.Release()
+	d := l.Dir()
+	for name, want := range map[string]fs.FileMode{settingsFile: 0o640, accessFile: 0o600} {
+		must(t, errors.Join(os.WriteFile(d.file(name), nil, 0o600), os.Chmod(d.file(name), 0o640), d.SaveStart(Settings{}, nil)))
+		if info, err := os.Stat(d.file(name)); err != nil || info.Mode() != want {
+			t.Errorf("%s: %v, %v", name, info, err)
+		}
+	}
 }

@@ -18,10 +18,7 @@ const (
 )
 
 func (d *Dir) writeFormat() error {
-	if err := d.replace(formatFile, fmt.Appendf(nil, formatLine, formatVersion)); err != nil {
-		return err
-	}
-	return tasklog.SyncDir(d.file(formatFile))
+	return d.replaceForGood(formatFile, fmt.Appendf(nil, formatLine, formatVersion))
 }
 
 // format returns the version of the directory, if this release can read it.

@@ -77,15 +77,24 @@ func (d *Dir) Journal() (*Journal, error) {
 // WriteJournal opens the journal for appending. The caller holds the lock, and
 // calls CatchUp and CutTail before it appends.
 func (d *Dir) WriteJournal() (*Journal, error) {
-	isNew := d.lacks(journalFile)
-	file, err := d.fence.Open(d.file(journalFile), os.O_RDWR, 0o666)
+	j, err := d.NewJournal()
 	if err != nil {
 		return nil, err
 	}
-	if isNew {
-		if err := tasklog.SyncDir(file.Name()); err != nil {
-			return nil, errors.Join(err, file.Close())
+	if info, err := j.file.Stat(); err != nil || info.Size() == 0 { // whoever made it may have died before this
+		if err := tasklog.SyncDir(j.file.Name()); err != nil {
+			return nil, errors.Join(err, j.Close())
 		}
+	}
+	return j, nil
+}
+
+// NewJournal is WriteJournal for a caller that will put the file's name on disk, with SaveStart,
+// before it appends.
+func (d *Dir) NewJournal() (*Journal, error) {
+	file, err := d.fence.Open(d.file(journalFile), os.O_RDWR, 0o666)
+	if err != nil {
+		return nil, err
 	}
 	return &Journal{file: file}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -48,6 +49,7 @@ type Lock struct {
 	former     owner // whom it took over from, if anyone
 	staleFlock bool  // flock was refused, and no holder showed a sign of life
 	file       *os.File
+	found      []fs.DirEntry // in the directory; nil if a former holder may still have added to it
 
 	guardMade, guardSeen time.Time // of a rival's takeover file, while this one waits for it
 
@@ -77,10 +79,18 @@ func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
 		flock: flock.New(d.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666)),
 		self:  newOwner(c.JobID), done: make(chan struct{}),
 	}
+	var locking sync.WaitGroup
+	locking.Go(func() { _, _ = l.flock.TryLock() }) // acquire learns the outcome
 	l.self.Batch, l.self.Place = c.Batch, PlaceOf(d.Path)
+	locking.Wait()
 	if err := l.acquire(ctx); err != nil {
 		return nil, errors.Join(err, l.flock.Close())
 	}
+	version := make(chan int, 1)
+	go func() {
+		found, _ := d.format() // migrate reports an error
+		version <- found
+	}()
 	if err := l.fenceOthers(); err != nil {
 		l.letGo()
 		return nil, err
@@ -92,11 +102,14 @@ func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
 			_ = l.beat() // Check reports a lost lock
 		}
 	}()
+	if !l.lacked(accessFile) {
+		l.dir.RemoveAccess() // of a start that was killed
+	}
 	err := l.detachFiles()
 	if err == nil && l.staleFlock {
 		err = l.replaceFlock(c.Say)
 	}
-	if err == nil {
+	if <-version != formatVersion && err == nil {
 		err = l.dir.migrate()
 	}
 	if err != nil {
@@ -113,13 +126,21 @@ func (l *Lock) Dir() *Dir { return l.dir }
 // Holder returns what Dir.Holder gives others while this lock is held.
 func (l *Lock) Holder() string { return l.self.Token }
 
+// Place returns that of the directory, as the lock found it.
+func (l *Lock) Place() Place { return l.self.Place }
+
 func (l *Lock) acquire(ctx context.Context) error {
 	var first owner // the holder as first seen
 	since := time.Now()
-	for {
+	for tried := false; ; tried = true {
 		// An error means that the file system has no locks, and the owner file must do.
 		locked, flockErr := l.flock.TryLock()
 		l.staleFlock = !locked && flockErr == nil
+		if !tried && !l.staleFlock { // most often there is no holder to read about
+			if won, err := l.claim(); won || err != nil {
+				return err
+			}
+		}
 		watched := time.Since(since) // first, since a read that stalls shows no silence
 		holder, err := l.dir.readOwner()
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -240,11 +261,16 @@ func (l *Lock) Release() {
 }
 
 func (l *Lock) letGo() {
-	holder, _ := l.dir.readOwner()
-	_ = l.file.Close()
-	if mine := holder.Token == l.self.Token; l.dir.fence != nil {
+	var closing sync.WaitGroup
+	closing.Go(func() { _ = l.file.Close() })
+	mine := !l.lost.Load() && time.Since(*l.sure.Load()) < watchAtLeast-beatEvery // too soon for a takeover
+	if !mine {
+		holder, _ := l.dir.readOwner()
+		mine = holder.Token == l.self.Token
+	}
+	if closing.Wait(); l.dir.fence != nil {
 		if mine {
-			_ = l.dir.fence.Withdraw(l.dir.file(ownerFile)) // one left behind goes stale
+			_ = l.dir.fence.Remove(l.dir.file(ownerFile)) // one left behind goes stale
 		}
 		_ = l.dir.fence.Close() // the next holder tries again
 	}

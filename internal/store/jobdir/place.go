@@ -27,6 +27,9 @@ func (p Place) Is(path string) bool { return p.Inode == PlaceOf(path).Inode }
 // CopiedTo reports whether the directory at path is surely another one. For one
 // under the same name with another inode, neither this nor Is holds.
 func (p Place) CopiedTo(path string) bool {
+	if p.Inode == 0 {
+		return false
+	}
 	here := PlaceOf(path)
-	return p.Inode != 0 && here.Inode != 0 && p.Inode != here.Inode && PlaceOf(p.Path).Inode != here.Inode
+	return here.Inode != 0 && p.Inode != here.Inode && PlaceOf(p.Path).Inode != here.Inode
 }

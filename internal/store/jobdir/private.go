@@ -62,18 +62,17 @@ func afsReaders(ctx context.Context, folder string) (readers []string, err error
 
 // onAFS looks up the mount that holds path, as proc_pid_mountinfo(5) describes it.
 func onAFS(path string) bool {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil {
-		return false
-	}
-	device := fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev))
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	for line := range strings.Lines(string(mounts)) {
 		mount, origin, _ := strings.Cut(line, " - ")
-		if fields := strings.Fields(mount); len(fields) > 2 && fields[2] == device {
-			// The FUSE client of OpenAFS has no type of its own, and gives AFS as its source.
-			kind, rest, _ := strings.Cut(origin, " ")
-			return kind == "afs" || kind == "auristorfs" || strings.HasPrefix(rest, "AFS ")
+		// The FUSE client of OpenAFS has no type of its own, and gives AFS as its source.
+		if kind, source, _ := strings.Cut(origin, " "); kind != "afs" && kind != "auristorfs" && !strings.HasPrefix(source, "AFS ") {
+			continue
+		}
+		var stat unix.Stat_t
+		fields := strings.Fields(mount)
+		if len(fields) > 2 && unix.Stat(path, &stat) == nil && fields[2] == fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)) {
+			return true
 		}
 	}
 	return false

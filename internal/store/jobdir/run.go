@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"salvo/internal/store/fence"
 	"salvo/schema"
 )
 
@@ -31,12 +32,17 @@ func (d *Dir) Run() (schema.Run, error) {
 	return run, nil
 }
 
+// NotStarted returns the record of a job that has never had a coordinator.
+func NotStarted() schema.Run {
+	return schema.Run{State: schema.Stopped, Reason: "not started", Counting: true, Workers: []schema.Worker{}}
+}
+
 // savedRun reads the record as it was saved, in the terms of the present format.
 func (d *Dir) savedRun() (run schema.Run, err error) {
 	version, _ := d.format() // first: a migration changes it last
 	data, err := os.ReadFile(d.file(runFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return schema.Run{State: schema.Stopped, Reason: "not started", Counting: true, Workers: []schema.Worker{}}, nil
+		return NotStarted(), nil
 	} else if err != nil {
 		return run, err
 	}
@@ -56,4 +62,14 @@ func (d *Dir) SaveRun(run schema.Run) error {
 		return err
 	}
 	return d.replace(runFile, append(data, '\n'))
+}
+
+// SaveRecords is SaveRun, and then replaces the job log.
+func (d *Dir) SaveRecords(run schema.Run, jobLog []byte) error {
+	log := d.fence.Begin(fence.File{Path: d.file(jobLogFile), Data: jobLog})
+	defer log.Discard()
+	if err := d.SaveRun(run); err != nil {
+		return err
+	}
+	return log.Commit()
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"salvo/internal/store/tally"
-	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
 
@@ -129,8 +128,5 @@ func (d *Dir) SaveSettings(s Settings) error {
 	if err != nil {
 		return err
 	}
-	if err := d.replace(settingsFile, data); err != nil {
-		return err
-	}
-	return tasklog.SyncDir(d.file(settingsFile))
+	return d.replaceForGood(settingsFile, data)
 }

@@ -66,12 +66,17 @@ func (l *Lock) fenceOthers() error {
 		return fmt.Errorf("lock the job: %w", err)
 	}
 	l.dir.fence = f
-	others, err := f.Others()
+	entries, err := os.ReadDir(l.dir.Path)
 	if err != nil {
 		return fmt.Errorf("lock the job: %w", err)
 	}
 	if holder, err := l.dir.readOwner(); err != nil || holder.Token != l.self.Token {
+		l.lost.Store(true)
 		return f.Lost()
+	}
+	others := f.Others(entries)
+	if len(others) == 0 && l.former.Token == "" {
+		l.found = entries
 	}
 	ended := l.former.visible() && !l.former.alive()
 	mayWake := func(token string) bool {
@@ -81,7 +86,7 @@ func (l *Lock) fenceOthers() error {
 	// format 1 has no folder.
 	marker := l.dir.file(unfencedFile)
 	if slices.ContainsFunc(others, mayWake) || l.former.Token != "" && !ended {
-		if err := f.Replace(marker, nil); err != nil {
+		if err := f.Replace(fence.File{Path: marker}); err != nil {
 			return err
 		}
 	}
@@ -96,7 +101,7 @@ func (l *Lock) fenceOthers() error {
 // detachFiles replaces the files that an earlier holder may still have open.
 func (l *Lock) detachFiles() error {
 	d := l.dir
-	if d.lacks(unfencedFile) {
+	if l.lacked(unfencedFile) || d.lacks(unfencedFile) {
 		return nil
 	}
 	for _, name := range heldOpen {
@@ -125,3 +130,15 @@ func (l *Lock) replaceFlock(say func(format string, args ...any)) error {
 	}
 	return nil
 }
+
+// lacked reports whether the directory surely had no file whose name starts so when the lock was taken.
+func (l *Lock) lacked(prefix string) bool { return l.found != nil && !hasName(l.found, prefix) }
+
+// Blank reports whether the directory surely held nothing of a job when the lock was taken,
+// which spares a first start the search for each file. It does no I/O.
+func (l *Lock) Blank() bool {
+	return !slices.ContainsFunc(contents, func(name string) bool { return !l.lacked(name) })
+}
+
+// MayHaveCheckpoint reports whether an earlier start may have left its store in the directory. It does no I/O.
+func (l *Lock) MayHaveCheckpoint() bool { return !l.lacked(checkpointDir) }

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"salvo/internal/store/tasklog"
 	"salvo/schema"
@@ -24,8 +26,10 @@ func Lost(path string) error {
 
 // Compressed returns the path of a compressed copy beside a file, or "".
 func Compressed(path string) string {
-	for _, suffix := range []string{".gz", ".bz2", ".xz", ".zst", ".lz4", ".lz", ".lzma", ".Z", ".zip"} {
-		if exists(path + suffix) {
+	entries, _ := os.ReadDir(filepath.Dir(path)) // one listing costs a file server less than a look for each name
+	for _, entry := range entries {
+		suffix, found := strings.CutPrefix(entry.Name(), filepath.Base(path))
+		if found && slices.Contains([]string{".gz", ".bz2", ".xz", ".zst", ".lz4", ".lz", ".lzma", ".Z", ".zip"}, suffix) {
 			return path + suffix
 		}
 	}

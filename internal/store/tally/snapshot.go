@@ -1,7 +1,6 @@
 package tally
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -27,6 +26,7 @@ type Files struct {
 	Summary    string       // the snapshot
 	Settings   string       // exists once the job has started
 	AcceptLoss string       // made by a user, to let one start go on without the log or the pack
+	Blank      bool         // the holder knows that none of the files exists
 	Fence      *fence.Fence // of the holder of the job's lock; nil for a reader
 }
 
@@ -64,6 +64,10 @@ func Load(files Files, scope Scope) (*Tally, error) {
 // the holder of the job's lock may call it, after CheckLog and CheckPack. It
 // trusts the snapshot only after checking every byte that it covers.
 func Recover(files Files, scope Scope) (*Tally, *tasklog.Writer, tasklog.Damage, error) {
+	if files.Blank {
+		w, err := tasklog.Create(files.Fence, files.Log, files.Pack)
+		return New(scope), w, tasklog.Damage{}, err
+	}
 	s := readSnapshot(files.Summary)
 	rowsBefore := s.Mark.Rows
 	if !s.Mark.Intact(files.Log, files.Pack) {
@@ -127,12 +131,7 @@ func (t *Tally) Snapshot(mark tasklog.Mark) (Snapshot, error) {
 // Save replaces the file at path. Calls for one path must not overlap. The file
 // is not synced: losing it costs only time.
 func (s Snapshot) Save(f *fence.Fence, path string) error {
-	draft := f.Draft(path)
-	if err := os.WriteFile(draft, s, 0o666); err != nil {
-		os.Remove(draft)
-		return cmp.Or(f.Confirm(), err)
-	}
-	return f.Commit(path)
+	return f.Replace(fence.File{Path: path, Data: s, Unsynced: true})
 }
 
 func checksum(data []byte) uint32 { return crc32.Update(snapshotVersion, crc32.IEEETable, data) }

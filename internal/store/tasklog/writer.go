@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"salvo/internal/store/fence"
@@ -46,6 +46,25 @@ type piece struct {
 func OpenWriter(logPath, packPath string) (*Writer, error) {
 	w, _, err := Recover(nil, logPath, packPath, Mark{}, func(*schema.Result) {})
 	return w, err
+}
+
+// Create makes a log and a pack that do not exist yet. The caller puts their names on disk.
+func Create(f *fence.Fence, logPath, packPath string) (*Writer, error) {
+	w := &Writer{lineEnd: "\n", rows: []byte(Header)}
+	var pack errgroup.Group
+	pack.Go(func() (err error) {
+		w.pack, err = f.Open(packPath, os.O_WRONLY, 0o666)
+		return err
+	})
+	var err error
+	if w.log, err = f.Open(logPath, os.O_WRONLY, 0o666); err == nil {
+		err = w.Commit()
+	}
+	if err = cmp.Or(err, pack.Wait()); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
 }
 
 // openWriter appends after mark, and cuts off whatever follows it.
@@ -173,23 +192,30 @@ func (w *Writer) Mark() Mark {
 // Check fails if the log or the pack has lost what was committed.
 func (w *Writer) Check() error {
 	mark := w.Mark()
-	return cmp.Or(Holds(w.log, mark.Offset), Holds(w.pack, mark.OutputEnd))
+	var pack errgroup.Group // a file server answers both in one round trip
+	pack.Go(func() error { return Holds(w.pack, mark.OutputEnd) })
+	return cmp.Or(Holds(w.log, mark.Offset), pack.Wait())
 }
 
 // Holds fails unless an open file is still under its name, with at least size bytes.
 func Holds(file *os.File, size int64) error {
+	named, missing := os.Stat(file.Name()) // first, so that the kernel has the answer to the second
 	opened, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	if named, err := os.Stat(file.Name()); err != nil || !os.SameFile(opened, named) || opened.Size() < size {
+	if missing != nil || !os.SameFile(opened, named) || opened.Size() < size {
 		return fmt.Errorf("%s was removed or cut short", file.Name())
 	}
 	return nil
 }
 
 // Close closes both files. Rows that were not committed are dropped.
-func (w *Writer) Close() error { return errors.Join(w.log.Close(), w.pack.Close()) }
+func (w *Writer) Close() error {
+	var pack errgroup.Group
+	pack.Go(w.pack.Close)
+	return errors.Join(w.log.Close(), pack.Wait())
+}
 
 func syncData(file *os.File) error {
 	for {
@@ -201,17 +227,4 @@ func syncData(file *os.File) error {
 			return &fs.PathError{Op: "sync", Path: file.Name(), Err: err}
 		}
 	}
-}
-
-// SyncDir puts the name of the file at path on disk, where the file system can.
-func SyncDir(path string) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	if err := dir.Sync(); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return fmt.Errorf("saving %s: %w", path, err)
-	}
-	return nil
 }
