@@ -20,7 +20,7 @@ linters:
         # without $ takes in the packages below it. A package in no rule falls under "leaves".
         leaves:
           list-mode: lax
-          files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,selector,example}}/**",
+          files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,graph,selector,example}}/**",
             "!${base-path}/internal/{cli,client,cluster,coordinator,input,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
           deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
         base:
@@ -61,10 +61,10 @@ linters:
           allow: [salvo/schema, salvo/internal/units, salvo/internal/wake, salvo/internal/node/slots, salvo/producer/selector]
         roles: # the parts that the coordinator starts
           list-mode: lax
-          files: ["!$test", "${base-path}/{producer/intake,internal/coordinator/*}/**"]
+          files: ["!$test", "${base-path}/{producer/intake,producer/graph,internal/coordinator/*}/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/internal/input, salvo/internal/store,
-            salvo/internal/wake, salvo/broker, salvo/internal/cluster/scheduler, salvo/producer/selector, salvo/internal/coordinator/ledger]
+            salvo/internal/wake, salvo/broker, salvo/internal/cluster/scheduler, salvo/producer/selector, salvo/producer/graph, salvo/internal/coordinator/ledger]
         clients: # what reaches a job from another process
           list-mode: lax
           files: ["!$test", "${base-path}/internal/client/**", "${base-path}/producer/*.go"]

@@ -157,6 +157,9 @@ type Request struct {
 	Filter Filter
 	Drain  bool // for VerbCancel: let running tasks end
 
+	// For VerbReplay: take successes too, and leave standing the results of tasks that depend on those taken.
+	Force, KeepResults bool
+
 	// For VerbReplay: limits that replace the tasks' own where they are not 0.
 	Cores   int
 	Memory  int64
@@ -167,6 +170,7 @@ type Request struct {
 type Answer struct {
 	Tasks   uint64 `json:"tasks"`            // replayed, or cancelled so far
 	Invalid uint64 `json:"invalid"`          // selected for replay, but they stay invalid
+	Stale   uint64 `json:"stale,omitempty"`  // results of other tasks that depend on the replayed ones
 	Replay  int    `json:"replay,omitempty"` // the number of the replay
 	More    bool   `json:"-"`                // the job has yet to read tasks that may be cancelled too
 	Ending  bool   `json:"-"`                // nothing was done, because the job is ending

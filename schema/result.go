@@ -15,13 +15,17 @@ const (
 	Invalid     Status = "invalid"
 	Unplaceable Status = "unplaceable"
 	Cancelled   Status = "cancelled"
+	Skipped     Status = "skipped" // a task that it depends on has not succeeded
 	Interrupted Status = "interrupted"
 	Lost        Status = "lost"
 )
 
-// Statuses lists every status, in the order that views show them.
+// Blocked is the state of a task that waits for another. No row has it.
+const Blocked Status = "blocked"
+
+// Statuses lists every status of a row, in the order that views show them.
 func Statuses() []Status {
-	return []Status{Success, Failure, Timeout, Memory, Invalid, Unplaceable, Cancelled, Interrupted, Lost}
+	return []Status{Success, Failure, Timeout, Memory, Invalid, Unplaceable, Cancelled, Skipped, Interrupted, Lost}
 }
 
 // Failed reports whether the status is the task's own fault. Only those use up a

@@ -46,7 +46,25 @@ type Run struct {
 
 	Workers []Worker `json:"workers"`
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
+	Stages  []Stage  `json:"stages,omitempty"`  // of a job with dependencies
 }
+
+// Stage counts the tasks whose names begin alike.
+type Stage struct {
+	Name    string `json:"name"`
+	Tasks   uint64 `json:"tasks"`
+	Success uint64 `json:"success"`
+	Failed  uint64 `json:"failed"` // ended with no success, and were not skipped
+	Skipped uint64 `json:"skipped"`
+
+	// Of the tasks that are left: how many wait for a parent, and how many at a barrier.
+	Blocked  uint64   `json:"blocked"`
+	Barred   uint64   `json:"at_barrier"`
+	WaitsFor []string `json:"waits_for,omitempty"` // the stages of those parents
+}
+
+// Left returns how many of its tasks have not ended.
+func (s Stage) Left() uint64 { return s.Tasks - s.Success - s.Failed - s.Skipped }
 
 // WorkerState says whether a worker takes tasks.
 type WorkerState string

@@ -57,6 +57,14 @@ type Parent struct {
 	AnyEnd  bool   // they need not succeed
 }
 
+// Option returns the key of the option that gives such a parent.
+func (p Parent) Option() string {
+	if p.AnyEnd {
+		return "depends-on-end"
+	}
+	return "depends-on"
+}
+
 // Need is a task's share of a named resource.
 type Need struct {
 	Name   string

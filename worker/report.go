@@ -47,11 +47,12 @@ var draftPool = sync.Pool{New: func() any { return new(draft) }}
 
 // outbox holds what the result stream has not confirmed.
 type outbox struct {
-	drafts []*draft // the last takes new entries
-	bytes  int
-	failed int  // how many entries were counted ones; see Report.Failed
-	urgent bool // the coordinator can act on it: do not linger
-	last   bool // nothing more will come
+	drafts  []*draft // the last takes new entries
+	bytes   int
+	failed  int  // how many entries were counted ones; see Report.Failed
+	urgent  bool // the coordinator can act on it: do not linger
+	awaited bool // another task may wait for one of its results
+	last    bool // nothing more will come
 }
 
 func (o *outbox) full() bool { return o.bytes > maxUnreported }
@@ -80,7 +81,7 @@ func (s *session) post(e *entry) {
 		d.Returned, d.assignments = append(d.Returned, e.ref()), append(d.assignments, e.assignment)
 	default:
 		d.Add(e.ref(), &e.result, e.output)
-		d.assignments = append(d.assignments, e.assignment)
+		d.assignments, o.awaited = append(d.assignments, e.assignment), o.awaited || e.task().Awaited
 	}
 	// The coordinator needs the first results to size its assignments, and failures to find a broken node.
 	if e.result.Status != schema.Success || s.ended < 64 {
@@ -116,6 +117,12 @@ func (s *session) keepReporting() {
 	}
 }
 
+// mayLinger reports whether to gather further results. A barrier or the job's end may wait for those of an
+// idle worker, and one that is running out of tasks may get more only once some parents are known to have ended.
+func (s *session) mayLinger() bool {
+	return !s.outbox.urgent && s.board.Running() > 0 && (!s.outbox.awaited || s.board.Waiting() > 0)
+}
+
 // nextDraft returns the report to send now, or else how long one may wait.
 func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 	s.mu.Lock()
@@ -128,12 +135,12 @@ func (s *session) nextDraft(due bool) (*draft, time.Duration) {
 		return &draft{Draft: schema.Draft{Report: schema.Report{Gone: s.id}}}, 0
 	case len(o.drafts) == 0:
 		return nil, 0
-	case !due && !o.urgent && len(o.drafts) == 1 && s.board.Running() > 0:
+	case !due && len(o.drafts) == 1 && s.mayLinger():
 		return nil, min(max(minLinger, lingerPerPeer*time.Duration(s.orders.Peers)), maxLinger)
 	}
 	d := o.drafts[0]
 	o.drafts[0], o.drafts = nil, o.drafts[1:]
-	o.urgent = o.urgent && len(o.drafts) > 0
+	o.urgent, o.awaited = o.urgent && len(o.drafts) > 0, o.awaited && len(o.drafts) > 0
 	return d, 0
 }
 

@@ -87,9 +87,9 @@ func (s *session) keepRunning(r *run) {
 		}
 		if again = s.advance(now, free); !again {
 			delete(s.runs, r)
-			if s.board.Running() == 0 {
-				wake.Up(s.flush) // do not gather further: a barrier or the job's end may wait for this result
-			}
+		}
+		if !s.mayLinger() {
+			wake.Up(s.flush)
 		}
 		s.mu.Unlock()
 	}

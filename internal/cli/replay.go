@@ -14,6 +14,7 @@ import (
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
+	"salvo/producer/intake"
 	"salvo/schema"
 )
 
@@ -24,6 +25,7 @@ type replayFlags struct {
 	memory  sizeValue
 	maxTime timeValue
 	wait    bool
+	force   bool
 }
 
 func (a *App) replayCommand() *cobra.Command {
@@ -31,17 +33,20 @@ func (a *App) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay JOB",
 		Short: "Run again the tasks that did not succeed",
-		Long: `Replay runs again each task whose last row is not a success, under its own id.
+		Long: `Replay runs again each task whose last row is not a success, under its own id,
+and then the tasks that depend on those, unless told --keep-results.
 It needs only the job directory. A live job takes the tasks in, and replay returns
 at once; otherwise it starts a fleet like run, and exits like run.`,
 		Example: `  salvo replay tasks.txt.salvo
-  salvo replay tasks.txt.salvo --status timeout --maxtime 2h`,
+  salvo replay tasks.txt.salvo --status timeout --maxtime 2h
+  salvo replay tasks.txt.salvo --force --name align.s07`,
 		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := f.request(cmd.Flags())
 			if err != nil {
 				return err
 			}
+			request.Force, request.KeepResults = f.force, f.start.keepResults
 			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
@@ -67,6 +72,7 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 	cmd.Flags().IntVar(&f.cores, "cores", 0, "give these tasks `N` cores, whatever they asked for")
 	cmd.Flags().Var(&f.memory, "memory", "give these tasks this much memory")
 	cmd.Flags().Var(&f.maxTime, "maxtime", "give these tasks this much time")
+	cmd.Flags().BoolVar(&f.force, "force", false, "run tasks again that succeeded, too")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
 	f.start.offer(cmd, "cores", "memory", "maxtime", "open", "linger", "follow")
 	return cmd
@@ -96,7 +102,7 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 	}
 	answer := replayed.Answer
 	f.start.set.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && flag.Name != "json" {
+		if flag.Changed && flag.Name != "json" && flag.Name != "keep-results" {
 			a.sayf("--%s has no effect: the job is running with its own settings", flag.Name)
 		}
 	})
@@ -104,6 +110,9 @@ func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, r
 		a.sayf("nothing to replay")
 	} else {
 		a.sayf("the live job will run %s again", units.Counted(answer.Tasks, "task"))
+	}
+	if answer.Stale > 0 {
+		a.sayf("%s", intake.StaleNotice(answer.Stale, request.KeepResults))
 	}
 	if f.start.asJSON {
 		if err := export.WriteJSON(a.Stdout, answer); err != nil {

@@ -57,7 +57,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.dir, "job-dir", "", "keep the job's files in `DIR` (default: FILE.salvo)")
 	flags.StringVar(&f.jobID, "job-id", "", "call the job `ID` in logs (default: the scheduler's, else the time)")
 	flags.BoolVar(&f.fresh, "fresh", false, "move the old job directory aside, and start over")
-	flags.BoolVar(&f.keepResults, "keep-results", false, "carry on although the folder, a variable or a value's file has changed")
+	flags.BoolVar(&f.keepResults, "keep-results", false, "keep results although the folder, a variable, a value's file or a task that they depend on has changed")
 	flags.VarP(&f.slots, "slots", "j", "hand out this many cores on each node, or this share such as 50% (default: all granted)")
 	f.source.register(flags)
 	f.defaults.register(flags)

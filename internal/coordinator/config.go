@@ -22,7 +22,8 @@ type Config struct {
 	Fresh bool
 	// Watch, if set, gives a job directory its jobdir.Witness.
 	Watch func(*jobdir.Dir)
-	// KeepResults carries on although the folder, the environment or a value's file has changed.
+	// KeepResults carries on although the folder, the environment or a value's file has changed,
+	// and leaves a result standing although a task that it depends on has.
 	KeepResults bool
 
 	// Input is nil to carry on with the job's own, in its own folder.

@@ -33,6 +33,7 @@ func (j *job) describe() schema.Run {
 	}
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
 	run.Waiting = j.unserved(state)
+	run.Stages = j.intake.Stages()
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
 	return run
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"salvo/broker"
 	"salvo/internal/store/fence"
 	"salvo/schema"
@@ -83,6 +85,12 @@ func (j *job) steer(request schema.Request) (answer schema.Answer, err error) {
 func (j *job) awaitObeyed() {
 	for giveUp := time.Now().Add(3 * j.broker.Access().Beat()); !j.roster.Count().Obeyed && time.Now().Before(giveUp); {
 		time.Sleep(time.Millisecond)
+	}
+}
+
+func (j *job) withdraw(ids *roaring.Bitmap) {
+	if workers := j.ledger.Withdraw(ids); len(workers) > 0 {
+		j.broker.Nudge(workers...)
 	}
 }
 

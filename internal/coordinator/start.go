@@ -355,9 +355,9 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	j.anchorAdded()
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
-		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), Before: j.before,
+		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), KeepResults: config.KeepResults, Before: j.before,
 		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
-		Say: j.sayf, Invalid: j.console.say, Changed: j.poke,
+		Say: j.sayf, Invalid: j.console.say, Changed: j.poke, Withdraw: j.withdraw,
 	}
 	if j.source != nil {
 		intakeConfig.Label, intakeConfig.Stream = j.input.Label(), j.source.Stream

@@ -33,7 +33,7 @@ func (in *Intake) Add(b schema.Batch) (receipt schema.Receipt, err error) {
 		}
 		in.takeUp(receipt.Earlier)
 		ids := schema.Receipt{First: receipt.First}.AppendIDs(nil, len(b.Lines))
-		in.Selector.Offer(selector.Added, offerOf(ids, b.Lines, roaring.New(), 0))
+		in.offerLines(selector.Added, ids, b.Lines, 0)
 		return nil
 	}))
 	if receipt.First == 0 { // a job that is ending still answers for what it has
@@ -57,6 +57,6 @@ func (in *Intake) takeUp(tasks []uint32) {
 		in.aside.AndNot(ids)
 	})
 	if !ids.IsEmpty() {
-		in.offerFromJournal(selector.Added, ids)
+		in.Selector.TakeUp(selector.Added, ids)
 	}
 }

@@ -20,6 +20,7 @@ type inputState struct {
 	wasUnread bool // at the start
 
 	reading   bool // it has lines to give, or may have, without waiting
+	partial   bool // that, or it is a stream that has yet to give some known tasks again
 	ended     bool
 	abandoned bool // it was a stream, whose unread rest is no longer to be had
 	lines     uint64
@@ -27,16 +28,32 @@ type inputState struct {
 	sized     bool
 	removed   *roaring.Bitmap // the known tasks that it no longer has; nil until that is certain
 	told      bool            // the user knows how it has changed
+
+	barriers       bool // it has had one so far
+	addedHaveEnded bool // some added task had, at the start
+	unsettled      bool // it may make results stale, which is known only at its end
 }
 
-func (in *Intake) startInput(settings *jobdir.Settings, ids *roaring.Bitmap) {
+func (in *Intake) startInput(settings *jobdir.Settings, ids, added *roaring.Bitmap) {
 	config, input := in.config, &in.input
 	input.known, input.wasUnread = newKnown(config.Journal, ids), settings.Unread
 	if source := config.Source; source != nil {
-		settings.Unread = true
+		if settings.Unread = true; settings.Accounted == 0 && !in.ended.IsEmpty() {
+			settings.Accounted, _ = config.Journal.Count()
+		}
 		input.size, input.sized = source.Count()
+		input.addedHaveEnded = added.Intersects(in.ended)
+		ofInput, ofAdded := in.mayOutdate(&matcher{})
+		input.unsettled = ofInput || ofAdded
 		in.setReading(!source.Stream)
+		if left := roaring.AndNot(ids, settings.Removed); source.Stream && !left.IsEmpty() {
+			left.AndNot(in.ended)
+			in.setPartial(true, !left.IsEmpty())
+		}
 		return
+	}
+	if config.OnlyReplays && input.wasUnread && !config.Stream {
+		in.setPartial(true, true)
 	}
 	input.ended, input.abandoned = true, config.Stream && !config.OnlyReplays
 	if _, added := config.Journal.Count(); !input.abandoned && input.wasUnread && !config.Before.Counting {
@@ -46,14 +63,14 @@ func (in *Intake) startInput(settings *jobdir.Settings, ids *roaring.Bitmap) {
 
 func (in *Intake) setReading(reading bool) {
 	in.update(func() { in.input.reading = reading })
-	in.Selector.SetReading(selector.Input, reading)
+	in.setPartial(reading, reading)
 }
 
-// leftOfInput returns the input's tasks in the journal that have yet to run.
-func (in *Intake) leftOfInput() *roaring.Bitmap {
-	left := roaring.AndNot(in.input.known.ids, in.settled)
-	left.AndNot(in.settings.Load().Removed)
-	return left
+// setPartial says whether added tasks may have parents in the input that it has yet to give, and
+// whether their barriers are to wait for those.
+func (in *Intake) setPartial(partial, wait bool) {
+	in.update(func() { in.input.partial, in.shape = partial, in.shape+1 })
+	in.Selector.SetReading(selector.Input, wait)
 }
 
 func (in *Intake) total() (total uint64, counting bool) {
@@ -81,8 +98,9 @@ func (in *Intake) closeInput() error {
 // abandonStream lets the journal stand in for a stream that gave nothing. An empty
 // pipe is more often a failed producer than a wish to remove every task.
 func (in *Intake) abandonStream() error {
-	in.offerFromJournal(selector.Input, in.leftOfInput())
-	in.update(func() { in.input.ended, in.input.abandoned = true, true })
+	in.offerFromJournal(selector.Input)
+	in.update(func() { in.input.ended, in.input.abandoned, in.input.unsettled = true, true, false })
+	in.setReading(false)
 	return in.change(func(s *jobdir.Settings) { s.Unread = in.input.wasUnread })
 }
 
@@ -113,7 +131,10 @@ func (in *Intake) survey(ctx context.Context) {
 		if !in.settings.Load().Unread {
 			return nil
 		}
-		if removed := in.noteSize(m, max(size, m.lines)); !removed.Equals(in.settings.Load().Removed) {
+		// Where results may go stale, the removed tasks are saved only along with those.
+		ofInput, ofAdded := in.mayOutdate(m)
+		in.update(func() { in.input.unsettled = ofInput || ofAdded })
+		if removed := in.noteSize(m, max(size, m.lines)); !in.input.unsettled && !removed.Equals(in.settings.Load().Removed) {
 			return in.change(func(s *jobdir.Settings) { s.Removed = removed })
 		}
 		return nil
@@ -135,13 +156,13 @@ func (in *Intake) noteSize(m *matcher, size uint64) (removed *roaring.Bitmap) {
 	return removed
 }
 
-// Removed returns the tasks that edits have taken out of the input. Until known
-// is set, the input is still being matched, and they are those of the last start.
+// Removed returns the tasks that edits have taken out of the input. Until known is set, the input is
+// still being matched: they may be those of the last start, and further results may turn out stale.
 func (in *Intake) Removed() (ids *roaring.Bitmap, known bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.input.removed != nil {
-		return in.input.removed.Clone(), true
+		return in.input.removed.Clone(), !in.input.unsettled
 	}
-	return in.settings.Load().Removed.Clone(), in.input.ended || in.input.known.ids.IsEmpty()
+	return in.settings.Load().Removed.Clone(), in.input.ended || in.input.known.ids.IsEmpty() && !in.input.unsettled
 }

@@ -9,6 +9,7 @@ import (
 
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
+	"salvo/producer/graph"
 	"salvo/producer/selector"
 	"salvo/schema"
 )
@@ -28,6 +29,7 @@ type Config struct {
 	// unless it is added meanwhile.
 	Replay      *schema.Request
 	OnlyReplays bool
+	KeepResults bool       // a result stands, though a task that it depends on has changed
 	Before      schema.Run // of the last start, which knew the size of an input that this one does not read
 
 	Defaults  schema.Task
@@ -36,19 +38,22 @@ type Config struct {
 	Open      bool   // wait for more tasks until Close
 
 	// These must not block, or call the Intake.
-	Say     func(format string, args ...any)
-	Invalid func(message string) // names an invalid line, as file:line: reason
-	Changed func()               // State may have changed
+	Say      func(format string, args ...any)
+	Invalid  func(message string)  // names an invalid line, as file:line: reason
+	Changed  func()                // State may have changed
+	Withdraw func(*roaring.Bitmap) // interrupts published tasks, whose results would be stale
 }
 
 // Intake takes in the tasks of one start of a job.
 type Intake struct {
-	config   Config
-	Selector *selector.Selector
-	// These do not change after New.
-	settled      *roaring.Bitmap // not due from the input or from add: they have ended, or are replayed
-	replayed     *roaring.Bitmap
+	config       Config
+	Selector     *selector.Selector
 	replayAnswer schema.Answer
+
+	// turn is held by the publisher for each pass, and by the writer while it reopens tasks.
+	turn chan struct{}
+	// gate is nil until some task has parents. It belongs to the holder of turn.
+	gate atomic.Pointer[graph.Gate]
 
 	// settings is what is on disk. The writer replaces it, and nobody changes what it points to.
 	settings atomic.Pointer[jobdir.Settings]
@@ -56,9 +61,15 @@ type Intake struct {
 	writing  sync.WaitGroup
 	stop     func() // ends the writer
 
-	mu      sync.Mutex
-	input   inputState
-	aside   *roaring.Bitmap // left for a later start, by OnlyReplays
+	mu sync.Mutex
+	// Only the writer changes these, so it may read them without the lock.
+	input  inputState
+	ended  *roaring.Bitmap // before this start, and not reopened since
+	aside  *roaring.Bitmap // left for a later start, by OnlyReplays
+	orders [2]schema.Order // what each source has offered
+	shape  uint64          // counts the changes of orders and of input.partial
+
+	indexed uint64 // the last shape that the gate has taken in whole
 	open    bool
 	pending int // writes
 	sealed  bool
@@ -67,9 +78,13 @@ type Intake struct {
 // New works out which tasks are due. The caller must save its Settings before it reads or publishes
 // any, and must Seal the Intake.
 func New(ctx context.Context, config Config) (*Intake, error) {
-	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New()}
+	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New(), turn: make(chan struct{}, 1)}
 	in.Selector = selector.New(selector.Config{First: config.First, Failed: in.failedAbove})
 	settings := config.Settings.Clone()
+	if config.KeepResults {
+		in.keepResults(settings)
+		config.Tally(func(t *tally.Tally) { t.SetScope(settings.Scope()) })
+	}
 	if config.Replay != nil {
 		if err := in.replayFirst(ctx, settings, *config.Replay); err != nil {
 			return nil, err
@@ -77,23 +92,19 @@ func New(ctx context.Context, config Config) (*Intake, error) {
 	}
 	config.Tally(func(t *tally.Tally) {
 		t.SetScope(settings.Scope())
-		in.settled = t.DoneIDs()
+		in.ended = t.DoneIDs()
 	})
-	in.replayed = roaring.FastOr(settings.Scope().Replays...)
-	in.replayed.AndNot(in.settled)
-	in.replayed.AndNot(settings.Removed)
-	in.Selector.Cancel(roaring.AndNot(settings.Cancelled, in.settled))
-	in.settled.Or(in.replayed)
+	in.Selector.Cancel(roaring.AndNot(settings.Cancelled, in.ended))
 
 	input, added := config.Journal.IDs()
-	in.startInput(settings, input)
-	in.settings.Store(settings)
-	added.AndNot(in.settled)
-	in.offerFromJournal(selector.Replayed, in.replayed)
 	if config.OnlyReplays {
-		in.aside = roaring.Or(in.leftOfInput(), added)
-	} else if in.offerFromJournal(selector.Added, added); config.Source == nil {
-		in.offerFromJournal(selector.Input, in.leftOfInput())
+		in.aside = roaring.Or(input, added)
+		in.aside.AndNot(roaring.FastOr(append(settings.Scope().Replays, in.ended, settings.Removed)...))
+	}
+	in.settings.Store(settings)
+	in.startInput(settings, input, added)
+	if in.offerFromJournal(selector.Added); config.Source == nil {
+		in.offerFromJournal(selector.Input)
 	}
 	in.startWriter()
 	return in, nil
@@ -136,13 +147,14 @@ func (in *Intake) State() State {
 func (in *Intake) state() State {
 	s := State{Census: in.Selector.Census(), Open: in.open}
 	s.Total, s.Counting = in.total()
-	s.Left = s.Offered+s.Admitted > 0 || !in.aside.IsEmpty() || in.settings.Load().Unread && !in.input.abandoned
+	s.Left = s.Offered+s.Blocked+s.Admitted > 0 || !in.aside.IsEmpty() || in.settings.Load().Unread && !in.input.abandoned
 	s.Cut = in.settings.Load().Unread && in.input.abandoned
 	if !s.Quiet {
 		return s
 	}
 	held, full := s.Hold.Reason != "", !in.Selector.HasRoom(selector.Input)
-	s.Quiet = in.pending == 0 && (!in.input.reading || held || full)
+	indexing := in.indexed != in.shape && s.Ever > 0 && in.config.Journal.HasParents()
+	s.Quiet = in.pending == 0 && !indexing && (!in.input.reading || held || full)
 	s.Over = s.Quiet && (held || !in.open && in.input.ended || s.TooLong > 0 && (full || s.Offered > 0))
 	if s.TooLong > 0 && !held {
 		s.Hold = selector.Hold{Reason: "the maxtime of the tasks that are left would outlast the walltime", Cause: schema.OutOfTime}
@@ -196,7 +208,7 @@ func (in *Intake) Skips(id uint64) bool {
 	task := uint32(id)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return !in.replayed.Contains(task) && (in.aside.Contains(task) || in.settled.Contains(task) || in.settings.Load().Removed.Contains(task))
+	return in.aside.Contains(task) || in.ended.Contains(task) || in.settings.Load().Removed.Contains(task)
 }
 
 // update changes the state under the lock, and says that it has.

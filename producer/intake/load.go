@@ -86,7 +86,7 @@ func applyAnchors(task *schema.Task, anchors []jobdir.Anchor) {
 // applyLimits gives a task the limits of its replays, the later over the earlier.
 func applyLimits(task *schema.Task, replays []jobdir.Replay) {
 	for _, replay := range replays[:min(task.Replay, len(replays))] {
-		if replay.IDs.Contains(uint32(task.ID)) {
+		if id := uint32(task.ID); replay.IDs.Contains(id) && (replay.Below == nil || !replay.Below.Contains(id)) {
 			task.Cores = cmp.Or(replay.Limits.Cores, task.Cores)
 			task.Memory = cmp.Or(replay.Limits.Memory, task.Memory)
 			task.MaxTime = cmp.Or(replay.Limits.MaxTime, task.MaxTime)

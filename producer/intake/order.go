@@ -4,58 +4,111 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/jobdir"
+	"salvo/producer/graph"
 	"salvo/producer/selector"
 	"salvo/schema"
 )
 
-// offerFromJournal offers tasks whose lines are not at hand: in the stages of an edited input if
-// there are any, and otherwise in id order, with the barriers that the journal holds.
-func (in *Intake) offerFromJournal(to selector.Source, due *roaring.Bitmap) {
-	if due.IsEmpty() {
-		return
-	}
-	barriers := in.config.Journal.Barriers()
-	input, added := in.config.Journal.IDs()
-	stages := in.settings.Load().Stages
-	switch to {
-	case selector.Input:
-		barriers.All.And(input)
-	case selector.Added:
-		barriers.All.And(added)
-		stages = nil
-	}
-	in.Selector.Offer(to, selector.Offer{IDs: due, Runs: journalOrder(due, stages, barriers)})
+// offer gives the selector a further piece of a source, and notes it in the job's order.
+func (in *Intake) offer(to selector.Source, offer selector.Offer, order schema.Order) {
+	in.mu.Lock()
+	in.orders[to] = append(in.orders[to], order...)
+	in.shape++
+	in.mu.Unlock()
+	in.Selector.Offer(to, offer)
 }
 
-func journalOrder(due *roaring.Bitmap, stages []jobdir.Stage, barriers *jobdir.Barriers) (runs []selector.Run) {
-	left := due.Clone()
-	for _, stage := range stages {
-		if left.IsEmpty() {
-			break
+// offerLines offers lines that were just read, and have these ids. Tasks up to lastKnown may have
+// moved since the journal got their line numbers.
+func (in *Intake) offerLines(to selector.Source, ids []uint32, lines []schema.Line, lastKnown uint32) {
+	offer := offerOf(ids, lines, in.ended, lastKnown)
+	var order schema.Order
+	for i := 0; i < len(offer.Runs); {
+		run := offer.Runs[i]
+		for i++; i < len(offer.Runs) && offer.Runs[i].First == run.Last+1 && offer.Runs[i].Barrier == schema.NoBarrier; i++ {
+			run.Last = offer.Runs[i].Last
 		}
-		barrier := stage.Barrier
-		for first, end := range stage.IDs.Ranges() {
-			runs, barrier = append(runs, selector.Run{First: first, Last: uint32(end - 1), Barrier: barrier}), schema.NoBarrier
+		order = order.Append(schema.Stretch{First: run.First, Last: run.Last, Barrier: run.Barrier})
+	}
+	in.offer(to, offer, order)
+}
+
+// offerFromJournal offers all the tasks of a source, whose lines are not at hand.
+func (in *Intake) offerFromJournal(to selector.Source) {
+	stored := in.storedOrder(in.settings.Load())
+	order := [...]schema.Order{selector.Input: stored.Input, selector.Added: stored.Added}[to]
+	left := roaring.AndNot(membersOf(order), in.ended)
+	offer := selector.Offer{IDs: roaring.AndNot(left, in.aside), Aside: roaring.And(left, in.aside), Runs: runsOf(order, left)}
+	in.offer(to, offer, order)
+}
+
+// runsOf returns an order as runs. A check with no task left before the next barrier was passed
+// in an earlier start, and now only makes later tasks wait.
+func runsOf(order schema.Order, left *roaring.Bitmap) (runs []selector.Run) {
+	check := -1
+	for s := range order.Stretches() {
+		if s.Barrier != schema.NoBarrier {
+			check = -1
 		}
-		left.AndNot(stage.IDs)
+		if s.Barrier == schema.BarrierCheck {
+			check, s.Barrier = len(runs), schema.BarrierWait
+		}
+		runs = append(runs, selector.Run{First: s.First, Last: s.Last, Barrier: s.Barrier})
+		if check >= 0 && left.IntersectsWithInterval(uint64(s.First), uint64(s.Last)+1) {
+			runs[check].Barrier = schema.BarrierCheck
+		}
 	}
-	if left.IsEmpty() {
-		return runs
+	return runs
+}
+
+func membersOf(order schema.Order) *roaring.Bitmap {
+	ids := roaring.New()
+	for s := range order.Stretches() {
+		ids.AddRange(uint64(s.First), uint64(s.Last)+1)
 	}
-	// The first run starts at 1, so that a check finds the failures among tasks that have ended.
-	run, last := selector.Run{First: 1}, left.Maximum()
+	return ids
+}
+
+// storedOrder returns the order of the job as its input was last read.
+func (in *Intake) storedOrder(s *jobdir.Settings) graph.Order {
+	input, added := in.config.Journal.IDs()
+	input.AndNot(s.Removed)
+	barriers := in.config.Journal.Barriers()
+	return graph.Order{Input: arrange(input, s.Order, barriers), Added: arrange(added, nil, barriers)}
+}
+
+// arrange puts tasks in order: first those that are in stored, as they stand there, and then the
+// others by their ids, with the barriers that the journal has for them.
+func arrange(tasks *roaring.Bitmap, stored schema.Order, barriers *jobdir.Barriers) (order schema.Order) {
+	left, barrier := tasks.Clone(), schema.NoBarrier
+	add := func(first, last uint32) {
+		order, barrier = order.Append(schema.Stretch{First: first, Last: last, Barrier: barrier}), schema.NoBarrier
+	}
+	for s := range stored.Stretches() {
+		first, end := uint64(s.First), uint64(s.Last)+1
+		if barrier = max(barrier, s.Barrier); left.CardinalityInRange(first, end) == end-first {
+			add(s.First, s.Last)
+		} else {
+			for from, to := range roaring.And(left, roaring.Flip(roaring.New(), first, end)).Ranges() {
+				add(from, uint32(to-1))
+			}
+		}
+		left.RemoveRange(first, end)
+	}
 	next := barriers.All.Iterator()
-	for next.AdvanceIfNeeded(left.Minimum()); next.HasNext() && next.PeekNext() <= last; {
-		id := next.Next()
-		if run.Last = id - 1; id > run.First {
-			runs = append(runs, run)
+	for first, end := range left.Ranges() {
+		for next.AdvanceIfNeeded(first); next.HasNext() && uint64(next.PeekNext()) < end; {
+			id := next.Next()
+			if id > first {
+				add(first, id-1)
+			}
+			if first, barrier = id, max(barrier, schema.BarrierWait); barriers.Checks.Contains(id) {
+				barrier = schema.BarrierCheck
+			}
 		}
-		if run = (selector.Run{First: id, Barrier: schema.BarrierWait}); barriers.Checks.Contains(id) {
-			run.Barrier = schema.BarrierCheck
-		}
+		add(first, uint32(end-1))
 	}
-	run.Last = last
-	return append(runs, run)
+	return order
 }
 
 // offerOf returns the offer of lines that were just read, and have these ids. Those in ended are

@@ -26,14 +26,20 @@ func TestAnOfferKeepsEveryBarrierAndTheNewLinesOfKnownTasks(t *testing.T) {
 	}
 }
 
-func TestTheJournalGivesStagesFirstAndThenTheBarriersAmongDueTasks(t *testing.T) {
-	stages := []jobdir.Stage{{IDs: roaring.BitmapOf(1, 4)}, {Barrier: schema.BarrierCheck, IDs: roaring.BitmapOf(2, 3)}}
-	barriers := &jobdir.Barriers{All: *roaring.BitmapOf(2, 5, 7, 9, 12), Checks: *roaring.BitmapOf(9)}
-	want := []selector.Run{
-		{First: 1, Last: 1}, {First: 4, Last: 4}, {First: 2, Last: 3, Barrier: schema.BarrierCheck},
-		{First: 1, Last: 6}, {First: 7, Last: 8, Barrier: schema.BarrierWait}, {First: 9, Last: 10, Barrier: schema.BarrierCheck},
+func TestTheJournalGivesTheStoredOrderFirstAndThenItsOwnBarriers(t *testing.T) {
+	var stored schema.Order
+	for _, s := range []schema.Stretch{{First: 4, Last: 4}, {First: 1, Last: 1, Barrier: schema.BarrierCheck}, {First: 2, Last: 3}} {
+		stored = stored.Append(s)
 	}
-	if diff := cmp.Diff(want, journalOrder(roaring.BitmapOf(3, 4, 6, 10), stages, barriers)); diff != "" {
+	barriers := &jobdir.Barriers{All: *roaring.BitmapOf(2, 5, 7, 9, 12), Checks: *roaring.BitmapOf(7, 9)}
+	want := []selector.Run{
+		{First: 4, Last: 4}, {First: 3, Last: 3, Barrier: schema.BarrierCheck}, // the barrier outlives the tasks after it
+		{First: 5, Last: 6, Barrier: schema.BarrierWait},
+		{First: 7, Last: 8, Barrier: schema.BarrierWait}, // a check with no task left after it was passed before
+		{First: 9, Last: 10, Barrier: schema.BarrierCheck},
+	}
+	order := arrange(roaring.Flip(roaring.New(), 3, 11), stored, barriers)
+	if diff := cmp.Diff(want, runsOf(order, roaring.BitmapOf(3, 10))); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

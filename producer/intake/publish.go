@@ -42,6 +42,7 @@ type publisher struct {
 	usesGPUs bool
 	invalid  int // lines that were reported
 	verdicts []schema.Status
+	ended    []uint32
 }
 
 // Publish keeps the task stream filled until ctx is done.
@@ -49,8 +50,19 @@ func (in *Intake) Publish(ctx context.Context, outlet Outlet) error {
 	p := &publisher{Outlet: outlet, in: in, selector: in.Selector, loader: in.loader(), opened: map[int]bool{}}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
+	defer func() {
+		if gate := in.gate.Load(); gate != nil {
+			gate.Close()
+		}
+	}()
 	for ctx.Err() == nil {
-		if err := p.pass(ctx); err != nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case in.turn <- struct{}{}:
+		}
+		err := p.pass(ctx)
+		if <-in.turn; err != nil {
 			return err
 		}
 		if due, waits := p.selector.NextDue(); waits {
@@ -66,8 +78,11 @@ func (in *Intake) Publish(ctx context.Context, outlet Outlet) error {
 }
 
 func (p *publisher) pass(ctx context.Context) error {
+	if err := p.unblock(); err != nil {
+		return err
+	}
 	now := time.Now()
-	for _, source := range [...]selector.Source{selector.Replayed, selector.Input, selector.Added} {
+	for _, source := range [...]selector.Source{selector.Input, selector.Added} {
 		if err := p.sort(source, now); err != nil {
 			return err
 		}
@@ -93,7 +108,7 @@ func (p *publisher) load(b selector.Batch) (tasks []schema.Task, faults []string
 }
 
 // sort reads the tasks that are ready, so that the selector learns what they need. Those that are
-// invalid or cancelled get their rows.
+// invalid, cancelled or skipped get their rows.
 func (p *publisher) sort(source selector.Source, now time.Time) error {
 	for left := sortsPerPass; left > 0; {
 		b := p.selector.Unsorted(source, batchSize, now)
@@ -113,11 +128,19 @@ func (p *publisher) sort(source selector.Source, now time.Time) error {
 				p.verdicts[i] = schema.Cancelled
 			}
 		}
-		p.selector.Sort(b, tasks, p.verdicts)
+		released, err := p.judge(source, tasks, faults)
+		if err != nil {
+			return err
+		}
+		if p.selector.Sort(b, tasks, p.verdicts); len(released) > 0 {
+			p.selector.Unblock(released)
+		}
 		for i, verdict := range p.verdicts {
 			switch verdict {
 			case schema.Invalid:
 				p.reportInvalid(source, &tasks[i], faults[i])
+				fallthrough
+			case schema.Skipped:
 				p.Ledger.Decline(source, &tasks[i], verdict, faults[i], now)
 			case schema.Cancelled:
 				p.Ledger.Decline(source, &tasks[i], verdict, schema.CancelReason, now)
@@ -205,6 +228,9 @@ func (p *publisher) assign(list []schema.Packed, q selector.Queue, now time.Time
 			return nil, err
 		}
 		taken := len(tasks)
+		for i := 0; i < taken && p.in.gate.Load() != nil; i++ {
+			tasks[i].Parents, tasks[i].Awaited = nil, tasks[i].Name != ""
+		}
 		if !q.Unplaceable {
 			list = p.Ledger.Assign(list, q, b, tasks, now)
 		} else {

@@ -14,12 +14,7 @@ import (
 	"salvo/schema"
 )
 
-const (
-	linesPerRead = 1024
-	// maxStages bounds what is kept of an edited input's barriers. With more, a
-	// replay goes by the barriers as they were first read.
-	maxStages = 10_000
-)
+const linesPerRead = 1024
 
 // reader is the pass over the input that gives ids. The methods that take no context run on the
 // writer, while the reader waits for them.
@@ -28,7 +23,6 @@ type reader struct {
 	matcher   *matcher
 	lastKnown uint32 // the highest id that the input had before this start
 	edited    bool
-	stages    []jobdir.Stage // so far; nil if the input is new, or has too many
 	warned    int
 }
 
@@ -41,7 +35,7 @@ func (in *Intake) ReadInput(ctx context.Context) {
 	}
 	r := &reader{in: in, matcher: in.input.known.matcher()}
 	if known := in.input.known.ids; !known.IsEmpty() {
-		r.lastKnown, r.stages = known.Maximum(), []jobdir.Stage{{IDs: roaring.New()}}
+		r.lastKnown = known.Maximum()
 	}
 	if source.follower != nil {
 		source.follower.atEnd = func(reached bool) error { return in.write(func() error { return r.followedTo(reached) }) }
@@ -105,13 +99,11 @@ func (r *reader) accept(ids []uint32, lines []schema.Line) error {
 	if err := r.journalNew(ids, lines); err != nil {
 		return err
 	}
-	r.noteStages(ids, lines)
-	in.update(func() {
-		if in.input.lines = r.matcher.lines; r.matcher.left == 0 && in.input.removed == nil {
-			in.input.removed = roaring.New()
-		}
-	})
-	in.Selector.Offer(selector.Input, offerOf(ids, lines, in.settled, r.lastKnown))
+	r.noteShape(lines)
+	in.offerLines(selector.Input, ids, lines, r.lastKnown)
+	if in.input.partial && !in.input.reading && r.matcher.left <= in.settings.Load().Removed.GetCardinality() {
+		in.setPartial(false, false)
+	}
 	return nil
 }
 
@@ -140,20 +132,24 @@ func (r *reader) journalNew(ids []uint32, lines []schema.Line) error {
 	return nil
 }
 
-func (r *reader) noteStages(ids []uint32, lines []schema.Line) {
-	for from := 0; from < len(ids) && r.stages != nil; {
-		if barrier := lines[from].Barrier; barrier != schema.NoBarrier {
-			r.stages = append(r.stages, jobdir.Stage{Barrier: barrier, IDs: roaring.New()})
-		}
-		to := from + 1
-		for to < len(ids) && lines[to].Barrier == schema.NoBarrier && ids[to] == ids[to-1]+1 {
-			to++
-		}
-		r.stages[len(r.stages)-1].IDs.AddRange(uint64(ids[from]), uint64(ids[to-1])+1)
-		if from = to; len(r.stages) > maxStages {
-			r.stages = nil
-		}
+// noteShape acts on what the lines so far tell of an edit. Where that may make results stale, a file is
+// read to its end before any further task starts. A stream may not end for long, so its tasks start,
+// and those that turn out to have run too early run again.
+func (r *reader) noteShape(lines []schema.Line) {
+	in, m := r.in, r.matcher
+	if !in.input.barriers && slices.ContainsFunc(lines, func(line schema.Line) bool { return line.Barrier != schema.NoBarrier }) {
+		in.update(func() { in.input.barriers = true })
 	}
+	ofInput, ofAdded := in.mayOutdate(m)
+	if ofInput && !in.config.Source.Stream {
+		in.Selector.Freeze(true)
+	}
+	in.update(func() {
+		in.input.unsettled = in.input.unsettled || ofInput || ofAdded
+		if in.input.lines = m.lines; m.left == 0 && in.input.removed == nil {
+			in.input.removed = roaring.New()
+		}
+	})
 }
 
 // finish takes in that all the input's tasks are in the journal.
@@ -164,30 +160,29 @@ func (r *reader) finish() error {
 		return nil
 	}
 	last, _ := in.config.Journal.Count()
-	return in.change(func(s *jobdir.Settings) {
-		if s.Unread {
-			s.Stages = r.reshapedStages()
+	err := in.settleInput(r.matcher, removed, func(s *jobdir.Settings) {
+		if s.Order = nil; r.matcher.reshaped && in.linked() {
+			s.Order = in.orders[selector.Input]
 		}
-		s.Removed, s.Unread = removed, false
+		s.Removed, s.Unread, s.Accounted = removed, false, 0
 		boundCancels(s, last)
 	})
-}
-
-// reshapedStages returns copies of the stages so far, or nil if the journal tells the same.
-func (r *reader) reshapedStages() (stages []jobdir.Stage) {
-	for i := 0; i < len(r.stages) && r.matcher.reshaped; i++ {
-		r.stages[i].IDs.RunOptimize()
-		stages = append(stages, jobdir.Stage{Barrier: r.stages[i].Barrier, IDs: r.stages[i].IDs.Clone()})
+	if err == nil {
+		in.update(func() { in.input.unsettled = false })
+		in.Selector.Freeze(false)
 	}
-	return stages
+	return err
 }
 
 // followedTo hears that a followed file has been read to its present end, or has grown again.
 func (r *reader) followedTo(end bool) error {
-	if r.in.setReading(!end || !r.in.State().Open); !end {
-		return nil
+	if end {
+		if err := r.finish(); err != nil {
+			return err
+		}
 	}
-	return r.finish()
+	r.in.setReading(!end || !r.in.State().Open)
+	return nil
 }
 
 func (r *reader) end() error {

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -10,28 +11,30 @@ import (
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
-	"salvo/producer/selector"
 	"salvo/schema"
 )
 
-// Replay runs again those tasks that the request selects and that have ended
-// with no success.
+// Replay runs again those tasks that the request selects and that have ended, and what depends on them.
 func (in *Intake) Replay(ctx context.Context, request schema.Request) (answer schema.Answer, err error) {
-	ids, invalid, err := in.selectForReplay(ctx, in.settings.Load().Scope(), request.Filter)
+	replay, invalid, err := in.selectForReplay(ctx, in.settings.Load().Scope(), request)
 	if err != nil {
 		return answer, err
 	}
 	err = in.write(func() error {
-		in.config.Tally(func(t *tally.Tally) { ids.And(t.FailedIDs()) })
-		if answer.Invalid = invalid; ids.IsEmpty() {
+		in.config.Tally(func(t *tally.Tally) {
+			if replay.IDs.And(t.DoneIDs()); !request.Force {
+				replay.IDs.And(t.FailedIDs())
+			}
+		})
+		if answer = (schema.Answer{Tasks: replay.IDs.GetCardinality(), Invalid: invalid}); answer.Tasks == 0 {
 			return nil
 		}
-		if err := in.change(func(s *jobdir.Settings) { answer = addReplay(s, request, ids, invalid) }); err != nil {
+		below, err := in.below(in.settings.Load(), replay.IDs)
+		if err != nil {
 			return err
 		}
-		in.Selector.Uncancel(ids)
-		in.offerFromJournal(selector.Replayed, ids)
-		return nil
+		return in.reopen(&replay, below, request.KeepResults,
+			func(s *jobdir.Settings) { answer.Replay = len(s.Replays) }, func(stale uint64) { answer.Stale = stale })
 	})
 	if errors.Is(err, errSealed) {
 		return schema.Answer{Ending: true}, nil
@@ -49,37 +52,45 @@ func (in *Intake) replayFirst(ctx context.Context, s *jobdir.Settings, request s
 		last := s.Replays[n-1]
 		left := roaring.AndNot(last.IDs, s.Removed)
 		in.config.Tally(func(t *tally.Tally) { left.AndNot(t.DoneIDs()) })
-		if !left.IsEmpty() && last.Limits == limitsOf(request) && reflect.DeepEqual(last.Filter, request.Filter) {
+		same := last.Force == request.Force && reflect.DeepEqual(last.Limits, limitsOf(request)) && reflect.DeepEqual(last.Filter, request.Filter)
+		if same && !left.IsEmpty() && !last.IDs.Equals(cmp.Or(last.Below, roaring.New())) {
 			in.replayAnswer = schema.Answer{Tasks: left.GetCardinality(), Replay: n}
 			return nil
 		}
 	}
-	ids, invalid, err := in.selectForReplay(ctx, s.Scope(), request.Filter)
-	if err == nil {
-		in.replayAnswer = addReplay(s, request, ids, invalid)
+	replay, invalid, err := in.selectForReplay(ctx, s.Scope(), request)
+	if err != nil {
+		return err
 	}
-	return err
+	if in.replayAnswer = (schema.Answer{Tasks: replay.IDs.GetCardinality(), Invalid: invalid}); replay.IDs.IsEmpty() {
+		return nil
+	}
+	below, err := in.below(s, replay.IDs)
+	if err != nil {
+		return err
+	}
+	in.replayAnswer.Stale = in.widen(&replay, below, request.KeepResults)
+	in.tellStale(in.replayAnswer.Stale, request.KeepResults)
+	in.appendReplay(s, replay)
+	s.Cancelled.AndNot(replay.IDs)
+	in.replayAnswer.Replay = len(s.Replays)
+	return nil
 }
 
-func (in *Intake) selectForReplay(ctx context.Context, scope tally.Scope, filter schema.Filter) (ids *roaring.Bitmap, invalid uint64, err error) {
+// selectForReplay returns the replay of the tasks that a request selects, and how many more are invalid.
+func (in *Intake) selectForReplay(ctx context.Context, scope tally.Scope, request schema.Request) (replay jobdir.Replay, invalid uint64, err error) {
 	log := query.New(in.config.Dir.Files())
 	var sets [3]*roaring.Bitmap
-	for i, f := range []schema.Filter{filter, {Statuses: []schema.Status{schema.Success}}, {Statuses: []schema.Status{schema.Invalid}}} {
+	for i, f := range []schema.Filter{request.Filter, {Statuses: []schema.Status{schema.Success}}, {Statuses: []schema.Status{schema.Invalid}}} {
 		if sets[i], err = log.IDs(ctx, scope, f); err != nil {
-			return nil, 0, err
+			return replay, 0, err
 		}
 	}
-	return roaring.AndNot(sets[0], roaring.Or(sets[1], sets[2])), sets[0].AndCardinality(sets[2]), nil
-}
-
-func addReplay(s *jobdir.Settings, request schema.Request, ids *roaring.Bitmap, invalid uint64) schema.Answer {
-	if ids.IsEmpty() {
-		return schema.Answer{Invalid: invalid}
+	replay = jobdir.Replay{Filter: request.Filter, Force: request.Force, IDs: roaring.AndNot(sets[0], sets[2]), Limits: limitsOf(request)}
+	if !request.Force {
+		replay.IDs.AndNot(sets[1])
 	}
-	ids.RunOptimize()
-	s.Cancelled.AndNot(ids)
-	s.Replays = append(s.Replays, jobdir.Replay{Filter: request.Filter, IDs: ids, Limits: limitsOf(request)})
-	return schema.Answer{Tasks: ids.GetCardinality(), Invalid: invalid, Replay: len(s.Replays)}
+	return replay, sets[0].AndCardinality(sets[2]), nil
 }
 
 func limitsOf(request schema.Request) jobdir.Limits {

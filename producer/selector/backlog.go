@@ -82,7 +82,7 @@ func (b *backlog) dropThrough(id uint32) Run {
 	if run.Line != 0 {
 		run.Line = run.lineOf(id + 1)
 	}
-	run.First = id + 1
+	run.First, run.Barrier = id+1, schema.NoBarrier
 	b.runs.Set(0, run)
 	return dropped
 }

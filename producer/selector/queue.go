@@ -44,14 +44,17 @@ func (q *queue) len() (n uint64) {
 	return n
 }
 
-// add puts tasks of a batch at the end. run covers them.
+// add puts tasks of a batch at the end, or at the front if they have waited for a parent or are
+// replayed. run covers them.
 func (q *queue) add(b Batch, run Run, tasks []schema.Task) {
 	if b.Again {
 		addTasks(&q.again[b.Source], tasks)
 		return
 	}
 	fresh := &q.fresh[b.Source]
-	if fresh.runs.Len() == 0 || !fresh.runs.Back().covers(run) {
+	if ahead := b.comeback.kind == unblocked; ahead && (fresh.runs.Len() == 0 || !fresh.runs.Front().covers(run)) {
+		fresh.runs.PushFront(run)
+	} else if !ahead && (fresh.runs.Len() == 0 || !fresh.runs.Back().covers(run)) {
 		fresh.pushBack(run)
 	}
 	addTasks(&fresh.ids, tasks)
@@ -255,9 +258,11 @@ func (s *Selector) PutBack(id int, of Source, again bool, ids []uint32) {
 		q.fresh[of].runs.PushFront(Run{First: ids[0], Last: ids[len(ids)-1]})
 	}
 	for _, task := range ids {
-		if s.cancelled.Contains(task) {
+		switch {
+		case s.redone(of, task):
+		case s.cancelled.Contains(task):
 			s.comingBack(comeback{source: of}).Add(task)
-		} else {
+		default:
 			to.Add(task)
 		}
 	}

@@ -21,8 +21,7 @@ type Source uint8
 
 // The sources.
 const (
-	Replayed Source = iota
-	Input
+	Input Source = iota
 	Added
 	sources
 )
@@ -45,10 +44,13 @@ type Selector struct {
 	room      *sync.Cond // some source's backlog has shrunk
 	sources   [sources]source
 	admitted  uint64
+	frozen    bool
 	hold      Hold
 	returned  map[comeback]*roaring.Bitmap
 	nextDue   time.Time       // the earliest in returned
 	cancelled *roaring.Bitmap // and without a final row so far
+	redo      roaring.Bitmap  // published, and reopened since
+	endings   endings
 	// lines has today's line number of each admitted task that an edit has moved.
 	lines map[uint32]int64
 
@@ -89,7 +91,7 @@ func (s *Selector) HasRoom(of Source) bool {
 
 func (s *Selector) hasRoom(of Source) bool {
 	src := &s.sources[of]
-	tasks, runs := src.unsorted()
+	tasks, runs := src.offered.len()+src.blocked.GetCardinality(), uint64(src.offered.runs.Len())
 	for _, q := range s.queues {
 		tasks += q.fresh[of].len()
 	}
@@ -97,7 +99,7 @@ func (s *Selector) hasRoom(of Source) bool {
 	if s.config.First > 0 && of == Input {
 		limit = min(limit, s.config.First+pastFirst)
 	}
-	return max(tasks, runs) < limit && tasks*(src.bytes/max(src.measured, 1)) < lookAheadBytes
+	return s.frozen && of == Input || max(tasks, runs) < limit && tasks*(src.bytes/max(src.measured, 1)) < lookAheadBytes
 }
 
 // pastFirst is how far the input is read beyond Config.First, so that a short file is
@@ -131,7 +133,13 @@ func (s *Selector) Done(tasks []Ended) {
 	defer s.mu.Unlock()
 	tidy := len(s.lines) > 0 || !s.cancelled.IsEmpty()
 	for _, task := range tasks {
-		if s.sources[task.Source].admitted--; tidy {
+		if s.redone(task.Source, task.ID) {
+			continue
+		}
+		if s.endings.wanted {
+			s.endings.ids = append(s.endings.ids, task.ID)
+		}
+		if s.sources[task.Source].open.Remove(task.ID); tidy {
 			delete(s.lines, task.ID)
 			s.cancelled.Remove(task.ID)
 		}
@@ -142,7 +150,8 @@ func (s *Selector) Done(tasks []Ended) {
 // Census counts the tasks that have no final row.
 type Census struct {
 	Offered  uint64 // not admitted yet
-	Admitted uint64 // past their barriers; the next four are among these
+	Blocked  uint64 // past their barriers, and wait for a parent
+	Admitted uint64 // past their barriers, and not blocked; the next four are among these
 	Delayed  uint64 // wait for the time of their retry
 	TooLong  uint64 // cannot end before the walltime does
 	Unserved uint64 // no worker that is there can run them
@@ -158,12 +167,12 @@ type Census struct {
 func (s *Selector) Census() Census {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := Census{Ever: s.admitted, Quiet: true}
+	c := Census{Ever: s.admitted, Quiet: !s.endings.pending()}
 	for of := range sources {
 		src := &s.sources[of]
-		ready := s.advance(of) != nil
-		offered, _ := src.unsorted()
-		c.Offered, c.Admitted, c.Quiet = c.Offered+offered, c.Admitted+src.admitted, c.Quiet && !ready
+		ready, blocked := s.advance(of), src.blocked.GetCardinality()
+		c.Offered, c.Blocked, c.Quiet = c.Offered+src.offered.len(), c.Blocked+blocked, c.Quiet && !ready
+		c.Admitted += src.open.GetCardinality() - blocked
 	}
 	for key, ids := range s.returned {
 		if !key.due.IsZero() {

@@ -25,6 +25,8 @@ type job struct {
 	failed *roaring.Bitmap
 	source map[uint32]Source
 	lines  map[uint32]int64
+	orders [2]schema.Order
+	waits  map[uint32]bool // for a parent
 }
 
 func newJob(first uint64) *job {
@@ -38,6 +40,7 @@ func (j *job) offer(to Source, runs ...Run) {
 	ids := roaring.New()
 	for _, run := range runs {
 		ids.AddRange(uint64(run.First), uint64(run.Last)+1)
+		j.orders[to] = j.orders[to].Append(schema.Stretch{First: run.First, Last: run.Last, Barrier: run.Barrier})
 	}
 	j.Offer(to, Offer{IDs: ids, Runs: runs})
 }
@@ -54,7 +57,13 @@ func (j *job) load(b Batch) (tasks []schema.Task) {
 func (j *job) take(limit, atATime int) (ids []uint32) {
 	for of := range sources {
 		for b := j.Unsorted(of, 1000, j.now); len(b.IDs) > 0; b = j.Unsorted(of, 1000, j.now) {
-			j.Sort(b, j.load(b), make([]schema.Status, len(b.IDs)))
+			verdicts := make([]schema.Status, len(b.IDs))
+			for i, id := range b.IDs {
+				if j.waits[id] {
+					verdicts[i] = schema.Blocked
+				}
+			}
+			j.Sort(b, j.load(b), verdicts)
 		}
 	}
 	queues, _ := j.Queues(j.now)
@@ -118,8 +127,7 @@ func TestTasksOfOneClassKeepTheOrderAndTheLinesOfAnEditedInput(t *testing.T) {
 func TestABarrierWaitsForItsOwnSourceAndEarlierOnes(t *testing.T) {
 	j := newJob(0)
 	j.SetReading(Input, true)
-	j.offer(Replayed, Run{First: 1, Last: 1})
-	j.offer(Input, Run{First: 2, Last: 2}, Run{First: 3, Last: 3, Barrier: schema.BarrierWait})
+	j.offer(Input, Run{First: 1, Last: 2}, Run{First: 3, Last: 3, Barrier: schema.BarrierWait})
 	j.offer(Added, Run{First: 4, Last: 4}, Run{First: 5, Last: 5, Barrier: schema.BarrierWait})
 	j.wantReady(t, 1, 2, 4)
 	j.end(2)
@@ -161,11 +169,64 @@ func TestAnInputThatFailsRunsWhatItGaveAndOpensNoLaterBarrier(t *testing.T) {
 	}
 }
 
-func TestASecondReplayKeepsToItsOwnBarriers(t *testing.T) {
+func TestAReopenedTaskShutsTheBarriersAfterItAndNoOthers(t *testing.T) {
 	j := newJob(0)
-	j.Offer(Replayed, Offer{IDs: roaring.BitmapOf(9), Runs: []Run{{First: 1, Last: 9}}})
-	j.offer(Replayed, Run{First: 1, Last: 1}, Run{First: 2, Last: 2, Barrier: schema.BarrierWait})
-	j.wantReady(t, 1, 9)
+	j.offer(Input, Run{First: 1, Last: 1}, Run{First: 2, Last: 3, Barrier: schema.BarrierWait}, Run{First: 4, Last: 7, Barrier: schema.BarrierWait})
+	j.offer(Added, Run{First: 8, Last: 8})
+	j.wantReady(t, 1, 8)
+	j.end(1)
+	j.wantReady(t, 2, 3)
+	j.end(2, 3)
+	j.take(3, 3)
+	j.end(4) // 5 and 6 are running, and 7 is in its queue
+
+	if published := j.Reopen(roaring.BitmapOf(2, 4, 5, 6, 7), roaring.BitmapOf(4, 5, 6, 7), j.orders); published.String() != "{5,6}" {
+		t.Errorf("%v are to be interrupted", published)
+	}
+	j.wantReady(t, 2)
+	j.end(5) // with a result that is stale
+	j.wantReady(t)
+	j.end(2)
+	j.wantReady(t, 4, 5, 7)
+	j.Return(Input, 6, 0, time.Hour, j.now) // it is no retry
+	j.wantReady(t, 6)
+	if j.end(4, 5, 6, 7, 8); !j.Census().Quiet || j.Census().Offered > 0 {
+		t.Errorf("%+v", j.Census())
+	}
+}
+
+func TestAReplayLiftsTheHoldOfACheck(t *testing.T) {
+	j := newJob(0)
+	j.offer(Input, Run{First: 1, Last: 1}, Run{First: 2, Last: 2, Barrier: schema.BarrierCheck})
+	j.wantReady(t, 1)
+	j.failed.Add(1)
+	j.end(1)
+	j.wantReady(t)
+	j.failed.Clear()
+	j.Reopen(roaring.BitmapOf(1), roaring.BitmapOf(2), j.orders)
+	j.wantReady(t, 1)
+	j.end(1)
+	if j.wantReady(t, 2); j.Census().Hold != (Hold{}) {
+		t.Errorf("%+v", j.Census())
+	}
+}
+
+func TestABlockedTaskHoldsABarrierButNoQueueAndThenGoesFirst(t *testing.T) {
+	j := newJob(0)
+	j.waits = map[uint32]bool{2: true}
+	j.TakeEnded(nil)
+	j.offer(Input, Run{First: 1, Last: 4}, Run{First: 5, Last: 5, Barrier: schema.BarrierWait})
+	j.end(j.take(2, 2)...)
+	if c := j.Census(); c.Blocked != 1 || c.Admitted != 1 || !slices.Equal(j.TakeEnded(nil), []uint32{1, 3}) {
+		t.Fatalf("%+v", c)
+	}
+	j.waits = nil
+	j.Unblock([]uint32{2})
+	j.wantReady(t, 2, 4)
+	j.end(4)
+	j.wantReady(t)
+	j.end(2)
+	j.wantReady(t, 5)
 }
 
 func TestFirstHoldsTheJobOnlyIfMoreTasksAreDue(t *testing.T) {

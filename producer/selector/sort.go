@@ -18,23 +18,35 @@ type Batch struct {
 	Again  bool            // they were published before
 	Avoid  slots.HostGroup // what they avoid
 
-	offer    *backlog // for Sort: where tasks that are not Again wait
-	comeback comeback // and where those that are
+	offered  bool     // for Sort: they are yet to be admitted
+	comeback comeback // and else where they wait
 	queue    *queue   // for Take
 }
 
-// comeback is what some tasks that are to be published again have in common.
+// comeback is what some tasks that are to be sorted again have in common.
 type comeback struct {
 	source Source
+	kind   comebackKind
 	avoid  slots.HostGroup
 	due    time.Time // zero for at once
 }
+
+type comebackKind uint8
+
+const (
+	published comebackKind = iota // they were published before
+	unblocked                     // a parent has ended
+	reopened                      // they may have to pass a barrier again
+)
 
 // Return takes back an admitted task, to be published again after wait. A wait may be
 // drawn out by up to a sixteenth, so that many tasks share one entry.
 func (s *Selector) Return(of Source, id uint32, avoid slots.HostGroup, wait time.Duration, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.redone(of, id) {
+		return
+	}
 	key := comeback{source: of, avoid: avoid}
 	if wait > 0 && !s.cancelled.Contains(id) {
 		step := max(wait/16, time.Millisecond)
@@ -67,18 +79,18 @@ func (s *Selector) Unsorted(of Source, limit int, now time.Time) Batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.returned) > 0 && !s.nextDue.After(now) {
+		s.placeReopened(of)
 		if key, found := s.findDue(of, now); found {
-			return Batch{Source: of, IDs: members(s.returned[key], 0, math.MaxUint32, limit), Again: true, Avoid: key.avoid, comeback: key}
+			return Batch{Source: of, IDs: members(s.returned[key], 0, math.MaxUint32, limit), Again: key.kind == published, Avoid: key.avoid, comeback: key}
 		}
 	}
-	offer := s.advance(of)
-	if offer == nil {
+	if !s.advance(of) {
 		return Batch{}
 	}
 	if first := s.config.First; first > 0 {
 		limit = int(min(uint64(limit), first-s.admitted))
 	}
-	return Batch{Source: of, IDs: offer.peek(limit), offer: offer}
+	return Batch{Source: of, IDs: s.sources[of].offered.peek(limit), offered: true}
 }
 
 // findDue also drops the entries that are empty, and brings nextDue up to date.
@@ -103,8 +115,8 @@ func (s *Selector) findDue(of Source, now time.Time) (due comeback, found bool) 
 func (s *Selector) Renumber(b Batch, tasks []schema.Task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if b.offer != nil && b.offer.runs.Front().Line != 0 {
-		run := b.offer.runs.Front()
+	if runs := &s.sources[b.Source].offered.runs; b.offered && runs.Front().Line != 0 {
+		run := runs.Front()
 		for i := range tasks {
 			if id := uint32(tasks[i].ID); tasks[i].Line != run.lineOf(id) {
 				s.lines[id] = run.lineOf(id)
@@ -120,12 +132,12 @@ func (s *Selector) Renumber(b Batch, tasks []schema.Task) {
 
 // Sort admits the first tasks of a batch from Unsorted, and puts each in its queue. It
 // passes over those whose verdict is not empty, and gives cancelled ones that verdict:
-// the caller must see to it that all of these get a final row.
+// the caller must see to it that all of these get a final row, or, if they are Blocked, an Unblock.
 func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var run Run
-	if last := uint32(tasks[len(tasks)-1].ID); b.Again {
+	src, run := &s.sources[b.Source], Run{First: uint32(tasks[0].ID), Last: uint32(tasks[len(tasks)-1].ID)}
+	if !b.offered {
 		// Cancel may have moved some since Unsorted.
 		for _, from := range [...]*roaring.Bitmap{s.returned[b.comeback], s.returned[comeback{source: b.Source}]} {
 			for i := 0; i < len(tasks) && from != nil; i++ {
@@ -133,18 +145,20 @@ func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) 
 			}
 		}
 	} else {
-		src := &s.sources[b.Source]
-		run = src.pass(b.offer, last)
-		src.admitted, s.admitted = src.admitted+uint64(len(tasks)), s.admitted+uint64(len(tasks))
+		run, s.admitted = src.pass(run.Last), s.admitted+uint64(len(tasks))
+		src.open.AddMany(b.IDs[:len(tasks)]) // as a range, it would be slow to take them out one by one
 		s.room.Broadcast()
 	}
 	for i := 0; i < len(tasks) && !s.cancelled.IsEmpty(); i++ {
-		if verdicts[i] == "" && s.cancelled.Contains(uint32(tasks[i].ID)) {
+		if (verdicts[i] == "" || verdicts[i] == schema.Blocked) && s.cancelled.Contains(uint32(tasks[i].ID)) {
 			verdicts[i] = schema.Cancelled
 		}
 	}
 	for from, to := 0, 0; from < len(tasks); from = to {
-		if to = from + 1; verdicts[from] != "" {
+		if to = from + 1; verdicts[from] == schema.Blocked {
+			src.blocked.Add(uint32(tasks[from].ID))
+			continue
+		} else if verdicts[from] != "" {
 			continue
 		}
 		demand := slots.DemandOf(&tasks[from])
@@ -162,26 +176,11 @@ func (s *Selector) Cancel(ids *roaring.Bitmap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cancelled.Or(ids)
-	var found [sources]roaring.Bitmap
-	pull := func(of Source, from *roaring.Bitmap) {
-		if from.Intersects(ids) {
-			found[of].Or(roaring.And(from, ids))
-			from.AndNot(ids)
-		}
-	}
-	for key, waiting := range s.returned {
-		pull(key.source, waiting)
-	}
 	for of := range sources {
-		for _, q := range s.queues {
-			pull(of, &q.again[of])
-			pull(of, &q.fresh[of].ids)
-		}
-		if !found[of].IsEmpty() {
-			s.comingBack(comeback{source: of}).Or(&found[of])
+		if found := s.pull(of, ids); !found.IsEmpty() {
+			s.comingBack(comeback{source: of}).Or(found)
 		}
 	}
-	s.room.Broadcast()
 	s.Wake()
 }
 

@@ -11,28 +11,22 @@ import (
 
 // source is the state of one Source.
 type source struct {
-	// offers holds the tasks that are not admitted yet. Each replay has one of its own,
-	// since two replays may cover the same ids with their runs.
-	offers   []*backlog
-	above    roaring.Bitmap // the runs before the next barrier
-	admitted uint64         // and without a final row
-	reading  bool           // more may be offered at any moment
-	held     bool           // it admits no more in this start
+	offered backlog        // the tasks that are not admitted yet
+	above   roaring.Bitmap // the runs that have left offered, with the tasks among them that were not due
+	open    roaring.Bitmap // admitted, and without a final row
+	blocked roaring.Bitmap // those of open that wait for a parent
+	aside   roaring.Bitmap // they have yet to run, but not in this start
+	reading bool           // more may be offered at any moment
+	held    bool           // it admits no more in this start
 
 	measured, bytes uint64 // tasks whose size is known, and their text
 }
 
-func (src *source) unsorted() (tasks, runs uint64) {
-	for _, offer := range src.offers {
-		tasks, runs = tasks+offer.len(), runs+uint64(offer.runs.Len())
-	}
-	return tasks, runs
-}
-
-// Offer is tasks that are due, in the order of their source.
+// Offer is a further piece of a source.
 type Offer struct {
-	IDs  *roaring.Bitmap
-	Runs []Run // they cover IDs, and the tasks among them that have ended
+	IDs   *roaring.Bitmap // the tasks that are due
+	Aside *roaring.Bitmap // those that are left for a later start, and so keep barriers shut; may be nil
+	Runs  []Run           // all its tasks, also those that have ended
 
 	// Where the text is at hand: how many lines it has, and their bytes.
 	Lines, Bytes int
@@ -43,13 +37,11 @@ func (s *Selector) Offer(to Source, offer Offer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	src := &s.sources[to]
-	if len(src.offers) == 0 || to == Replayed {
-		src.offers = append(src.offers, &backlog{})
+	if src.offered.ids.Or(offer.IDs); offer.Aside != nil {
+		src.aside.Or(offer.Aside)
 	}
-	b := src.offers[len(src.offers)-1]
-	b.ids.Or(offer.IDs)
 	for _, run := range offer.Runs {
-		b.pushBack(run)
+		src.offered.pushBack(run)
 	}
 	src.measured, src.bytes = src.measured+uint64(offer.Lines), src.bytes+uint64(offer.Bytes)
 	s.Wake()
@@ -61,6 +53,14 @@ func (s *Selector) SetReading(of Source, reading bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sources[of].reading = reading
+	s.Wake()
+}
+
+// Freeze says whether to admit no task for now, and to let the input be read without a bound.
+func (s *Selector) Freeze(frozen bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.frozen = frozen
 	s.Wake()
 }
 
@@ -79,59 +79,54 @@ func (s *Selector) noteHold(hold Hold) {
 	}
 }
 
-// advance takes a source past the barriers that are open. It returns the offer whose first
-// run starts with a task to admit, or nil.
-func (s *Selector) advance(of Source) *backlog {
+// advance takes a source past the barriers that are open. It reports whether the first run
+// then has a task to admit.
+func (s *Selector) advance(of Source) bool {
 	src := &s.sources[of]
-	for len(src.offers) > 0 && !src.held {
-		b := src.offers[0]
-		if b.runs.Len() == 0 {
-			src.offers = src.offers[1:]
-			continue
-		}
+	for b := &src.offered; b.runs.Len() > 0 && !src.held && !s.frozen; {
 		run := b.runs.Front()
-		if run.Barrier != schema.NoBarrier {
-			if !s.opens(of, run.Barrier) {
-				return nil
-			}
-			run.Barrier = schema.NoBarrier
-			b.runs.Set(0, run)
+		if run.Barrier != schema.NoBarrier && !s.opens(of, run.Barrier) {
+			return false
 		}
 		if !b.ids.IntersectsWithInterval(uint64(run.First), uint64(run.Last)+1) {
-			src.pass(b, run.Last)
+			src.pass(run.Last)
 			s.room.Broadcast()
 			continue
 		}
 		if first := s.config.First; first == 0 || s.admitted < first {
-			return b
+			return src.blocked.GetCardinality() < schema.MaxBacklog
 		}
 		src.held = true
 		s.noteHold(Hold{Reason: fmt.Sprintf("--first %d", s.config.First)})
 	}
-	return nil
+	return false
 }
 
 // pass moves the source on, to just after an id of its first run.
-func (src *source) pass(b *backlog, id uint32) Run {
-	run := b.dropThrough(id)
+func (src *source) pass(id uint32) Run {
+	run := src.offered.dropThrough(id)
 	src.above.AddRange(uint64(run.First), uint64(run.Last)+1)
 	return run
 }
 
+func (src *source) hasEndedAbove() bool {
+	return !src.open.Intersects(&src.above) && !src.aside.Intersects(&src.above)
+}
+
 // opens reports whether a source may pass the barrier at its head. A check that finds a
-// failure holds the source for the rest of this start.
+// failure holds the source for the rest of this start, short of a replay.
 func (s *Selector) opens(of Source, barrier schema.Barrier) bool {
 	src := &s.sources[of]
-	if src.admitted > 0 {
+	if !src.hasEndedAbove() {
 		return false
 	}
 	for earlier := range of {
 		s.advance(earlier)
-		if other := &s.sources[earlier]; other.admitted > 0 || other.reading || len(other.offers) > 0 {
+		if other := &s.sources[earlier]; other.reading || other.offered.runs.Len() > 0 || !other.hasEndedAbove() {
 			return false
 		}
 	}
-	if barrier == schema.BarrierCheck && of != Replayed {
+	if barrier == schema.BarrierCheck {
 		if failed := s.config.Failed(of, &src.above); failed > 0 {
 			src.held = true
 			s.noteHold(Hold{fmt.Sprintf("barrier check: %s before it did not succeed", units.Counted(failed, "task")), schema.AtBarrier})

@@ -78,6 +78,7 @@ type assignment struct {
 type taskState struct {
 	weight             int32
 	settled, cancelled bool
+	withdrawn          bool // it is cancelled only to run again later
 }
 
 // tasks unpacks the assignment. Tasks that succeed never need that, which keeps the ledger small.

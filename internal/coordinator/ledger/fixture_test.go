@@ -116,7 +116,7 @@ func (j *job) publish() {
 }
 
 func (j *job) sort() {
-	for _, source := range []selector.Source{selector.Replayed, selector.Input, selector.Added} {
+	for _, source := range []selector.Source{selector.Input, selector.Added} {
 		for b := j.selector.Unsorted(source, 4096, j.now); len(b.IDs) > 0; b = j.selector.Unsorted(source, 4096, j.now) {
 			tasks, verdicts := j.load(b), make([]schema.Status, len(b.IDs))
 			j.selector.Sort(b, tasks, verdicts)

@@ -22,7 +22,7 @@ func withGPUs(n int) slots.Supply {
 }
 
 func TestWhichStatusesAreFinal(t *testing.T) {
-	always := []schema.Status{schema.Success, schema.Invalid, schema.Unplaceable, schema.Cancelled}
+	always := []schema.Status{schema.Success, schema.Invalid, schema.Unplaceable, schema.Cancelled, schema.Skipped}
 	for retry, want := range map[int][]schema.Status{
 		1: always,
 		2: append([]schema.Status{schema.Failure, schema.Timeout, schema.Memory}, always...),

@@ -47,7 +47,7 @@ func (m *mishaps) send(report *schema.Report) {
 func (m *mishaps) more(t *rapid.T) {
 	task := schema.Task{Command: "true", Retries: rapid.IntRange(0, 2).Draw(t, "retries")}
 	task.Cores = rapid.IntRange(1, 4).Draw(t, "cores")
-	m.offer(selector.Source(rapid.IntRange(0, 2).Draw(t, "source")), rapid.IntRange(1, 8).Draw(t, "copies"), task)
+	m.offer(selector.Source(rapid.IntRange(0, 1).Draw(t, "source")), rapid.IntRange(1, 8).Draw(t, "copies"), task)
 }
 
 // pull gives a worker an assignment. Its claim may be lost, and it may be a

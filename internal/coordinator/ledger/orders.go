@@ -30,6 +30,19 @@ func (l *Ledger) Held(filter schema.Filter) *roaring.Bitmap {
 func (l *Ledger) Cancel(ids *roaring.Bitmap) (workers []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	workers = l.end(ids, false)
+	l.config.Selector.Cancel(ids)
+	return workers
+}
+
+// Withdraw is Cancel for published tasks that are to wait for another task, and then run again.
+func (l *Ledger) Withdraw(ids *roaring.Bitmap) (workers []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.end(ids, true)
+}
+
+func (l *Ledger) end(ids *roaring.Bitmap, withdrawn bool) (workers []string) {
 	holders := map[string]bool{}
 	for _, a := range l.assignments {
 		if !ids.IntersectsWithInterval(a.firstID, a.lastID+1) {
@@ -39,6 +52,7 @@ func (l *Ledger) Cancel(ids *roaring.Bitmap) (workers []string) {
 			if a.states[i].settled || !ids.Contains(uint32(a.tasks()[i].ID)) {
 				continue
 			}
+			a.states[i].withdrawn = withdrawn
 			if a.states[i].cancelled = true; a.holder == nil {
 				a.queue.cancelled = true
 			} else {
@@ -47,7 +61,6 @@ func (l *Ledger) Cancel(ids *roaring.Bitmap) (workers []string) {
 			}
 		}
 	}
-	l.config.Selector.Cancel(ids)
 	l.releaseSuspects(ids.Contains)
 	return slices.Collect(maps.Keys(holders))
 }

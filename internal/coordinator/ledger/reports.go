@@ -85,6 +85,8 @@ func (l *Ledger) judge(a *assignment, attempt *schema.Attempt, from *worker) {
 	row := Row{Attempt: attempt, source: a.source, bytes: int(a.states[index].weight)}
 	result.Final = result.Status == schema.Success || IsFinal(&a.tasks()[index], result.Status)
 	switch {
+	case result.Status == schema.Cancelled && a.states[index].withdrawn:
+		result.Status, result.Final, result.Reason = schema.Interrupted, false, "a task that it depends on runs again"
 	case result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
 		l.afterCrash(&row, result.Elapsed)
 	case result.Status.Failed() && !result.Final:

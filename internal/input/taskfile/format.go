@@ -30,8 +30,7 @@ func Format(task *schema.Task) string {
 	add(task.Shell != "", "shell", task.Shell)
 	add(task.Dir != "", "dir", task.Dir)
 	for _, parent := range task.Parents {
-		add(!parent.AnyEnd, "depends-on", formatParent(parent.Pattern))
-		add(parent.AnyEnd, "depends-on-end", formatParent(parent.Pattern))
+		add(true, parent.Option(), formatParent(parent.Pattern))
 	}
 	for _, need := range task.Needs {
 		add(true, needsPrefix+need.Name, strconv.FormatInt(need.Amount, 10))

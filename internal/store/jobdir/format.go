@@ -57,6 +57,17 @@ func (d *Dir) migrate() error {
 	return d.writeFormat()
 }
 
+// format1Order returns the order that format 1 recorded as stages, within each of which tasks went by id.
+func format1Order(stages []Stage) (order schema.Order) {
+	for _, stage := range stages {
+		for first, end := range stage.IDs.Ranges() {
+			order = order.Append(schema.Stretch{First: first, Last: uint32(end - 1), Barrier: stage.Barrier})
+			stage.Barrier = schema.NoBarrier
+		}
+	}
+	return order
+}
+
 // format1Cause derives what format 1 did not record from the reasons that it
 // gave. Their wording is part of that format, and can no longer change.
 func format1Cause(reason string) schema.StopCause {

@@ -1,6 +1,7 @@
 package jobdir
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -55,6 +56,20 @@ func (f *Frame) Lines(lines []schema.Line) []schema.Line {
 		lines = append(lines, schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize], Fault: content[r.textSize:]})
 	}
 	return lines
+}
+
+// mentionsParents reports whether text holds depends-on, in any letter case. It spares other jobs a parse of each line.
+func mentionsParents(text []byte) bool {
+	const before, key = len("depends"), "depends-on"
+	for at := before; at < len(text); at++ {
+		next := bytes.IndexByte(text[at:], '-')
+		if at += next; next < 0 || at-before+len(key) > len(text) {
+			break
+		} else if text[at-1]|0x20 == 's' && bytes.EqualFold(text[at-before:][:len(key)], []byte(key)) {
+			return true
+		}
+	}
+	return false
 }
 
 // record is one task as a frame holds it.

@@ -29,8 +29,9 @@ var ErrFull = fmt.Errorf("a job holds at most %d tasks", uint64(MaxTasks))
 // loses no task. One goroutine at a time may call CatchUp, CutTail and the methods that
 // append. All others may be called beside those, and never wait for their writes.
 type Journal struct {
-	file *os.File
-	end  atomic.Int64 // of the whole frames
+	file    *os.File
+	end     atomic.Int64 // of the whole frames
+	parents atomic.Bool  // see HasParents
 
 	// Only the appending goroutine uses these.
 	barrier  schema.Barrier // for the next added task
@@ -136,6 +137,9 @@ func (j *Journal) CutTail(atLeast uint64) error {
 
 // note adds a frame to the indexes.
 func (j *Journal) note(at int64, frame *Frame) {
+	if !j.parents.Load() && mentionsParents(frame.body) {
+		j.parents.Store(true)
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	first := j.last + 1
@@ -243,6 +247,16 @@ func (j *Journal) Barriers() *Barriers {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return &Barriers{All: *j.barriers.All.Clone(), Checks: *j.barriers.Checks.Clone()}
+}
+
+// HasParents reports whether some task may have depends-on= or depends-on-end=.
+func (j *Journal) HasParents() bool { return j.parents.Load() }
+
+// Linked reports whether some task may depend on another, by an option or a barrier.
+func (j *Journal) Linked() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.HasParents() || !j.barriers.All.IsEmpty()
 }
 
 // PendingBarrier returns the barrier that the next added task will have before it. Only the appending

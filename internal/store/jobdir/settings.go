@@ -29,9 +29,14 @@ type Settings struct {
 	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
-	Stages  []Stage             // of the input, if an edit has made them differ from the journal's
-	Replays []Replay
-	Anchors []Anchor
+	// Order is that of the input, if an edit has made it differ from the journal's, and some task depends on another.
+	Order schema.Order
+	// Accounted, unless 0, is the last id from before the input was read anew. That reading may have made
+	// results stale which no replay has reopened yet.
+	Accounted uint64
+	Stages    []Stage `msgpack:",omitempty"` // what format 1 had for Order; nil once it is read
+	Replays   []Replay
+	Anchors   []Anchor
 
 	// Cancelled has tasks that are to end as cancelled, and may have some that have ended.
 	Cancelled *roaring.Bitmap
@@ -56,8 +61,11 @@ type Anchor struct {
 // Replay is one request to run tasks again.
 type Replay struct {
 	Filter schema.Filter
-	IDs    *roaring.Bitmap // what the filter selected
-	Limits Limits
+	Force  bool            // it selected successes too
+	IDs    *roaring.Bitmap // what the filter selected, and Below
+	// Below has the tasks that are here for the sake of a task that they depend on. It may be nil.
+	Below  *roaring.Bitmap
+	Limits Limits // for the others
 }
 
 // Limits replaces what the tasks of a replay asked for. Zero changes nothing.
@@ -77,7 +85,7 @@ type Cancel struct {
 }
 
 // Clone returns a copy that can be edited, and that has no nil sets. It shares Removed and the sets of
-// its stages and replays, which are only ever replaced.
+// its replays, which are only ever replaced.
 func (s Settings) Clone() *Settings {
 	s.Flags, s.Replays, s.Cancels = maps.Clone(s.Flags), slices.Clone(s.Replays), slices.Clone(s.Cancels)
 	s.Removed = cmp.Or(s.Removed, roaring.New())
@@ -112,6 +120,9 @@ func (d *Dir) Settings() (Settings, error) {
 	}
 	if err := msgpack.Unmarshal(data, &s); err != nil {
 		return s, fmt.Errorf("%s is damaged (%w): restore it, or start over with --fresh", d.file(settingsFile), err)
+	}
+	if s.Stages != nil {
+		s.Order, s.Stages = format1Order(s.Stages), nil
 	}
 	return s, nil
 }

@@ -210,6 +210,27 @@ func (t *Tally) FailedIDs() *roaring.Bitmap {
 	return ids
 }
 
+// Status returns that of the row which makes a task Done, or "".
+func (t *Tally) Status(id uint32) schema.Status {
+	switch {
+	case !t.Done(uint64(id)):
+		return ""
+	case t.state.Failed.Contains(id):
+		return t.state.Groups[t.state.Causes.get(id)].Status
+	}
+	return schema.Success
+}
+
+// EndedAs returns a new set of the tasks that are Done with a status other than Success, removed or not.
+func (t *Tally) EndedAs(status schema.Status) *roaring.Bitmap {
+	return t.members(roaring.AndNot(t.state.Failed, t.reopened), func(g *group) bool { return g.Status == status })
+}
+
+// ReopenedSuccesses returns a new set of the tasks whose last row is a success that a replay has set aside.
+func (t *Tally) ReopenedSuccesses() *roaring.Bitmap {
+	return roaring.AndNot(roaring.And(t.state.Final, t.reopened), t.state.Failed)
+}
+
 // Next returns the numbers that a task's next attempt carries.
 func (t *Tally) Next(id uint64) (attempt, retry, replay int) {
 	s, task := &t.state, uint32(id)

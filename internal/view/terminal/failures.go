@@ -81,7 +81,7 @@ func newGroups(dir string, groups []tally.Group) []Group {
 func (group *Group) suggestReplay(dir string, g tally.Group) {
 	args := []string{"--cause", g.Key}
 	switch {
-	case g.Status == schema.Invalid:
+	case g.Status == schema.Invalid, g.Status == schema.Skipped:
 		return
 	case g.Status == schema.Timeout && g.Longest > 0:
 		// An attempt outlasts its limit a little, which must not round the new one up.

@@ -41,6 +41,7 @@ type Status struct {
 	Invalid     uint64 `json:"invalid"`
 	Unplaceable uint64 `json:"unplaceable"`
 	Cancelled   uint64 `json:"cancelled"`
+	Skipped     uint64 `json:"skipped"`
 
 	Attempts Attempts `json:"attempts"`
 
@@ -176,7 +177,7 @@ func (s *Status) statusCounts() []statusCount {
 	return []statusCount{
 		{schema.Success, &s.Success}, {schema.Failure, &s.Failure}, {schema.Timeout, &s.Timeout},
 		{schema.Memory, &s.Memory}, {schema.Invalid, &s.Invalid}, {schema.Unplaceable, &s.Unplaceable},
-		{schema.Cancelled, &s.Cancelled},
+		{schema.Cancelled, &s.Cancelled}, {schema.Skipped, &s.Skipped},
 	}
 }
 

@@ -49,7 +49,7 @@ const clockMinutes = timeFormat({timeStyle: "short"});
 const dayAndClock = timeFormat({day: "numeric", month: "short", hour: "2-digit", minute: "2-digit"});
 const dateAndClock = timeFormat({dateStyle: "medium", timeStyle: "long"});
 
-const FINAL_STATUSES = ["success", "failure", "timeout", "memory", "invalid", "unplaceable", "cancelled"];
+const FINAL_STATUSES = ["success", "failure", "timeout", "memory", "invalid", "unplaceable", "cancelled", "skipped"];
 
 const isLive = job => job.state === "running" || job.state === "paused";
 const badge = (status, text) => h("span.badge", {"data-status": status}, text);
