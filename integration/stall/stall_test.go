@@ -36,6 +36,8 @@ var stalling = []string{
 	"true; cd @/fourth; /bin/true",
 	"echo x | /bin/cat > @/piped",
 	"memory=1M @/little; true",
+	"/bin/echo @/listed/*.csv",
+	"true && /bin/cat @/later/* > joined",
 }
 
 // job is a run of salvo on a task file, beside a stalled mount.
@@ -56,7 +58,7 @@ func startJob(t *testing.T, prefix string, lines []string, rest string, env ...s
 	tasks := "shell=none /bin/true\n#SALVO barrier\n" + prefix + strings.Join(lines, "\n"+prefix) + "\n" + rest
 	must(t, os.WriteFile(filepath.Join(j.folder, "tasks"), []byte(mounted.Replace(tasks)), 0o644))
 	must(t, os.WriteFile(filepath.Join(j.folder, "script"), []byte("#!"+j.dir+"/interpreter\n"), 0o755))
-	j.run = j.salvo("run", "tasks", "-j", "22", "--grace", "1s")
+	j.run = j.salvo("run", "tasks", "-j", "24", "--grace", "1s")
 	for _, entry := range env {
 		j.run.Env = append(j.run.Env, mounted.Replace(entry))
 	}

@@ -13,7 +13,7 @@ func (p *planner) resolve() bool {
 	if !shellWords[name] {
 		return p.listPaths(name)
 	}
-	if len(p.Env) > 0 || p.scope.functions[name] {
+	if len(p.Env) > 0 || len(p.Globs) > 0 || p.scope.functions[name] {
 		return false
 	}
 	switch name {

@@ -10,12 +10,13 @@ import (
 	"salvo/worker/spawn"
 )
 
-// Line is a command line with nothing left to expand.
+// Line is a command line with nothing left to expand but globs.
 type Line struct {
 	// Dirs are absolute, and are entered in turn before the first command: the task's
 	// folder, and that of a `cd` which opens the line.
 	Dirs     []string
 	Commands []Command
+	Globbing
 }
 
 // Command is a simple command. If its start fails, bash can run it as though
@@ -26,6 +27,7 @@ type Command struct {
 	Paths     []string // where the program may be, as bash would pass it to exec
 	Search    bool     // Paths come from PATH
 	Args      []string
+	Globs     []spawn.Glob
 	Redirects []spawn.Redirect
 	Moved     []string // KEY=value that the `cd` before it has set
 	Env       []string // KEY=value that its own assignments add

@@ -47,7 +47,7 @@ func (p *planner) simpleCommand(stmt *syntax.Stmt) bool {
 		if i == 0 && word.Lit() == "[" {
 			text, present, ok = "[", true, true
 		}
-		if !ok {
+		if !ok && (len(p.Args) == 0 || !p.glob(word)) {
 			return false
 		}
 		if present {
@@ -64,7 +64,7 @@ func (p *planner) simpleCommand(stmt *syntax.Stmt) bool {
 			return false
 		}
 	}
-	return len(p.Args) > 0
+	return len(p.Args) > 0 && p.avoidOutputs()
 }
 
 // isParsable turns away what the parser and bash may read differently: control

@@ -45,6 +45,7 @@ type attempt struct {
 	script     script
 	list       bool // the leader starts the commands of a list, and may never call exec
 	pid, pidfd int
+	stuckPid   int // the process for which the slot is stuck
 	captures   [2]capture
 	polling    bool              // the poller lacks a descriptor, so waits must be short
 	unstarted  bool              // it was ended before the leader reached its program
@@ -145,7 +146,7 @@ func (a *attempt) awaitLeader(ctx context.Context) (status unix.WaitStatus, usag
 		}
 		if !a.killAt.IsZero() && !time.Now().Before(limit) {
 			if leader, _ := readProc(a.pid); leader.state != 'R' {
-				a.slot.stuck = true
+				a.slot.stuck, a.stuckPid = true, a.pid
 				return unix.WaitStatus(unix.SIGKILL), usage
 			}
 			a.killAt = time.Now() // it is freeing much memory

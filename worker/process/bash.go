@@ -20,12 +20,14 @@ type bash struct {
 	scope       *direct.Scope // nil if the environment lets no line start without bash
 	scopeErr    error         // says why
 	moduleScope finding[moduleScope]
+	collation   finding[collation]
 	obstacle    atomic.Pointer[string] // see Runner.WhyBash
 }
 
 func newBash(list []string, env *spawn.Environ, dir string) *bash {
 	search, _ := env.Lookup("PATH", nil)
 	b := &bash{paths: pathsOf("bash", search+":"+defaultPath, dir), moduleScope: finding[moduleScope]{probing: make(chan struct{}, 1)}}
+	b.collation.probing = make(chan struct{}, 1)
 	b.scope, b.scopeErr = direct.NewScope(list)
 	return b
 }

@@ -244,8 +244,8 @@ func (g generator) word() string {
 	piece := func() string {
 		return g.pick(
 			`a¦1¦-x¦=¦é¦,¦:¦%¦@¦+¦^¦]¦}¦!¦x#¦''¦""¦'a  b'¦'$A\'¦"'"¦\ ¦\\¦\"¦\$A¦\a¦\*¦"\a\\\"\$"¦"*~{"¦"!"¦$WORD¦${WORD}¦$EMPTY¦$UNSET¦$A¦"$A"¦`+
-				`"$BLANKS"¦"$STAR"¦"$QUOTES"¦"x${EMPTY}y"¦$PWD¦$PAIR¦$BRACES¦$TILDE¦"$HOME"`,
-			`*¦i?¦[a-z]n¦{a,b}¦{}¦~¦:~¦$BLANKS¦$STAR¦$QUOTES¦$%¦"$"¦"a$ "¦$/¦$1¦$#¦$?¦"$@"¦$0¦$-¦$_¦${#WORD}¦${UNSET:-d}¦${WORD%d}¦${!SUB}¦$WORD[0]¦`+
+				`"$BLANKS"¦"$STAR"¦"$QUOTES"¦"x${EMPTY}y"¦$PWD¦$PAIR¦$BRACES¦$TILDE¦"$HOME"¦*¦s*/`,
+			`.*¦i?¦[a-z]n¦{a,b}¦{}¦~¦:~¦$BLANKS¦$STAR¦$QUOTES¦$%¦"$"¦"a$ "¦$/¦$1¦$#¦$?¦"$@"¦$0¦$-¦$_¦${#WORD}¦${UNSET:-d}¦${WORD%d}¦${!SUB}¦$WORD[0]¦`+
 				"$(echo x)¦`echo x`¦$((1+1))¦$[1]¦$'\\t'¦$\"x\"¦$IFS¦$SHLVL¦$OLDPWD¦$TERM¦$SHELL¦$OPTIND¦$PS1¦#¦'¦\"¦\\¦(¦@(in)¦\xff¦\x01¦\r¦\n¦\u00a0¦\ufeff")
 	}
 	return piece() + g.repeat(2, piece)
@@ -264,8 +264,8 @@ func (g generator) redirection() string {
 // and only the last writes to a file or to the task's stderr.
 func (g generator) list() string {
 	command := func() string {
-		return g.pick(bin+`/show¦`+bin+`/show 1¦A=1 show $PWD¦./script ~¦echo a  b¦echo -n $WORD¦true¦false¦:¦[ -f out ]¦test -s err¦[ ! -d d ]¦[ $WORD = word ]¦mkdir -p d`,
-			`missing¦./bare¦./broken¦./in¦echo -e a¦exit 3¦A=2¦[ -q x ]¦! true¦tac`)
+		return g.pick(bin+`/show¦`+bin+`/show 1¦A=1 show $PWD¦./script ~¦echo a  b¦echo -n $WORD¦true¦false¦:¦[ -f out ]¦test -s err¦[ ! -d d ]¦[ $WORD = word ]¦mkdir -p d¦./script *¦/bin/echo ?/* o*`,
+			`missing¦./bare¦./bare *¦./broken¦./in¦echo -e a¦echo *¦exit 3¦A=2¦[ -q x ]¦! true¦tac`)
 	}
 	pipeline := func() string {
 		switch g.IntN(8) {
@@ -273,7 +273,8 @@ func (g generator) list() string {
 			return "cd " + g.pick("sub¦d¦.¦link", "missing¦in¦''")
 		case 1, 2, 3:
 			feeder := func() string { return g.pick("/bin/cat¦"+bin+"/show 1 2¦"+bin+"/show", "tr -d a") + " 2>&1 | " }
-			return command() + " 2>&1 | " + g.repeat(1, feeder) + g.pick("/bin/cat¦/bin/cat > piped¦"+bin+"/show¦"+bin+"/show 1", "/bin/cat > dangling")
+			// A glob in the first stage could race with the file that the last one makes.
+			return strings.ReplaceAll(command(), " *", " s*") + " 2>&1 | " + g.repeat(1, feeder) + g.pick("/bin/cat¦/bin/cat > piped¦"+bin+"/show¦"+bin+"/show 1", "/bin/cat > dangling")
 		}
 		return command() + g.repeat(1, g.redirection)
 	}

@@ -27,27 +27,31 @@ func (a *attempt) runDirect(ctx context.Context) bool {
 	if !ok {
 		return false
 	}
+	r := &spawn.Request{Dirs: line.Dirs, CPUs: a.spec.CPUs, Collation: a.collationFor(ctx, line.Globbing)}
+	if r.Collation == nil {
+		return false
+	}
 	if len(line.Commands) == 1 && line.Commands[0].Builtin == spawn.External {
-		return a.runCommand(ctx, line, env)
+		return a.runCommand(ctx, r, &line.Commands[0], env)
 	}
 	// A command's fallback, which may be a little longer, must fit in an argument.
-	return (len(line.Commands) == 1 || a.runner.shortTasks.Load()) && len(text) < maxArgument/2 && a.runList(ctx, line, env)
+	return (len(line.Commands) == 1 || a.runner.shortTasks.Load()) && len(text) < maxArgument/2 && a.runList(ctx, r, line.Commands, env)
 }
 
 func programOf(c *direct.Command, like *behaviour, env []string) spawn.Program {
 	return spawn.Program{
-		Paths: c.Paths, Search: c.Search, ExportPath: true, Args: c.Args, Redirects: c.Redirects,
+		Paths: c.Paths, Search: c.Search, ExportPath: true, Args: c.Args, Globs: c.Globs, Redirects: c.Redirects,
 		Env: like.env, Overrides: slices.Concat(env, c.Moved, c.Env),
 	}
 }
 
 // runCommand makes a line's only program the leader.
-func (a *attempt) runCommand(ctx context.Context, line direct.Line, env []string) bool {
-	like := a.behaviourFor(ctx, &line.Commands[0])
+func (a *attempt) runCommand(ctx context.Context, r *spawn.Request, c *direct.Command, env []string) bool {
+	like := a.behaviourFor(ctx, c)
 	if like == nil || like.env == nil {
 		return false
 	}
-	if a.execute(ctx, &spawn.Request{Program: programOf(&line.Commands[0], like, env), Dirs: line.Dirs, CPUs: a.spec.CPUs}, "") != nil {
+	if r.Program = programOf(c, like, env); a.execute(ctx, r, "") != nil {
 		return false
 	}
 	if o := &a.outcome; like.forks && o.Signal != 0 && o.Ended == Exited {
@@ -57,11 +61,11 @@ func (a *attempt) runCommand(ctx context.Context, line direct.Line, env []string
 }
 
 // runList starts a leader that stands in for bash.
-func (a *attempt) runList(ctx context.Context, line direct.Line, env []string) bool {
-	r := &spawn.Request{List: make([]spawn.Command, len(line.Commands)), Pipefail: a.runner.pipefail, Dirs: line.Dirs, CPUs: a.spec.CPUs}
+func (a *attempt) runList(ctx context.Context, r *spawn.Request, commands []direct.Command, env []string) bool {
+	r.List, r.Pipefail = make([]spawn.Command, len(commands)), a.runner.pipefail
 	env = append(env, "PWD="+a.dir, a.marker())
-	for i := range line.Commands {
-		c, next := &line.Commands[i], &r.List[i]
+	for i := range commands {
+		c, next := &commands[i], &r.List[i]
 		like := a.behaviourFor(ctx, c)
 		bash := a.runner.bash.path.Load()
 		if like == nil || like.env == nil || bash == nil {

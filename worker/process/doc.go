@@ -7,6 +7,7 @@
 //
 //	start.go, bash.go, script.go   choose what the leader runs
 //	direct.go, probe.go            or run the line without bash, as bash was seen to
+//	collation.go                   and sort its globs as bash was seen to
 //	attempt.go                     waits for it, and signals it when a limit passes
 //	capture.go, output.go          store what it writes
 //	leftovers.go                   awaits or kills what outlives it

@@ -44,7 +44,7 @@ type family struct {
 	running  map[uint64]*attempt
 	serial   uint64                 // of the newest attempt
 	claims   map[int]claim          // by process id, as of the last census
-	stuck    map[int]*spawn.Starter // processes that outlasted KILL, with the Starter of each that is a leader
+	stuck    map[int]*spawn.Starter // processes that outlasted KILL, with the Starter of each that runs on one's memory
 	listedAt time.Time
 	dismiss  chan struct{} // ends the patrol; nil while there is none
 
@@ -137,7 +137,7 @@ func (f *family) leave(a *attempt) {
 	delete(f.running, a.serial)
 	a.slot.starter.Forget()
 	if a.slot.stuck {
-		f.stuck[a.pid] = a.slot.starter
+		f.stuck[a.stuckPid] = a.slot.starter
 	}
 }
 

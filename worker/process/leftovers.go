@@ -46,7 +46,7 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 				send(m.pid, unix.SIGKILL)
 			}
 			if time.Since(a.killAt) > killTime {
-				tasks.giveUp(left)
+				a.giveUp(left)
 				break
 			}
 		}
@@ -68,6 +68,18 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 	}
 	if len(s.killed) > 0 {
 		a.remark("killed " + units.Counted(uint64(len(s.killed)), "leftover") + " (" + s.firstKilled + "): end the line with `wait` to let it finish")
+	}
+}
+
+// giveUp stops waiting for processes that KILL has not ended. If one is a list's
+// command before its exec, the file server's answer may yet be written to the
+// Starter's memory, so no other task may use that.
+func (a *attempt) giveUp(procs []proc) {
+	tasks.giveUp(procs)
+	for _, p := range procs {
+		if a.list && p.beforeExec && p.group == a.pid && !a.slot.stuck {
+			a.slot.stuck, a.stuckPid = true, p.pid
+		}
 	}
 }
 
@@ -111,7 +123,7 @@ func (s *sorter) killLeftovers(left []proc) {
 			s.killed[p.pid] = time.Now()
 			send(p.pid, unix.SIGKILL)
 		case time.Since(at) > killTime:
-			tasks.giveUp([]proc{p})
+			s.giveUp([]proc{p})
 		}
 	}
 }

@@ -25,6 +25,8 @@ type child struct {
 	cpus      []uint64
 	tripwire  [2]int
 	inherited *inherited
+	collation *Collation
+	space     *globSpace // nil until a request has globs
 
 	mask    uint64 // the signals that the parent's thread had blocked
 	stat    unix.Stat_t
@@ -49,7 +51,9 @@ type program struct {
 	paths     []*byte // each is preceded by pathVariable
 	search    bool
 	argv, env []*byte
-	pathEntry int // the place in env for pathVariable, or -1
+	globs     []glob
+	arguments uintptr // the address of argv, or of what its globs have made of it
+	pathEntry int     // the place in env for pathVariable, or -1
 	redirects []redirect
 }
 
@@ -109,11 +113,11 @@ func runChild(c *child) {
 	if c.current < 0 {
 		c.prepare()
 		if len(c.list) == 0 {
-			c.runProgram()
+			c.runProgram(c.expand(&c.program))
 		}
 		c.runList()
 	}
-	c.runCommand(&c.list[c.current])
+	c.runCommand(&c.list[c.current], c.expand(&c.list[c.current].program))
 }
 
 //go:nosplit
@@ -162,8 +166,10 @@ func (c *child) isIn(dir *byte) bool {
 //
 //go:nosplit
 //go:norace
-func (c *child) runProgram() {
-	c.report.failure.Step = Exec
+func (c *child) runProgram(expanded bool) {
+	if c.report.failure.Step = Exec; !expanded {
+		c.fail(unix.E2BIG)
+	}
 	if c.report.path = c.find(&c.program); c.report.path < 0 {
 		c.fail(unix.ENOENT)
 	}
@@ -184,7 +190,7 @@ func (p *program) exec(index int) syscall.Errno {
 	if p.pathEntry >= 0 {
 		*(*uintptr)(unsafe.Pointer(&p.env[p.pathEntry])) = path - uintptr(len(pathVariable))
 	}
-	_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, path, uintptr(unsafe.Pointer(&p.argv[0])), uintptr(unsafe.Pointer(&p.env[0])), 0, 0, 0)
+	_, _, errno := syscall.RawSyscall6(unix.SYS_EXECVE, path, p.arguments, uintptr(unsafe.Pointer(&p.env[0])), 0, 0, 0)
 	return errno
 }
 

@@ -205,7 +205,7 @@ func (m *command) tell(message string) {
 //
 //go:nosplit
 //go:norace
-func (c *child) runCommand(m *command) {
+func (c *child) runCommand(m *command, expanded bool) {
 	if c.stdin != 0 {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_DUP3, uintptr(c.stdin), 0, 0, 0, 0, 0)
 	}
@@ -218,7 +218,7 @@ func (c *child) runCommand(m *command) {
 	}
 	if m.Builtin == External {
 		setSignalMask(&c.mask, nil)
-		if path := c.find(&m.program); path >= 0 && c.redirect(&m.program) == 0 {
+		if path := c.find(&m.program); expanded && path >= 0 && c.redirect(&m.program) == 0 {
 			_ = m.program.exec(path)
 		}
 	} else if m.Builtin != Enter && c.redirect(&m.program) == 0 {

@@ -21,6 +21,7 @@ type Program struct {
 	ExportPath bool
 
 	Args      []string
+	Globs     []Glob // in the order of Args
 	Env       *Environ
 	Overrides []string   // KEY=value, applied to Env; a later one wins
 	Redirects []Redirect // applied in order, after the Request's Files
@@ -32,6 +33,8 @@ type Request struct {
 	// List, if it is not empty, is run in place of the Program.
 	List     []Command
 	Pipefail bool // a pipeline of List fails if any of its stages does
+	// Collation orders what globs match. It must be set if there are any.
+	Collation *Collation
 
 	Dirs []string // entered one after the other, before any other path is used
 	// Files become descriptors 0, 1 and so on, in that order, so none may be
@@ -184,6 +187,7 @@ func (s *Starter) FailedStage() (stage, status int) {
 func (s *Starter) encode(r *Request) {
 	c := &s.child
 	s.text, s.hasNUL = s.text[:0], false
+	c.collation = r.Collation
 	s.encodeProgram(&c.program, &r.Program)
 	c.list, c.pipefail = slices.Grow(c.list[:0], len(r.List))[:len(r.List)], r.Pipefail
 	for i := range r.List {
@@ -218,6 +222,13 @@ func (s *Starter) encodeProgram(p *program, r *Program) {
 		}
 		p.redirects = append(p.redirects, next)
 	}
+	p.globs = p.globs[:0]
+	for _, wanted := range r.Globs {
+		p.globs = append(p.globs, glob{wanted, s.cStrings(nil, wanted.Avoid)})
+	}
+	if len(p.globs) > 0 && s.child.space == nil {
+		s.child.space = new(globSpace)
+	}
 	p.paths, p.search = p.paths[:0], r.Search
 	for _, path := range r.Paths {
 		p.paths = append(p.paths, (*byte)(unsafe.Add(unsafe.Pointer(s.cString(pathVariable+path)), len(pathVariable))))
@@ -226,6 +237,7 @@ func (s *Starter) encodeProgram(p *program, r *Program) {
 		return
 	}
 	p.argv = append(s.cStrings(p.argv, r.Args), nil)
+	p.arguments = uintptr(unsafe.Pointer(&p.argv[0]))
 
 	overrides := r.Overrides
 	if r.ExportPath {
