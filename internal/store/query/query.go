@@ -130,7 +130,7 @@ func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring
 	q.Filter.Causes, q.Filter.IDs = nil, nil // ids stands for them
 	search := newSearch(q.Search)
 	matches := 0
-	err := l.index.Walk(ctx, ids, rows, func(r *schema.Result) error {
+	err := l.index.Search(ctx, ids, rows, tasklog.Sieve{Filter: q.Filter, Text: search.text, OrID: search.id}, func(r *schema.Result) error {
 		if removed != nil && removed.Contains(uint32(r.ID)) || !q.Filter.Match(r) || !search.finds(r) {
 			return nil
 		}

@@ -5,6 +5,9 @@
 // from Recover. Any other process may read at any time, with Scan, ScanAfter, an
 // Index or a Pack, and changes nothing.
 //
+// An Index reads a large log on up to four goroutines, but calls back only on the one
+// that asked. With a Sieve it decodes only the lines that may be wanted.
+//
 // A log is read by its header, so a column can be added without harm to older
 // logs: put it last in columns with the value that older rows should have, and
 // in appendRow and decode. Recover then widens an older log before it appends.

@@ -1,11 +1,13 @@
 package tasklog
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -15,6 +17,7 @@ const (
 	bandBits     = 14
 	minBlockSize = 16 << 10
 	maxBlocks    = 1 << 16 // blocks grow with the log, to keep near this many
+	minPartSize  = 1 << 20 // of what one goroutine indexes
 )
 
 // Index reads a log in id order, in bounded memory. It is built by the first
@@ -56,9 +59,48 @@ func (x *Index) update(log *logFile) (m *blockMap, bands int, end int64, err err
 		x.current = &blockMap{file: log.info, end: max(x.from, log.start)}
 	}
 	m = x.current
+	// The first part extends m itself, and so its last block.
+	parts, starts := []*blockMap{m}, log.split(m.end)
+	for _, start := range starts {
+		parts = append(parts, &blockMap{end: start})
+	}
+	var reading errgroup.Group
+	for i, to := range append(starts, log.info.Size()) {
+		reading.Go(func() error { return parts[i].extend(log.fork(), to) })
+	}
+	if err = reading.Wait(); err == nil {
+		for _, part := range parts[1:] {
+			m.join(part)
+		}
+		m.last, err = tailMark(log, m.end)
+	}
+	if err != nil {
+		x.current = nil
+	}
+	return m, len(m.bands), m.end, err
+}
+
+// split returns the starts of lines that divide the rest of the log among the readers.
+// It returns fewer where it cannot read.
+func (f *logFile) split(from int64) (starts []int64) {
+	rest := f.info.Size() - from
+	count := min(int64(readers()), rest/minPartSize)
+	for part := int64(1); part < count; part++ {
+		at := from + rest*part/count
+		block := make([]byte, minBlockSize)
+		n, _ := f.ReadAt(block, at)
+		if i := bytes.IndexByte(block[:n], '\n'); i >= 0 {
+			starts = append(starts, at+int64(i)+1)
+		}
+	}
+	return starts
+}
+
+// extend indexes the lines from the map's end that end before to.
+func (m *blockMap) extend(log *logFile, to int64) (err error) {
 	blockSize := max(minBlockSize, log.info.Size()/maxBlocks)
 	noted := -1 // the band that the current block was last added to
-	m.end, err = log.lines(m.end, log.info.Size(), func(line []byte, at int64) error {
+	m.end, err = log.lines(m.end, to, func(line []byte, at int64) error {
 		if len(m.starts) == 0 || at-m.starts[len(m.starts)-1] >= blockSize {
 			m.starts, noted = append(m.starts, at), -1
 		}
@@ -68,27 +110,36 @@ func (x *Index) update(log *logFile) (m *blockMap, bands int, end int64, err err
 		}
 		b := int(id >> bandBits)
 		if b != noted {
-			m.note(b)
+			m.band(b).blocks.AddInt(len(m.starts) - 1)
 			noted = b
 		}
 		m.bands[b].rows++
 		return nil
 	})
-	if err == nil {
-		m.last, err = tailMark(log, m.end)
-	}
-	return m, len(m.bands), m.end, err
+	return err
 }
 
-// note records that the last block has a row of band b.
-func (m *blockMap) note(b int) {
+// join appends the map of the lines that follow.
+func (m *blockMap) join(next *blockMap) {
+	for b, from := range next.bands {
+		if from.rows > 0 {
+			to := m.band(b)
+			to.blocks.Or(roaring.AddOffset(from.blocks, uint32(len(m.starts))))
+			to.rows += from.rows
+		}
+	}
+	m.starts, m.end = append(m.starts, next.starts...), next.end
+}
+
+// band returns a band that is about to gain rows.
+func (m *blockMap) band(b int) *band {
 	if b >= len(m.bands) {
 		m.bands = append(m.bands, make([]band, b+1-len(m.bands))...)
 	}
 	if m.bands[b].blocks == nil {
 		m.bands[b].blocks = roaring.New()
 	}
-	m.bands[b].blocks.AddInt(len(m.starts) - 1)
+	return &m.bands[b]
 }
 
 // plan takes bands from first on, until they have about maxRows rows. It returns

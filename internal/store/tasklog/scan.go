@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 
 	"salvo/schema"
 )
@@ -149,6 +150,15 @@ func openLog(path string) (*logFile, error) {
 		return nil, err
 	}
 	return &logFile{File: file, decoder: &decoder{layout: l}, info: info}, nil
+}
+
+// readers returns how many goroutines may share the reading of a large log. A login
+// node has other users.
+func readers() int { return min(runtime.GOMAXPROCS(0), 4) }
+
+// fork returns the same open log, for another goroutine.
+func (f *logFile) fork() *logFile {
+	return &logFile{File: f.File, decoder: &decoder{layout: f.layout}, info: f.info}
 }
 
 // lines calls fn with each line that ends between from and to, less its
