@@ -111,7 +111,7 @@ func TestCheckPrintsWarningsOnStderr(t *testing.T) {
 func TestCheckSaysHowTasksStart(t *testing.T) {
 	for _, c := range []struct{ file, share, advice string }{
 		{"./a | ./b\n./a {1..3}\nshell=none a *\nshell=/bin/sh ./a\n", "\n50% can start", ""},
-		{"env=LC_ALL=C ./a *.csv\nenv=LC_ALL=C cat d/*.txt > f\nenv=LC_ALL=C ./a x[0-9]\necho *\n", "\n75% can start", ""},
+		{"env=LC_ALL=C ./a *.csv\nenv=LC_ALL=C /bin/cat d/*.txt > f\nenv=LC_ALL=C ./a x[0-9]\necho *\n", "\n75% can start", ""},
 		{strings.Repeat("echo a\n", 10_001), "\n100% of the first 10,000 tasks can start", ""},
 		{"source env.sh && ./a\ncores=2 source env.sh; ./b\n", "\n0% can", `begins with "source env.sh"`},
 		{"module load gcc/12 && a\nmodule load gcc/12 && b\n", "\n0% can", `begins with "module load gcc/12"`},
