@@ -52,7 +52,7 @@ type Result struct {
 	Elapsed   time.Duration
 	UserCPU   time.Duration
 	SystemCPU time.Duration
-	MaxRSS    int64 // bytes
+	MaxRSS    int64 // bytes; 0 if it was not measured
 	Cores     int
 	Labels    []string
 	Reason    string

@@ -53,7 +53,9 @@ func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	r.Elapsed = d.duration()
 	r.UserCPU = d.duration()
 	r.SystemCPU = d.duration()
-	r.MaxRSS = d.number()
+	if r.MaxRSS = 0; !d.empty() {
+		r.MaxRSS = d.number()
+	}
 	r.Cores = int(d.number())
 	r.Labels = d.labels()
 	r.Reason = d.text()

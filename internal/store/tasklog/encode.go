@@ -64,7 +64,7 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	buf = append(AppendSeconds(buf, r.Elapsed), '\t')
 	buf = append(AppendSeconds(buf, r.UserCPU), '\t')
 	buf = append(AppendSeconds(buf, r.SystemCPU), '\t')
-	buf = append(appendNumber(buf, r.MaxRSS), '\t')
+	buf = append(AppendMaxRSS(buf, r), '\t')
 	buf = append(appendNumber(buf, int64(r.Cores)), '\t')
 	buf = append(appendLabels(buf, r.Labels), '\t')
 	buf = append(appendCell(buf, r.Reason), '\t')
@@ -86,6 +86,18 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	buf = append(AppendChecksum(buf, r.StderrSum), '\t')
 	return appendCell(buf, r.GPUs)
 }
+
+// AppendMaxRSS appends the peak memory of r, or nothing if it ran and was not measured.
+func AppendMaxRSS(buf []byte, r *schema.Result) []byte {
+	if IsUnmeasured(r) {
+		return buf
+	}
+	return appendNumber(buf, r.MaxRSS)
+}
+
+// IsUnmeasured reports whether the peak memory of r is unknown. That of an attempt
+// that reached no worker is 0.
+func IsUnmeasured(r *schema.Result) bool { return r.MaxRSS <= 0 && r.Host != "" }
 
 // AppendChecksum appends a checksum in decimal, or nothing if there is none.
 func AppendChecksum(buf []byte, sum schema.Checksum) []byte {

@@ -38,7 +38,7 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	buf = tasklog.AppendSeconds(append(buf, ','), r.Elapsed)
 	buf = tasklog.AppendSeconds(append(buf, ','), r.UserCPU)
 	buf = tasklog.AppendSeconds(append(buf, ','), r.SystemCPU)
-	buf = appendInts(buf, r.MaxRSS, int64(r.Cores))
+	buf = appendInts(tasklog.AppendMaxRSS(append(buf, ','), r), int64(r.Cores))
 	final := "no"
 	if r.Final {
 		final = "yes"

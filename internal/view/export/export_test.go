@@ -108,6 +108,27 @@ func TestCSVHasTheCellsOfTheLog(t *testing.T) {
 	}
 }
 
+func TestUnmeasuredPeakIsNotZero(t *testing.T) {
+	log := logtest.New(t)
+	brief, unstarted := logtest.Row(1, schema.Success), logtest.Row(2, schema.Invalid)
+	unstarted.Host = ""
+	log.Append(brief, unstarted)
+	data, err := os.ReadFile(log.Path)
+	rows := log.Rows()
+	if err != nil || len(rows) != 2 {
+		t.Fatalf("read %d rows: %v", len(rows), err)
+	}
+	for i, want := range []struct{ cell, json string }{{"", `"max_rss":null,`}, {"0", `"max_rss":0,`}} {
+		var object strings.Builder
+		_, cells, err := csvOf(&rows[i])
+		err = errors.Join(err, (&JSONRows{W: &object}).Write(&rows[i]))
+		logged := strings.Split(strings.Split(string(data), "\n")[i+1], "\t")[slices.Index(tasklog.Columns(), "max_rss")]
+		if err != nil || logged != want.cell || cells["max_rss"] != want.cell || !strings.Contains(object.String(), want.json) {
+			t.Errorf("row %d has %q in the log, %q in CSV, and is %s (%v)", i+1, logged, cells["max_rss"], &object, err)
+		}
+	}
+}
+
 func TestOutputInEachForm(t *testing.T) {
 	log := logtest.New(t)
 	for _, test := range []struct{ stdout, text string }{

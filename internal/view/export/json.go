@@ -20,7 +20,7 @@ type JSONRows struct {
 	clock tasklog.Clock
 }
 
-// Write writes one row. An exit, a start or a checksum that it lacks is null.
+// Write writes one row. An exit, a start, a peak or a checksum that it lacks is null.
 func (j *JSONRows) Write(r *schema.Result) error {
 	buf := appendInt(j.buf[:0], `{"id":`, int64(r.ID))
 	buf = appendInt(buf, `,"line":`, r.Line)
@@ -42,7 +42,11 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = tasklog.AppendSeconds(append(buf, `,"seconds":`...), r.Elapsed)
 	buf = tasklog.AppendSeconds(append(buf, `,"user_cpu":`...), r.UserCPU)
 	buf = tasklog.AppendSeconds(append(buf, `,"system_cpu":`...), r.SystemCPU)
-	buf = appendInt(buf, `,"max_rss":`, r.MaxRSS)
+	if tasklog.IsUnmeasured(r) {
+		buf = append(buf, `,"max_rss":null`...)
+	} else {
+		buf = appendInt(buf, `,"max_rss":`, r.MaxRSS)
+	}
 	buf = appendInt(buf, `,"cores":`, int64(r.Cores))
 	buf = append(buf, `,"labels":[`...)
 	comma := ""

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"salvo/internal/store/tally"
@@ -53,7 +54,7 @@ type Status struct {
 	Missing []string        `json:"missing"` // nodes whose worker never joined
 	Longest []RunningTask   `json:"longest"` // oldest first
 	Cores   CoreUse         `json:"cores"`
-	PeakRSS int64           `json:"peak_rss"` // bytes
+	PeakRSS Peak            `json:"peak_rss"`
 
 	Groups        []Group   `json:"failure_groups"` // largest first
 	FirstFailures []Example `json:"first_failures"` // by id
@@ -109,9 +110,12 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 			Remarks: usage.Remarks, firstRemark: when(usage.Remarks > 0, "%s: %s", taskTitle(usage.FirstRemarkID, ""), usage.FirstRemark),
 		},
 		Cores:   CoreUse{HeldSeconds: seconds(usage.HeldMs), CPUSeconds: seconds(usage.CPUMs)},
-		PeakRSS: usage.PeakRSS,
+		PeakRSS: Peak(usage.PeakRSS),
 		Groups:  newGroups(dir, groups), FirstFailures: firstFailures(groups), Hosts: newHosts(usage),
 		Durations: newDurations(&usage.Durations), Throughput: newThroughput(usage.Timeline),
+	}
+	if s.PeakRSS == 0 && len(usage.Hosts) > 0 {
+		s.PeakRSS = unmeasured
 	}
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
@@ -182,3 +186,17 @@ func (s *Status) statusCounts() []statusCount {
 }
 
 func seconds(ms int64) float64 { return float64(ms) / 1000 }
+
+// Peak is a size in bytes.
+type Peak int64
+
+// unmeasured is the Peak of tasks that were all too small and too brief to measure.
+const unmeasured Peak = -1
+
+// MarshalJSON gives null for a size that is not known.
+func (p Peak) MarshalJSON() ([]byte, error) {
+	if p == unmeasured {
+		return []byte("null"), nil
+	}
+	return strconv.AppendInt(nil, int64(p), 10), nil
+}

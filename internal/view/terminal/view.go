@@ -174,7 +174,7 @@ func (p *page) measures(s *Status) {
 			when(c.HeldSeconds > 0, "tasks used %s of the cores they held", percent(c.CPUSeconds, c.HeldSeconds)))...)
 	}
 	if s.PeakRSS > 0 {
-		p.line(label("Memory"), normal.of("at most "+units.RoughSize(s.PeakRSS)+" a task"))
+		p.line(label("Memory"), normal.of("at most "+units.RoughSize(int64(s.PeakRSS))+" a task"))
 	}
 	if s.Attempts.OutputCut > 0 {
 		p.prose(label("Output"), yellow, cutWarning(s))

@@ -142,6 +142,16 @@ func TestCountsAddUpThoughTheLogIsAheadOfTheWorkers(t *testing.T) {
 	}
 }
 
+func TestPeakOfUnmeasuredTasksIsNull(t *testing.T) {
+	for peak, want := range map[int64]string{0: `"peak_rss":null,`, 7: `"peak_rss":7,`} {
+		data, err := json.Marshal(statusOf(schema.Run{}, inTurn(2, func(r *schema.Result) { r.MaxRSS = peak })...))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantIn(t, string(data), want)
+	}
+}
+
 func TestJSONOfAnEmptyJobHasEveryCountAndNoNull(t *testing.T) {
 	data, err := json.Marshal(statusOf(schema.Run{}))
 	if err != nil || bytes.Contains(data, []byte("null")) {

@@ -22,7 +22,7 @@ function taskDetail(task) {
   const facts = [
     ["Name", task.name], ["Labels", task.labels], ["Line", task.line], ["Host", task.host],
     ["Started", ran && task.start && dateAndClock(task.start)], ["Time", ran && duration(task.seconds)],
-    ["CPU", ran && `${duration(task.cpu)} on ${counted(task.cores, "core")}`], ["Peak memory", task.max_rss && size(task.max_rss)],
+    ["CPU", ran && `${duration(task.cpu)} on ${counted(task.cores, "core")}`], ["Peak memory", ran && (task.max_rss ? size(task.max_rss) : "not measured")],
   ];
   const replayable = source.steers && task.final && task.status !== "success" && task.status !== "invalid" &&
     task.attempt === attempts.at(-1).attempt;
