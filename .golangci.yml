@@ -37,7 +37,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/input/**"]
           deny: *salvo
-          allow: [salvo/schema, salvo/internal/units, salvo/internal/input, salvo/worker/direct]
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/input, salvo/internal/node/slots, salvo/worker/direct]
         store:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/store/**"]

@@ -90,7 +90,7 @@ func (t *Task) fields(c *codec) {
 	c.command(&t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
 		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" ||
-		t.Parents != nil || t.Needs != nil || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited) {
+		t.Parents != nil || t.GPUShare != 0 || t.Needs != "" || t.Shared != "" || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited) {
 		return
 	}
 	number(c, &t.Retry)
@@ -105,7 +105,9 @@ func (t *Task) fields(c *codec) {
 	text(c, &t.Shell)
 	text(c, &t.Dir)
 	list(c, &t.Parents, (*Parent).fields)
-	list(c, &t.Needs, (*Need).fields)
+	number(c, &t.GPUShare)
+	text(c, &t.Needs)
+	text(c, &t.Shared)
 	number(c, &t.MaxMemory)
 	number(c, &t.Ranks)
 	number(c, &t.Priority)
@@ -115,11 +117,6 @@ func (t *Task) fields(c *codec) {
 func (p *Parent) fields(c *codec) {
 	text(c, &p.Pattern)
 	c.flag(&p.AnyEnd)
-}
-
-func (n *Need) fields(c *codec) {
-	text(c, &n.Name)
-	number(c, &n.Amount)
 }
 
 func (r *Report) fields(c *codec) {
@@ -223,7 +220,7 @@ func (r *Result) fieldsOfVersion1(c *codec) {
 // rareFields serves version 1 too, so a new field needs a test of the version.
 func (r *Result) rareFields(c *codec) {
 	if !c.some(r.Name != "" || r.Signal != "" || r.Labels != nil || r.Reason != "" || r.Retry != 0 ||
-		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0) {
+		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0 || r.NextMemory != 0) {
 		return
 	}
 	text(c, &r.Name)
@@ -235,4 +232,7 @@ func (r *Result) rareFields(c *codec) {
 	number(c, &r.Memory)
 	number(c, &r.StderrBytes)
 	number(c, &r.DroppedBytes)
+	if c.version >= 2 {
+		number(c, &r.NextMemory)
+	}
 }

@@ -16,16 +16,17 @@ type Terms struct {
 	Env     []string // of salvo run
 	Limits  *Limits  // of salvo run, for the workers that it launches; nil leaves them their own
 
-	Grant       Resources // 0 where the worker is to ask its node; GPUs -1 for none
-	Slots       string    // as given to --slots; empty for one a core
-	Reserve     int       // cores to leave unused
-	Pin         bool
-	StartAnyway bool // a task whose MaxTime outlasts the walltime
-	Pipefail    bool
-	Setup       string
-	Grace       time.Duration
-	GraceGiven  bool  // by the user, so that a short walltime does not cut it
-	OutputLimit int64 // 0 for none
+	Grant         Resources // 0 where the worker is to ask its node; GPUs -1 for none
+	Slots         string    // as given to --slots; empty for one a core
+	Reserve       int       // cores to leave unused
+	NodeResources Amounts   // that a worker has, unless it is told otherwise
+	Pin           bool
+	StartAnyway   bool // a task whose MaxTime outlasts the walltime
+	Pipefail      bool
+	Setup         string
+	Grace         time.Duration
+	GraceGiven    bool  // by the user, so that a short walltime does not cut it
+	OutputLimit   int64 // 0 for none
 }
 
 // Limits are what a process inherits beside its environment.
@@ -104,6 +105,14 @@ type Queue struct {
 	ID    int
 	Need  Resources // the least that its tasks need
 	Spare Resources // what is free on the idlest of the other workers that pull from it
+
+	Priority Priority
+	Ready    bool // it has tasks that could start, and some other queue has a lower priority
+
+	Shared  Amounts // the least that its tasks need of the job's resources
+	Backlog bool    // further tasks wait for those
+	// YieldAfter, unless 0, is how long a task may wait at a worker, since other tasks wait for its Shared.
+	YieldAfter time.Duration
 }
 
 // MaxBacklog is how many tasks of one source a job reads ahead. A pipe that brings more is held back.
@@ -161,9 +170,10 @@ type Request struct {
 	Force, KeepResults bool
 
 	// For VerbReplay: limits that replace the tasks' own where they are not 0.
-	Cores   int
-	Memory  int64
-	MaxTime time.Duration
+	Cores    int
+	Memory   int64
+	MaxTime  time.Duration
+	Priority *Priority // nil keeps their own
 }
 
 // Answer tells what a Request came to.

@@ -63,9 +63,12 @@ type Result struct {
 	Retry  int   // retries used before this attempt
 	Replay int   // the replay that asked for this attempt; 0 for none
 	Memory int64 // bytes requested; 0 for none
-	// GPUs is the request as text, such as "0" or "2". It is empty in a row of
+	// GPUs is the request as text, such as "0", "2" or "1/3". It is empty in a row of
 	// format 1, which did not record it.
 	GPUs string
+	// NextMemory, unless 0, is the bytes that the task's next attempt has, since this one died of its
+	// memory and had a max-memory. That attempt uses no retry.
+	NextMemory int64
 
 	// The job's output file holds StdoutBytes and then StderrBytes at OutputAt.
 	OutputAt     int64

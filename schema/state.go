@@ -44,6 +44,8 @@ type Run struct {
 	Waiting  string  `json:"waiting,omitempty"` // for what worker some tasks wait, for people
 	Rate     float64 `json:"rate"`              // tasks ended a second, lately
 
+	Resources []NamedResource `json:"resources,omitempty"`
+
 	Workers []Worker `json:"workers"`
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
 	Stages  []Stage  `json:"stages,omitempty"`  // of a job with dependencies
@@ -66,6 +68,16 @@ type Stage struct {
 // Left returns how many of its tasks have not ended.
 func (s Stage) Left() uint64 { return s.Tasks - s.Success - s.Failed - s.Skipped }
 
+// NamedResource describes one resource of --resource, or of --node-resource on all workers together.
+type NamedResource struct {
+	Name    string `json:"name"`
+	OnNodes bool   `json:"on_nodes"`
+	Size    bool   `json:"bytes"` // the amounts are in bytes
+	Total   int64  `json:"total"`
+	InUse   int64  `json:"in_use"`
+	Waiting uint64 `json:"waiting"` // tasks, among those that the job has read
+}
+
 // WorkerState says whether a worker takes tasks.
 type WorkerState string
 
@@ -87,6 +99,7 @@ type Worker struct {
 	CPUModel string        `json:"cpu_model"`
 	Capacity Resources     `json:"capacity"`
 	Busy     Resources     `json:"busy"`
+	Lacking  Amounts       `json:"lacking,omitzero"` // how many of the tasks that it holds wait for each named resource
 	Running  int           `json:"running"`
 	Ended    uint64        `json:"ended"`             // attempts that it has run
 	Longest  []RunningTask `json:"longest,omitempty"` // its few oldest, oldest first

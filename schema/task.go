@@ -5,7 +5,6 @@
 package schema
 
 import (
-	"strconv"
 	"time"
 )
 
@@ -14,11 +13,15 @@ type Resources struct {
 	Cores  int   `json:"cores"`
 	Memory int64 `json:"memory"` // bytes; a task with 0 reserves none and has no limit
 	GPUs   int   `json:"gpus"`
+	// GPUShare is a part of one further device. A task has either this or GPUs.
+	GPUShare GPUShare `json:"gpu_share,omitzero"`
+	// Needs holds named resources of a node. Until a job takes a task in, it also has those of its Shared.
+	Needs Amounts `json:"named,omitzero"`
 }
 
 // Fits reports whether r is no larger than room in any dimension.
 func (r Resources) Fits(room Resources) bool {
-	return r.Cores <= room.Cores && r.Memory <= room.Memory && r.GPUs <= room.GPUs
+	return r.Cores <= room.Cores && r.Memory <= room.Memory && r.FitsGPUs(room) && (r.Needs == "" || r.Needs.Within(room.Needs))
 }
 
 // ShellNone as a task's Shell splits the command at blanks and starts it with
@@ -44,9 +47,9 @@ type Task struct {
 	Dir     string   // empty for the job's folder, to which it is relative
 
 	Parents   []Parent
-	Needs     []Need
-	MaxMemory int64 // up to which Memory grows after a death by memory; 0 if it does not
-	Ranks     int   // of MPI, each with Cores; 0 for a task that is no MPI task
+	Shared    Amounts // what it needs of the resources that the whole job shares
+	MaxMemory int64   // up to which Memory grows after a death by memory; 0 if it does not
+	Ranks     int     // of MPI, each with Cores; 0 for a task that is no MPI task
 	Priority  Priority
 	Awaited   bool // another task waits for it, so its result is reported at once
 }
@@ -63,12 +66,6 @@ func (p Parent) Option() string {
 		return "depends-on-end"
 	}
 	return "depends-on"
-}
-
-// Need is a task's share of a named resource.
-type Need struct {
-	Name   string
-	Amount int64
 }
 
 // Priority says which waiting tasks start first.
@@ -89,7 +86,7 @@ func (p Priority) String() string { return [...]string{"low", "normal", "high"}[
 func (t *Task) Result(status Status, reason string) Result {
 	return Result{
 		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
-		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory, GPUs: strconv.Itoa(t.GPUs),
+		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory, GPUs: t.GPUText(),
 		Status: status, Reason: reason, Exit: NoExit,
 	}
 }
@@ -99,7 +96,7 @@ func (t *Task) HasRetry() bool { return t.Retry < t.Retries }
 
 // Weight returns about how many bytes the task's text takes, in memory or in a message.
 func (t *Task) Weight() int {
-	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell)
+	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell) + len(t.Needs) + len(t.Shared)
 	for _, variable := range t.Env {
 		weight += len(variable) + 5
 	}

@@ -76,7 +76,7 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 		Held: slices.Collect(maps.Keys(s.assignments)), Notes: slices.Clone(s.notes),
 		Worker: schema.Worker{
 			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
-			Capacity: s.node.capacity, Busy: s.board.Busy(), Running: s.board.Running(), Ended: s.ended,
+			Capacity: s.node.capacity, Busy: s.board.Busy(), Lacking: s.board.Lacking(), Running: s.board.Running(), Ended: s.ended,
 		},
 	}
 	if leaveAt := s.leaveAt(); !leaveAt.IsZero() && !s.startAnyway {
@@ -136,7 +136,7 @@ func (s *session) cancel(refs []schema.Ref) {
 	for _, ref := range refs {
 		s.cancelled[ref] = true
 	}
-	s.handBack(s.board.Remove(func(t heldTask) bool { return s.cancelled[t.ref()] })...)
+	s.handBack(s.board.Remove(func(t heldTask, _ time.Time) bool { return s.cancelled[t.ref()] })...)
 	for r := range s.runs {
 		if s.cancelled[r.heldTask.ref()] {
 			r.stop()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/node/host"
@@ -23,6 +24,7 @@ type node struct {
 	executor   Executor
 	folder     string // where tasks run
 	pin        bool
+	oomKills   func() int64
 	threads    bool            // OMP_NUM_THREADS is ours to set
 	view       *scheduler.View // nil where tasks are no processes
 	notes      []string        // warnings for the user
@@ -31,6 +33,8 @@ type node struct {
 
 func newNode(config Config, terms schema.Terms) (*node, error) {
 	n := &node{Node: host.Inspect(config.Env), executor: config.Executor, pin: terms.Pin}
+	counter := sync.OnceValue(host.NewOOMCounter)
+	n.oomKills = func() int64 { return counter().Kills() }
 	n.Name = config.Name
 	grant, share := config.Grant, config.Slots
 	if config.Launched {
@@ -39,7 +43,8 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	if share == "" {
 		share = terms.Slots
 	}
-	if err := n.size(grant, share, terms.Reserve); err != nil || n.executor != nil {
+	err := n.size(grant, share, terms.Reserve)
+	if n.capacity.Needs = terms.NodeResources.With(config.Resources); err != nil || n.executor != nil {
 		return n, err
 	}
 	if config.Launched && terms.Limits != nil {
@@ -51,7 +56,6 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	env, n.view = scheduler.Confine(n.WithoutOtherGPULists(scheduler.TaskEnv(terms.Env, config.Env)), config.Env, n.Name)
 	env = append(env, "SALVO_JOB_ID="+terms.JobID, "NITROJOBID="+terms.JobID, "SALVO_JOB_DIR="+terms.JobDir)
 	n.threads = !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "OMP_NUM_THREADS=") })
-	var err error
 	n.folder = cmp.Or(config.Folder, terms.Folder)
 	n.executor, err = process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
@@ -137,6 +141,9 @@ func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, en
 		for _, slot := range append([]int{grant.Slot}, grant.More...) {
 			spec.CPUs = append(spec.CPUs, n.CPUs[slot%len(n.CPUs)])
 		}
+	}
+	if task.MaxMemory > 0 && task.Memory > 0 {
+		return n.runGrowing(ctx, spec)
 	}
 	return n.executor.Run(ctx, spec)
 }

@@ -28,7 +28,7 @@ type source struct {
 // setQueues makes this worker pull from these queues, and from no others.
 func (s *session) setQueues(queues []schema.Queue) {
 	old := s.sources
-	s.sources, s.competing = nil, false
+	s.sources, s.competing = nil, s.board.Expect(queues)
 	for _, q := range queues {
 		var src *source
 		if i := slices.IndexFunc(old, func(src *source) bool { return src.ID == q.ID }); i >= 0 {
@@ -37,7 +37,6 @@ func (s *session) setQueues(queues []schema.Queue) {
 			return
 		}
 		src.Queue, s.sources = q, append(s.sources, src)
-		s.competing = s.competing || slots.ClassOf(q.Need) != slots.ClassOf(queues[0].Need)
 	}
 	for _, src := range old {
 		if !slices.Contains(s.sources, src) {
@@ -69,7 +68,7 @@ func (s *session) openSource(queue int) *source {
 func (s *session) pull(now time.Time) {
 	s.pulled = now
 	for _, src := range s.sources {
-		if want := s.board.Want(src.Need, s.competing, now); want > 0 && now.After(src.resume) {
+		if want := s.board.Want(slots.DemandOfQueue(&src.Queue), s.competing, now); want > 0 && now.After(src.resume) {
 			// Rounding down while tasks still wait keeps requests few and whole.
 			if s.board.Waiting() < src.size {
 				want += src.size - 1
@@ -94,7 +93,7 @@ func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	s.assignments[d.ID], src.size = a, max(len(d.Tasks), 1)
 	for index := range d.Tasks {
 		if t := (heldTask{a, index}); s.mode == schema.Work && s.eligible(t.task(), now) {
-			s.board.Push(t, t.task().Resources, now)
+			s.board.Push(t, slots.DemandOf(t.task()), now)
 		} else {
 			s.handBack(t)
 		}
@@ -118,6 +117,17 @@ func (s *session) handBackOverdue(now time.Time) {
 		src := sourceOf(t)
 		src.size, src.resume = 1, now.Add(asideFor) // they come back one by one
 		s.handBack(t)
+	}
+}
+
+// yieldShares gives back the waiting tasks that keep the job's named resources from tasks that could use them.
+func (s *session) yieldShares(now time.Time) {
+	for _, src := range s.sources {
+		if src.YieldAfter > 0 {
+			s.handBack(s.board.Remove(func(t heldTask, since time.Time) bool {
+				return t.assignment.Queue == src.ID && now.Sub(since) > src.YieldAfter
+			})...)
+		}
 	}
 }
 

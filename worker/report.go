@@ -84,7 +84,8 @@ func (s *session) post(e *entry) {
 		d.assignments, o.awaited = append(d.assignments, e.assignment), o.awaited || e.task().Awaited
 	}
 	// The coordinator needs the first results to size its assignments, and failures to find a broken node.
-	if e.result.Status != schema.Success || s.ended < 64 {
+	// Other tasks wait for a share of the job's resources.
+	if e.result.Status != schema.Success || s.ended < 64 || e.task().Shared != "" {
 		o.urgent = true
 		wake.Up(s.flush)
 	}

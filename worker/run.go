@@ -102,7 +102,7 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 		s.board.Limit = s.board.Running() // the node has no room for more; each tick raises this by one again
 		s.noteCrowded()
 		if s.mode == schema.Work {
-			s.board.Push(e.heldTask, e.task().Resources, now)
+			s.board.Push(e.heldTask, slots.DemandOf(e.task()), now)
 		} else {
 			s.handBack(e.heldTask)
 		}

@@ -45,7 +45,7 @@ type session struct {
 	board       *slots.Board[heldTask]
 	sources     []*source
 	pulled      time.Time // when it last saw whether to pull
-	competing   bool      // the sources are of several resource classes
+	competing   bool      // see slots.Board.Expect
 	assignments map[uint64]*assignment
 	runs        map[*run]struct{}
 	outbox      outbox
@@ -178,6 +178,7 @@ func (s *session) tick(now time.Time) {
 	if s.orders.Peers > 0 {
 		s.handBackOverdue(now)
 	}
+	s.yieldShares(now)
 	if s.mayNotFail() {
 		wake.Up(s.beatNow) // the answer tells whether those failures halt the job
 	}
@@ -211,7 +212,7 @@ func (s *session) enter(mode schema.Mode) {
 	}
 	s.mode = mode
 	if mode >= schema.Hold {
-		s.handBack(s.board.Remove(func(heldTask) bool { return true })...)
+		s.handBack(s.board.Remove(func(heldTask, time.Time) bool { return true })...)
 	}
 	if mode >= schema.Stop {
 		for r := range s.runs {

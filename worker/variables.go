@@ -36,6 +36,12 @@ func (n *node) variables(v *variables, task *schema.Task, grant slots.Grant, hid
 	both := string(append(append(text, nitros...), text[len(ours):]...))
 	list := v.list
 	list[0], list[1] = both[:len(text)], both[len(text):]
+	if task.Memory > 0 {
+		list = append(list, "SALVO_MEMORY_MB="+strconv.FormatInt(task.Memory>>20, 10))
+	}
+	if task.GPUShare > 0 {
+		list = append(list, "SALVO_GPU_SHARE="+strconv.FormatFloat(task.GPUShare.Fraction(), 'g', 6, 64))
+	}
 	if len(grant.GPUs) > 0 || hideGPUs {
 		list = append(list, n.GPUVariables(grant.GPUs)...)
 	}

@@ -34,6 +34,8 @@ type Config struct {
 	Launched bool
 	Grant    schema.Resources
 	Slots    string // as --slots; empty for the job's
+	// Resources replace those of the job's NodeResources that have the same names.
+	Resources schema.Amounts
 
 	// Lineage is shared by workers that replace one another, so that the job
 	// need not wait out the worker timeout for a dead one. Random by default.

@@ -29,6 +29,7 @@ func (a *App) addCommand() *cobra.Command {
 	var source sourceFlags
 	var wait, asJSON bool
 	var folder string
+	var priority priorityValue
 	cmd := &cobra.Command{
 		Use:   "add JOB [FILE | -] [-- TEMPLATE]",
 		Short: "Stream tasks into a job",
@@ -61,17 +62,18 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 			if err != nil {
 				return err
 			}
-			return a.add(cmd.Context(), dir, dir.AsTyped(args[0]), folder, input, wait, asJSON)
+			return a.add(cmd.Context(), dir, dir.AsTyped(args[0]), folder, input, priority.ifGiven(cmd.Flags()), wait, asJSON)
 		},
 	}
 	source.register(cmd.Flags())
 	cmd.Flags().StringVar(&folder, "dir", "", "run the tasks in `DIR` (default: the current folder)")
+	cmd.Flags().Var(&priority, "start-priority", "the priority of each task that does not say (default: the job's)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the tasks, and exit as run would")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the ids of the tasks as JSON")
 	return cmd
 }
 
-func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, input sweep.Input, wait, asJSON bool) error {
+func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, input sweep.Input, priority *schema.Priority, wait, asJSON bool) error {
 	from, err := client.LogEnd(dir)
 	if err != nil {
 		return err
@@ -80,12 +82,15 @@ func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, in
 	adder.Folder = folder
 	defer adder.Close()
 	ids, report := roaring.New(), addReport{IDs: [][2]uint64{}}
+	yields := adder.Yield
 	barrier, err := a.eachBatch(input, func(lines []schema.Line) error {
 		for _, line := range lines {
 			if !a.isValid(input, line) {
 				report.Invalid++
 			}
 		}
+		urgent := prioritize(lines, priority)
+		adder.Yield = yields && (!urgent || ids.GetCardinality() >= maxUrgentAhead)
 		return adder.Add(ctx, lines, ids)
 	})
 	if barrier != schema.NoBarrier {

@@ -14,6 +14,7 @@ import (
 
 	"salvo/internal/input/check"
 	"salvo/internal/input/sweep"
+	"salvo/internal/node/slots"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -48,7 +49,7 @@ with 1 if any task is invalid.`,
 			if err != nil {
 				return err
 			}
-			return a.check(input, task, asJSON)
+			return a.check(input, task, defaults.resources.declared(), asJSON)
 		},
 	}
 	source.register(cmd.Flags())
@@ -57,7 +58,7 @@ with 1 if any task is invalid.`,
 	return cmd
 }
 
-func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error {
+func (a *App) check(input sweep.Input, defaults schema.Task, declared slots.Declared, asJSON bool) error {
 	out := bufio.NewWriter(a.Stdout)
 	defer out.Flush()
 	invalid := io.Writer(out)
@@ -65,7 +66,7 @@ func (a *App) check(input sweep.Input, defaults schema.Task, asJSON bool) error 
 		invalid = io.Discard
 	}
 	starts := check.NewStarts(a.Env)
-	report, err := check.Input(input, "", a.Stdin, defaults, invalidPrinter(invalid, input), starts.Add)
+	report, err := check.Input(input, "", a.Stdin, defaults, declared, invalidPrinter(invalid, input), starts.Add)
 	if err != nil {
 		return err
 	}
@@ -131,8 +132,11 @@ func shapeOptions(s check.Shape) string {
 	if s.Memory > 0 {
 		text += " memory=" + units.ExactSize(s.Memory)
 	}
-	if s.GPUs > 0 {
-		text += fmt.Sprintf(" gpus=%d", s.GPUs)
+	if s.Devices() > 0 {
+		text += " gpus=" + s.GPUText()
+	}
+	for need := range s.Needs.All() {
+		text += " " + slots.DescribeNeed(need)
 	}
 	if s.MaxTime > 0 {
 		text += " maxtime=" + units.ExactTime(time.Duration(s.MaxTime*float64(time.Second)).Round(time.Microsecond))

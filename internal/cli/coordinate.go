@@ -36,7 +36,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 	urls, env := broker.LoginFromEnv(query.List([]string{f.nats}), a.Env)
 	config := coordinator.Config{
 		JobID:       cmp.Or(f.jobID, allocation.JobID, time.Now().Format("20060102150405")),
-		KeepResults: f.keepResults, Defaults: defaults, First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
+		KeepResults: f.keepResults, Defaults: defaults, Declared: f.defaults.resources.declared(), First: f.first, Open: f.open || f.follow || f.linger > 0, Follow: f.follow, Linger: time.Duration(f.linger),
 		Allocation: allocation, NoLocalWorker: f.noLocalWorker, Invites: f.listen != "",
 		Terms: schema.Terms{
 			Slots: f.slots.String(), Reserve: f.reserveCores, Pin: f.pin, Pipefail: f.pipefail, Setup: f.setup,

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -15,19 +17,25 @@ import (
 
 // defaultFlags holds what a task gets where its line does not say.
 type defaultFlags struct {
-	cores, gpus, retries int
-	memory               sizeValue
-	maxTime              timeValue
-	shell                string
-	env                  []string
+	cores, retries    int
+	gpus              string
+	memory, maxMemory sizeValue
+	priority          priorityValue
+	resources         resourceFlags
+	maxTime           timeValue
+	shell             string
+	env               []string
 }
 
 func (f *defaultFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.cores, "cores", 1, "give `N` cores to each task that does not say")
 	flags.Var(&f.memory, "memory", "reserve and limit memory for each task that does not say, such as 2G")
-	flags.IntVar(&f.gpus, "gpus", 0, "give `N` GPUs to each task that does not say")
+	flags.Var(&f.maxMemory, "max-memory", "double a task's memory after it dies of it, up to this size")
+	flags.StringVar(&f.gpus, "gpus", "", "give `N` GPUs, or a share of one such as 1/4, to each task that does not say")
 	flags.Var(&f.maxTime, "maxtime", "limit the time of each task that does not say, such as 90 or 2h30m")
 	flags.IntVar(&f.retries, "retries", 0, "try a failed task up to `N` more times, unless it says otherwise")
+	flags.Var(&f.priority, "start-priority", "the priority of each task that does not say")
+	f.resources.register(flags)
 	flags.StringVar(&f.shell, "shell", "default", "run commands with the shell at `PATH`; default is bash, and none splits at blanks")
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for every task; may be a list, or repeated")
 }
@@ -36,8 +44,12 @@ func (f *defaultFlags) register(flags *pflag.FlagSet) {
 // own options.
 func (f *defaultFlags) task() (schema.Task, error) {
 	task := schema.Task{Resources: schema.Resources{Memory: int64(f.memory)}, MaxTime: time.Duration(f.maxTime)}
+	task.MaxMemory, task.Priority = int64(f.maxMemory), schema.Priority(f.priority)
+	if task.MaxMemory > 0 && task.MaxMemory < task.Memory {
+		return task, errors.New("--max-memory is less than --memory")
+	}
 	options := [][2]string{
-		{"cores", strconv.Itoa(f.cores)}, {"gpus", strconv.Itoa(f.gpus)}, {"retries", strconv.Itoa(f.retries)}, {"shell", f.shell},
+		{"cores", strconv.Itoa(f.cores)}, {"gpus", cmp.Or(f.gpus, "0")}, {"retries", strconv.Itoa(f.retries)}, {"shell", f.shell},
 	}
 	for _, list := range f.env {
 		options = append(options, [2]string{"env", list})
@@ -47,7 +59,7 @@ func (f *defaultFlags) task() (schema.Task, error) {
 			return schema.Task{}, fmt.Errorf("--%s: %w", option[0], err)
 		}
 	}
-	return task, nil
+	return task, f.resources.validate()
 }
 
 // timeValue is a TIME flag. Set reads back exactly what String gives, and takes

@@ -17,7 +17,8 @@ func (a *App) eachBatch(input sweep.Input, use func([]schema.Line) error) (schem
 
 // isValid judges a line by itself, and tells the user if it is invalid.
 func (a *App) isValid(input sweep.Input, line schema.Line) bool {
-	_, bad := check.Line(line, schema.Task{})
+	// The job may have a --memory for a max-memory= to grow from.
+	_, bad := check.Line(line, schema.Task{Resources: schema.Resources{Memory: 1}})
 	if bad != nil {
 		invalidPrinter(a.Stderr, input)(*bad)
 	}

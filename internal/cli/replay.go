@@ -19,13 +19,14 @@ import (
 )
 
 type replayFlags struct {
-	start   restartFlags
-	filter  filterFlags
-	cores   int
-	memory  sizeValue
-	maxTime timeValue
-	wait    bool
-	force   bool
+	start    restartFlags
+	filter   filterFlags
+	cores    int
+	memory   sizeValue
+	maxTime  timeValue
+	priority priorityValue
+	wait     bool
+	force    bool
 }
 
 func (a *App) replayCommand() *cobra.Command {
@@ -72,9 +73,10 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 	cmd.Flags().IntVar(&f.cores, "cores", 0, "give these tasks `N` cores, whatever they asked for")
 	cmd.Flags().Var(&f.memory, "memory", "give these tasks this much memory")
 	cmd.Flags().Var(&f.maxTime, "maxtime", "give these tasks this much time")
+	cmd.Flags().Var(&f.priority, "start-priority", "give these tasks this priority, whatever they had")
 	cmd.Flags().BoolVar(&f.force, "force", false, "run tasks again that succeeded, too")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
-	f.start.offer(cmd, "cores", "memory", "maxtime", "open", "linger", "follow")
+	f.start.offer(cmd, "cores", "memory", "maxtime", "start-priority", "open", "linger", "follow")
 	return cmd
 }
 
@@ -92,7 +94,10 @@ func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
 			}
 		}
 	}
-	return schema.Request{Verb: schema.VerbReplay, Filter: filter, Cores: f.cores, Memory: int64(f.memory), MaxTime: time.Duration(f.maxTime)}, nil
+	return schema.Request{
+		Verb: schema.VerbReplay, Filter: filter,
+		Cores: f.cores, Memory: int64(f.memory), MaxTime: time.Duration(f.maxTime), Priority: f.priority.ifGiven(flags),
+	}, nil
 }
 
 func (a *App) replayLive(ctx context.Context, f *replayFlags, dir *jobdir.Dir, request schema.Request) error {

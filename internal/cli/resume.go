@@ -45,7 +45,7 @@ func (a *App) storedConfig(ctx context.Context, s *restartFlags, dir *jobdir.Dir
 	if values, given := stored["env"]; given && len(values) == 0 && !s.set.Changed("env") {
 		return coordinator.Config{}, errors.New("the values of the job's --env are lost, or private to the user who gave them: give --env again, with --keep-results")
 	}
-	if err := cmp.Or(repeatFlags(s.set, stored, except), s.validate(s.set)); err != nil {
+	if err := cmp.Or(s.defaults.resources.keepStored(stored), repeatFlags(s.set, stored, except), s.validate(s.set)); err != nil {
 		return coordinator.Config{}, err
 	}
 	config, err := a.jobConfig(ctx, &s.runFlags)

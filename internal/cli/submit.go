@@ -103,7 +103,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if err != nil {
 		return err
 	}
-	report, err := check.Input(input, "", stdin, defaults, invalidPrinter(a.Stderr, input), nil)
+	report, err := check.Input(input, "", stdin, defaults, f.run.defaults.resources.declared(), invalidPrinter(a.Stderr, input), nil)
 	if err != nil {
 		return err
 	}

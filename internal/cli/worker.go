@@ -28,6 +28,7 @@ type workerFlags struct {
 	access, node   string
 	folder         string
 	slots          shareValue
+	resources      amountsValue
 	idleExit, wait timeValue
 	waitGiven      bool
 	launched       string // the start of the job that launched this worker
@@ -70,6 +71,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 	flags.StringVar(&f.access, "access", "", "join through a copy of the job's access `FILE`, where no file system is shared")
 	flags.StringVar(&f.folder, "dir", "", "run the tasks in `DIR` on this host (default: the job's folder)")
 	flags.VarP(&f.slots, "slots", "j", "hand out this many cores, or this share (default: as the job says)")
+	flags.Var(&f.resources, "node-resource", "have N of NAME, such as scratch=500G; may be a list, or repeated (default: as the job says)")
 	flags.Var(&f.idleExit, "idle-exit", "leave when idle this long")
 	flags.Var(&f.wait, "wait", "wait this long for the job to start")
 	flags.StringVar(&f.node, "node", "", "call this host `NAME` in the logs")
@@ -118,7 +120,7 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	}()
 	config := worker.Config{
 		Env: a.Env, Name: cmp.Or(f.node, scheduler.NodeName(a.Env)), Launched: f.launched != "", Slots: f.slots.String(),
-		Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor, Enter: true,
+		Resources: schema.Amounts(f.resources), Lineage: f.lineage, IdleExit: time.Duration(f.idleExit), Hurry: hurry, Executor: a.Executor, Enter: true,
 	}
 	if !config.Launched {
 		a.takeOwnGrant(ctx, &config)

@@ -9,6 +9,7 @@ import (
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/sweep"
+	"salvo/internal/node/slots"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/units"
 	"salvo/internal/view/terminal"
@@ -32,6 +33,7 @@ type Config struct {
 	Flags         map[string][]string // to store for later starts; nil keeps those stored
 	Replay        *schema.Request     // run these tasks again, and no others
 	Defaults      schema.Task
+	Declared      slots.Declared
 	First         uint64
 	Open, Follow  bool
 	Linger        time.Duration // close an open job when idle this long; 0 for never

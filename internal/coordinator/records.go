@@ -32,9 +32,10 @@ func (j *job) describe() schema.Run {
 		run.State = schema.Paused
 	}
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
-	run.Waiting = j.unserved(state)
 	run.Stages = j.intake.Stages()
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
+	run.Resources = j.ledger.Resources(run.Workers)
+	run.Waiting = waitingText(j.unserved(state), run.Resources)
 	return run
 }
 

@@ -356,7 +356,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), KeepResults: config.KeepResults, Before: j.before,
-		Defaults: config.Defaults, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
+		Defaults: config.Defaults, Declared: config.Declared, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
 		Say: j.sayf, Invalid: j.console.say, Changed: j.poke, Withdraw: j.withdraw,
 	}
 	if j.source != nil {
@@ -370,7 +370,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	j.atRelease(func() { j.intake.Seal() })
 	j.intake.Selector.ExpectWorkers(config.Open || config.Invites)
 	j.ledger = ledger.New(ledger.Config{
-		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay,
+		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay, Shared: config.Declared.Shared,
 		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
 	})
 	return nil
@@ -383,6 +383,7 @@ func (j *job) openFleet(context.Context) error {
 		return err
 	}
 	terms := config.Terms
+	terms.NodeResources = config.Declared.Node
 	terms.UID, terms.JobID, terms.JobDir, terms.Folder = j.settings.UID, config.JobID, j.dir.Path, j.settings.Folder
 	terms.Version, terms.Env = version.Current().Version, append(slices.Clip(config.Env), "PWD="+terms.Folder)
 	nodes := slices.DeleteFunc(slices.Clone(config.Allocation.Nodes), func(n scheduler.Node) bool { return n.Local && config.NoLocalWorker })

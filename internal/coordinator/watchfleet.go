@@ -31,6 +31,18 @@ func (j *job) unserved(state intake.State) string {
 	return fmt.Sprintf("%s waiting for a worker that has %s", units.Counted(state.Unserved, "task"), state.Lacking)
 }
 
+// waitingText adds to what unserved says the named resources that tasks wait for.
+func waitingText(unserved string, resources []schema.NamedResource) string {
+	text := unserved
+	for _, r := range resources {
+		if r.Waiting > 0 {
+			text += fmt.Sprintf("; %s waiting for %s (%s of %s in use)",
+				units.Counted(r.Waiting, "task"), r.Name, units.Amount(r.InUse, r.Size), units.Amount(r.Total, r.Size))
+		}
+	}
+	return strings.TrimPrefix(text, "; ")
+}
+
 // watchFleet tells the user of tasks that no worker can run, and stops a job that has tasks and cannot
 // expect to run them. An open job waits for workers without limit.
 func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.Count, w *watch) {

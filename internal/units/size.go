@@ -89,3 +89,11 @@ func ExactSize(size int64) string {
 	power := min(bits.TrailingZeros64(uint64(size))/10, len(sizeUnits)-1)
 	return strconv.FormatInt(size>>(10*power), 10) + sizeUnits[power:power+1]
 }
+
+// Amount writes a count, or else a number of bytes as ExactSize does.
+func Amount(n int64, isSize bool) string {
+	if isSize {
+		return ExactSize(n)
+	}
+	return strconv.FormatInt(n, 10)
+}

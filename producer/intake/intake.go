@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"salvo/internal/node/slots"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/producer/graph"
@@ -33,6 +34,7 @@ type Config struct {
 	Before      schema.Run // of the last start, which knew the size of an input that this one does not read
 
 	Defaults  schema.Task
+	Declared  slots.Declared
 	MaxWeight int    // of a task that one message can carry
 	First     uint64 // admit only so many; 0 for all
 	Open      bool   // wait for more tasks until Close
@@ -79,7 +81,7 @@ type Intake struct {
 // any, and must Seal the Intake.
 func New(ctx context.Context, config Config) (*Intake, error) {
 	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New(), turn: make(chan struct{}, 1)}
-	in.Selector = selector.New(selector.Config{First: config.First, Failed: in.failedAbove})
+	in.Selector = selector.New(selector.Config{First: config.First, Declared: config.Declared, Failed: in.failedAbove})
 	settings := config.Settings.Clone()
 	if config.KeepResults {
 		in.keepResults(settings)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"salvo/internal/input/taskfile"
+	"salvo/internal/node/slots"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
@@ -20,6 +21,7 @@ type Loader struct {
 	Tally     func(func(*tally.Tally))
 	Settings  func() *jobdir.Settings
 	Defaults  schema.Task
+	Declared  slots.Declared
 	MaxWeight int // of a task that one message can carry
 
 	lines  []schema.Line
@@ -29,7 +31,7 @@ type Loader struct {
 
 func (in *Intake) loader() *Loader {
 	c := &in.config
-	return &Loader{Journal: c.Journal.Fetcher(), Tally: c.Tally, Settings: in.settings.Load, Defaults: c.Defaults, MaxWeight: c.MaxWeight}
+	return &Loader{Journal: c.Journal.Fetcher(), Tally: c.Tally, Settings: in.settings.Load, Defaults: c.Defaults, Declared: c.Declared, MaxWeight: c.MaxWeight}
 }
 
 // Load returns the tasks with these ids, or the first few if their text is long. For each it also
@@ -44,6 +46,10 @@ func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err e
 		line, task := &l.lines[i], &l.tasks[i]
 		*task = l.Defaults
 		invalid := taskfile.ParseOver(task, line.Text)
+		if invalid == nil && task.MaxMemory > 0 {
+			invalid = taskfile.CheckMemory(task, &l.Defaults)
+		}
+		l.Declared.Split(task)
 		task.ID, task.Line, l.faults[i] = uint64(ids[i]), line.Number, line.Fault
 		switch {
 		case line.Fault != "":
@@ -53,17 +59,18 @@ func (l *Loader) Load(ids []uint32) (tasks []schema.Task, faults []string, err e
 			l.faults[i] = "the task is larger than the " + units.FormatSize(int64(l.MaxWeight)) + " that the NATS server can carry"
 		}
 	}
+	replays := l.Settings().Replays
 	l.Tally(func(t *tally.Tally) {
 		for i := range l.tasks {
 			task := &l.tasks[i]
-			task.Attempt, task.Retry, task.Replay = t.Next(task.ID)
+			if task.Attempt, task.Retry, task.Replay = t.Next(task.ID); task.Replay > 0 {
+				applyLimits(task, replays)
+			}
+			if task.MaxMemory > 0 {
+				task.Memory = max(task.Memory, min(t.GrownMemory(task.ID), task.MaxMemory))
+			}
 		}
 	})
-	if replays := l.Settings().Replays; len(replays) > 0 {
-		for i := range l.tasks {
-			applyLimits(&l.tasks[i], replays)
-		}
-	}
 	if settings := l.Settings(); len(settings.Anchors) > 0 {
 		for i := range l.tasks {
 			applyAnchors(&l.tasks[i], settings.Anchors)
@@ -90,6 +97,9 @@ func applyLimits(task *schema.Task, replays []jobdir.Replay) {
 			task.Cores = cmp.Or(replay.Limits.Cores, task.Cores)
 			task.Memory = cmp.Or(replay.Limits.Memory, task.Memory)
 			task.MaxTime = cmp.Or(replay.Limits.MaxTime, task.MaxTime)
+			if replay.Limits.Priority != nil {
+				task.Priority = *replay.Limits.Priority
+			}
 		}
 	}
 }

@@ -40,6 +40,7 @@ type publisher struct {
 
 	opened   map[int]bool // the queues that have a consumer
 	usesGPUs bool
+	ready    readiness
 	invalid  int // lines that were reported
 	verdicts []schema.Status
 	ended    []uint32
@@ -192,10 +193,11 @@ func (p *publisher) arrange(ctx context.Context, now time.Time) ([]selector.Queu
 		if err != nil {
 			return nil, err
 		} else if !plan.Delete {
+			q.Ready = plan.Ready
 			queues = append(queues, q)
 		}
 	}
-	if usesGPUs := p.selector.UsesGPUs(); changed || usesGPUs != p.usesGPUs {
+	if usesGPUs := p.selector.UsesGPUs(); p.ready.update(queues, changed || usesGPUs != p.usesGPUs, now) {
 		p.usesGPUs = usesGPUs
 		p.Announce(slices.Clone(queues), usesGPUs)
 		p.in.config.Changed()
@@ -235,7 +237,7 @@ func (p *publisher) assign(list []schema.Packed, q selector.Queue, now time.Time
 			list = p.Ledger.Assign(list, q, b, tasks, now)
 		} else {
 			for _, task := range p.selector.Take(b, tasks) {
-				p.Ledger.Decline(b.Source, &task, schema.Unplaceable, p.selector.Misfit(task.Resources), now)
+				p.Ledger.Decline(b.Source, &task, schema.Unplaceable, p.selector.Misfit(&task), now)
 			}
 		}
 		left, q.Waiting = left-taken, q.Waiting-min(uint64(taken), q.Waiting)

@@ -94,5 +94,5 @@ func (in *Intake) selectForReplay(ctx context.Context, scope tally.Scope, reques
 }
 
 func limitsOf(request schema.Request) jobdir.Limits {
-	return jobdir.Limits{Cores: request.Cores, Memory: request.Memory, MaxTime: request.MaxTime}
+	return jobdir.Limits{Cores: request.Cores, Memory: request.Memory, MaxTime: request.MaxTime, Priority: request.Priority}
 }

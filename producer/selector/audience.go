@@ -55,6 +55,7 @@ const (
 	unserved             // only a worker that is absent, or has more time left, could
 	unfit                // no worker that the job has known of is large enough
 	tooLong              // it cannot end before the job must stop
+	refused              // the job itself cannot meet its request, whatever workers join
 )
 
 // audience is the workers that may take a task now.
@@ -75,7 +76,7 @@ func (f *fleet) audienceOf(demand slots.Demand) *audience {
 	}
 	a := f.judge(demand)
 	if demand.Avoid != 0 && a.workers.None() {
-		a = f.judge(slots.Demand{Resources: demand.Resources, MaxTime: demand.MaxTime})
+		a = f.judge(demand.Anywhere())
 	}
 	if len(f.known) == maxKnown {
 		clear(f.known)
@@ -84,14 +85,34 @@ func (f *fleet) audienceOf(demand slots.Demand) *audience {
 	return a
 }
 
-var boundless = schema.Resources{Cores: math.MaxInt, Memory: math.MaxInt64, GPUs: math.MaxInt}
+// refusedDemand stands for the demands of all refused tasks, which so need only one queue.
+var refusedDemand = slots.Demand{Resources: schema.Resources{Cores: math.MaxInt}}
+
+func (s *Selector) unlessRefused(demand slots.Demand) slots.Demand {
+	if s.refusal(demand) != "" {
+		return refusedDemand
+	}
+	return demand
+}
+
+// refusal says why the job cannot meet a demand, whatever workers join, or returns "".
+func (s *Selector) refusal(demand slots.Demand) string {
+	if reason := s.config.Declared.Refusal(slots.Demand{Shared: demand.Shared}, ""); reason != "" {
+		return reason
+	} else if !s.kinds.Admit(demand) {
+		return slots.TooManyKinds
+	}
+	return ""
+}
 
 func (f *fleet) judge(demand slots.Demand) *audience {
-	if !slots.Eligible(demand, slots.Supply{Capacity: boundless, Deadline: f.Deadline}, f.now) {
+	if demand.Resources == refusedDemand.Resources {
+		return &audience{fate: refused}
+	} else if !slots.Eligible(slots.Demand{MaxTime: demand.MaxTime}, slots.Supply{Deadline: f.Deadline}, f.now) {
 		return &audience{fate: tooLong}
 	}
 	a := &audience{fate: unfit}
-	if slices.ContainsFunc(f.Absent, demand.Fits) {
+	if slices.ContainsFunc(f.Absent, demand.FitsWorker) {
 		a.fate = unserved
 	}
 	for i := range f.Workers {
@@ -99,7 +120,7 @@ func (f *fleet) judge(demand slots.Demand) *audience {
 		case slots.Eligible(demand, w.Supply, f.now):
 			a.fate = served
 			a.workers.SetTo(uint(i), w.Active)
-		case demand.Fits(w.Capacity):
+		case demand.FitsWorker(w.Capacity):
 			a.fate = min(a.fate, unserved)
 		}
 	}
@@ -123,10 +144,14 @@ func (s *Selector) ExpectWorkers(expecting bool) {
 	s.Wake()
 }
 
-// Misfit says why no worker is large enough for a task.
-func (s *Selector) Misfit(need schema.Resources) string {
+// Misfit says why a task is unplaceable.
+func (s *Selector) Misfit(task *schema.Task) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if reason := s.refusal(slots.DemandOf(task)); reason != "" {
+		return reason
+	}
+	need := task.Resources
 	var most schema.Resources
 	for _, w := range s.fleet.Workers {
 		most = slots.Most(most, w.Capacity)
@@ -141,10 +166,16 @@ func (s *Selector) Misfit(need schema.Resources) string {
 	if need.Memory > most.Memory {
 		lacks = append(lacks, fmt.Sprintf("needs memory=%s and the largest worker has %s", units.FormatSize(need.Memory), units.FormatSize(most.Memory)))
 	}
-	if need.GPUs > most.GPUs {
-		lacks = append(lacks, fmt.Sprintf("needs gpus=%d and the largest worker has %d", need.GPUs, most.GPUs))
+	if !need.FitsGPUs(most) {
+		lacks = append(lacks, fmt.Sprintf("needs gpus=%s and the largest worker has %d", need.GPUText(), most.GPUs))
 	}
-	if lacks == nil {
+	known := slots.Declared{Shared: s.config.Declared.Shared, Node: most.Needs}
+	if reason := known.Refusal(slots.Demand{Resources: need}, "the largest worker"); reason != "" {
+		lacks = append(lacks, reason)
+	}
+	if lacks == nil && need.Needs != "" {
+		return "no one worker has its cores, memory, GPUs and named resources together"
+	} else if lacks == nil {
 		return "no one worker has its cores, memory and GPUs together"
 	}
 	return strings.Join(lacks, "; ")
@@ -156,8 +187,11 @@ func describe(demand slots.Demand) string {
 	if demand.Memory > 0 {
 		text += " memory=" + units.FormatSize(demand.Memory)
 	}
-	if demand.GPUs > 0 {
-		text += fmt.Sprintf(" gpus=%d", demand.GPUs)
+	if demand.Devices() > 0 {
+		text += " gpus=" + demand.GPUText()
+	}
+	for need := range demand.Needs.All() {
+		text += " " + slots.DescribeNeed(need)
 	}
 	if demand.MaxTime > 0 {
 		text += " maxtime=" + units.ExactTime(demand.MaxTime)

@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -19,12 +20,12 @@ const (
 	clockStep = 100 * time.Millisecond
 )
 
-// queue holds waiting tasks of one resource class that had the same audience when they
+// queue holds waiting tasks of one kind that had the same audience when they
 // were sorted. Its own audience is that of the least of them. So after the fleet has changed
 // it may be too wide for some, which Take then moves, but it is never too narrow.
 type queue struct {
 	id       int
-	class    int
+	kind     slots.Kind
 	least    slots.Demand
 	audience *audience
 	most     slots.Demand // of the tasks that may be unclaimed in the stream
@@ -62,13 +63,13 @@ func (q *queue) add(b Batch, run Run, tasks []schema.Task) {
 
 // queueFor finds or makes the queue whose audience is that of a demand.
 func (s *Selector) queueFor(demand slots.Demand) *queue {
-	f, class := &s.fleet, slots.ClassOf(demand.Resources)
-	want := f.audienceOf(demand)
-	if anywhere := (slots.Demand{Resources: demand.Resources, MaxTime: demand.MaxTime}); demand.Avoid != 0 && f.audienceOf(anywhere).equal(want) {
-		demand = anywhere
+	demand = s.unlessRefused(demand)
+	f, kind, want := &s.fleet, slots.KindOf(demand), s.fleet.audienceOf(demand)
+	if demand.Avoid != 0 && f.audienceOf(demand.Anywhere()).equal(want) {
+		demand = demand.Anywhere()
 	}
 	for _, q := range s.queues {
-		if q.class != class || q.least.Avoid != demand.Avoid || !q.audience.equal(want) {
+		if q.kind != kind || q.least.Avoid != demand.Avoid || !q.audience.equal(want) {
 			continue
 		}
 		if least := q.least.Least(demand); least == q.least || f.audienceOf(least).equal(want) {
@@ -77,9 +78,10 @@ func (s *Selector) queueFor(demand slots.Demand) *queue {
 		}
 	}
 	s.lastQueue++
-	q := &queue{id: s.lastQueue, class: class, least: demand}
+	q := &queue{id: s.lastQueue, kind: kind, least: demand}
 	q.setAudience(f)
 	s.queues = append(s.queues, q)
+	slices.SortStableFunc(s.queues, func(a, b *queue) int { return cmp.Compare(b.least.Priority, a.least.Priority) })
 	s.Wake()
 	return q
 }
@@ -99,8 +101,11 @@ func (q *queue) setAudience(f *fleet) {
 
 // Queue describes one queue to the publisher.
 type Queue struct {
-	ID   int
-	Need schema.Resources // the least that its tasks need
+	ID       int
+	Need     schema.Resources // the least that its tasks need
+	Shared   schema.Amounts   // likewise, of the job's named resources
+	Priority schema.Priority
+	Ready    bool // set by the publisher; see schema.Queue
 
 	Workers  []string // that may pull from it
 	Fit      int      // how many of its tasks they can run at once
@@ -113,7 +118,7 @@ type Queue struct {
 }
 
 // Queues brings the Selector up to date with the fleet and the clock, and describes its
-// queues. changed says that the Workers of some may differ from the last time.
+// queues, by falling priority. changed says that the Workers of some may differ from the last time.
 func (s *Selector) Queues(now time.Time) (queues []Queue, changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,12 +135,12 @@ func (s *Selector) Queues(now time.Time) (queues []Queue, changed bool) {
 			changed = true
 		}
 		told := q.told
-		told.Need, told.Waiting = q.least.Resources, q.len()
+		told.Need, told.Shared, told.Priority, told.Waiting = q.least.Resources, q.least.Shared, q.least.Priority, q.len()
 		for of := range sources {
 			told.Again = told.Again || !q.again[of].IsEmpty()
 		}
 		told.Misfits = q.most.Cores > 0 && !f.audienceOf(q.most).workers.IsSuperSet(&q.audience.workers)
-		told.Unplaceable = q.audience.fate == unfit && f.Complete && !s.expecting
+		told.Unplaceable = q.audience.fate == refused || q.audience.fate == unfit && f.Complete && !s.expecting
 		queues = append(queues, told)
 	}
 	return queues, changed
@@ -227,7 +232,7 @@ func (s *Selector) Take(b Batch, tasks []schema.Task) []schema.Task {
 		}
 		demand := slots.DemandOf(&tasks[i])
 		if demand.Avoid = q.least.Avoid; home == nil || demand != judged {
-			if home, judged = q, demand; s.fleet.audienceOf(demand).equal(q.audience) {
+			if home, judged = q, demand; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) {
 				q.most = demand.Most(q.most)
 			} else {
 				home = s.queueFor(demand)

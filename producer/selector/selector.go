@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"salvo/internal/node/slots"
 	"salvo/internal/wake"
 	"salvo/schema"
 )
@@ -28,7 +29,8 @@ const (
 
 // Config holds what a Selector must know of its job.
 type Config struct {
-	First uint64 // admit only so many tasks; 0 for all
+	First    uint64 // admit only so many tasks; 0 for all
+	Declared slots.Declared
 	// Failed counts the failed tasks that a barrier check in a source is about. above covers
 	// the source's tasks before the barrier. It must not call the Selector.
 	Failed func(source Source, above *roaring.Bitmap) uint64
@@ -56,6 +58,7 @@ type Selector struct {
 
 	queues    []*queue
 	lastQueue int
+	kinds     slots.Kinds
 	fleet     fleet
 	nextFleet *Fleet // takes effect in Queues
 	expecting bool
@@ -72,7 +75,7 @@ type Hold struct {
 func New(config Config) *Selector {
 	s := &Selector{
 		config: config, Ready: make(chan struct{}, 1),
-		returned: map[comeback]*roaring.Bitmap{}, cancelled: roaring.New(), lines: map[uint32]int64{},
+		returned: map[comeback]*roaring.Bitmap{}, cancelled: roaring.New(), lines: map[uint32]int64{}, kinds: slots.Kinds{},
 	}
 	s.room = sync.NewCond(&s.mu)
 	s.fleet = newFleet(Fleet{}, time.Time{})

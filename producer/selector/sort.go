@@ -165,7 +165,7 @@ func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) 
 		for to < len(tasks) && verdicts[to] == "" && slots.DemandOf(&tasks[to]) == demand {
 			to++
 		}
-		demand.Avoid, s.usesGPUs = b.Avoid, s.usesGPUs || demand.GPUs > 0
+		demand.Avoid, s.usesGPUs = b.Avoid, s.usesGPUs || demand.Devices() > 0
 		s.queueFor(demand).add(b, run, tasks[from:to])
 	}
 }

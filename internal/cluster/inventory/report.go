@@ -51,7 +51,7 @@ func OfJob(run schema.Run) Report {
 		listed[w.Host] = true
 		node := newNode(w.Host, string(w.State), w.CPUModel, w.Capacity)
 		if live && w.State == schema.WorkerActive {
-			node.FreeCores, node.FreeGPUs = w.Capacity.Cores-w.Busy.Cores, w.Capacity.GPUs-w.Busy.GPUs
+			node.FreeCores, node.FreeGPUs = w.Capacity.Cores-w.Busy.Cores, w.Capacity.GPUs-w.Busy.Devices()
 		}
 		report.Nodes = append(report.Nodes, node)
 	}

@@ -103,8 +103,8 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 	if asked.Shape.Memory == 0 && shape.Memory > 0 {
 		shape.Memory = max(shape.Memory, largest.Memory)
 	}
-	if largest.GPUs > 0 && !asked.GPUsGiven && len(plan.Extra) == 0 {
-		shape.GPUs = largest.GPUs
+	if largest.Devices() > 0 && !asked.GPUsGiven && len(plan.Extra) == 0 {
+		shape.GPUs = largest.Devices()
 		asked.Say("asking for %s a node; --gpus-per-node changes that", units.Counted(uint64(shape.GPUs), "GPU"))
 	}
 	if err := asked.misfit(*shape, tasks); err != nil && !asked.AllowInvalid {
@@ -183,8 +183,8 @@ func (asked Options) misfit(shape Shape, tasks check.Report) error {
 		return fmt.Errorf("a task needs %d cores, and --cores-per-node is %d", largest.Cores, shape.Cores)
 	case shape.Memory > 0 && largest.Memory > shape.Memory:
 		return fmt.Errorf("a task needs %s of memory, and --memory-per-node is %s", units.FormatSize(largest.Memory), units.FormatSize(shape.Memory))
-	case asked.GPUsGiven && largest.GPUs > shape.GPUs:
-		return fmt.Errorf("a task needs %s, and --gpus-per-node is %d", units.Counted(uint64(largest.GPUs), "GPU"), shape.GPUs)
+	case asked.GPUsGiven && largest.Devices() > shape.GPUs:
+		return fmt.Errorf("a task needs %s, and --gpus-per-node is %d", units.Counted(uint64(largest.Devices()), "GPU"), shape.GPUs)
 	case shape.Time > 0 && longest >= shape.Time && !asked.StartAnyway:
 		return fmt.Errorf("a task has a maxtime of %s, which does not fit in a --time of %s", units.FormatTime(longest), units.FormatTime(shape.Time))
 	}

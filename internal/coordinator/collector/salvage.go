@@ -45,7 +45,8 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 			if err != nil {
 				return err
 			}
-			if task != nil && task.Command == r.Command {
+			// How far a task may grow depends on workers that have yet to join, so it runs again as it was.
+			if task != nil && task.Command == r.Command && !ledger.MayGrow(task, r.Status) {
 				task.Retry = r.Retry
 				r.Final = ledger.IsFinal(task, r.Status)
 				rows, gathered[r.ID] = append(rows, ledger.Row{Attempt: attempt}), true

@@ -84,6 +84,7 @@ func (r *Roster) late() (sizes []schema.Resources) {
 	for _, n := range r.nodes {
 		if n.member == nil && (n.launch != 0 && !n.gaveUp || n.tries > 0 && n.expected(r.config.Timeout)) {
 			size := schema.Resources{Cores: cmp.Or(n.Cores, math.MaxInt), Memory: cmp.Or(n.Memory, math.MaxInt64), GPUs: max(cmp.Or(n.GPUs, math.MaxInt), 0)}
+			size.Needs = r.config.Terms.NodeResources
 			if r.config.Terms.Slots != "" {
 				size.Cores = math.MaxInt
 			}

@@ -22,7 +22,7 @@ func (r *Roster) SetQueues(queues []selector.Queue, usesGPUs bool) {
 	lists := make(map[*member][]*queue, len(r.members))
 	r.queues = nil
 	for _, told := range queues {
-		q := &queue{Queue: schema.Queue{ID: told.ID, Need: told.Need}}
+		q := &queue{Queue: schema.Queue{ID: told.ID, Need: told.Need, Priority: told.Priority, Ready: told.Ready, Shared: told.Shared}}
 		for _, id := range told.Workers {
 			if m := r.byID[id]; m != nil {
 				q.members, lists[m] = append(q.members, m), append(lists[m], q)
@@ -32,7 +32,7 @@ func (r *Roster) SetQueues(queues []selector.Queue, usesGPUs bool) {
 	}
 	var changed []string
 	for _, m := range r.members {
-		same := slices.EqualFunc(m.queues, lists[m], func(a, b *queue) bool { return a.ID == b.ID })
+		same := slices.EqualFunc(m.queues, lists[m], func(a, b *queue) bool { return a.ID == b.ID && a.Ready == b.Ready })
 		if m.queues = lists[m]; m.present() && (!same || usesGPUs != r.orders.HideGPUs) {
 			changed = append(changed, m.ID)
 		}

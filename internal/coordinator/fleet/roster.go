@@ -217,7 +217,7 @@ func (r *Roster) forgetGone() {
 }
 
 func (r *Roster) retire(m *member, state schema.WorkerState) {
-	m.State, m.Busy, m.Running, m.Longest = state, schema.Resources{}, 0, nil
+	m.State, m.Busy, m.Lacking, m.Running, m.Longest = state, schema.Resources{}, "", 0, nil
 	if n := r.nodes[m.node]; n != nil && n.member == m {
 		n.vacate(state == schema.WorkerLeft)
 	}

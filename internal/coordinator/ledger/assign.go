@@ -51,6 +51,7 @@ type queue struct {
 	inTheWay   bool      // its stream is to be recalled, so that tasks which come again can go first
 	nextRecall time.Time // for any reason that can wait
 	used       time.Time // when it last had a task
+	sharing
 }
 
 // assignment is a published one with tasks that are still unaccounted for.
@@ -62,6 +63,7 @@ type assignment struct {
 	source          selector.Source
 	again           bool
 	avoid           slots.HostGroup
+	shared          schema.Amounts // that its one task holds
 	bytes           int
 	states          []taskState
 	left            int
@@ -114,7 +116,9 @@ func (l *Ledger) limit() int { return baseTasks + tasksPerSlot*l.slots + tasksPe
 // size returns the tasks for the next assignment. It starts at 1, grows only as
 // tasks prove short, and shrinks when few are left to share among the workers.
 func (l *Ledger) size(q *queue, of selector.Queue, left int) int {
-	if l.config.AssignmentSize > 0 {
+	if of.Shared != "" {
+		return 1
+	} else if l.config.AssignmentSize > 0 {
 		return l.config.AssignmentSize
 	}
 	size := min(q.endsIn(assignmentLasts, of.Smallest, maxSize), q.ended)
@@ -129,6 +133,15 @@ func (l *Ledger) Room(of selector.Queue) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q := l.queue(of.ID)
+	if of.Shared == "" {
+		return l.room(q, of)
+	} else if of.Waiting == 0 {
+		return 0
+	}
+	return l.line.limit(q, l.room(q, of))
+}
+
+func (l *Ledger) room(q *queue, of selector.Queue) int {
 	if len(of.Workers) == 0 || q.inTheWay && q.first > 0 || q.unclaimed.bytes >= maxStreamedBytes {
 		return 0
 	}
@@ -158,6 +171,12 @@ func (l *Ledger) Assign(list []schema.Packed, of selector.Queue, b selector.Batc
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q, left := l.queue(of.ID), int(of.Waiting)
+	if of.Shared != "" {
+		if tasks = l.line.admit(q, tasks); len(tasks) == 0 {
+			return list
+		}
+		l.config.Selector.Wake() // the queue is ready now, and its place in the line is free
+	}
 	for tasks = l.config.Selector.Take(b, tasks); len(tasks) > 0; {
 		size := min(l.size(q, of, left), len(tasks))
 		if b.Again {
@@ -167,6 +186,9 @@ func (l *Ledger) Assign(list []schema.Packed, of selector.Queue, b selector.Batc
 		for a.states = make([]taskState, 0, size); a.left < size && a.bytes < maxBytes; a.left++ {
 			weight := tasks[a.left].Weight()
 			a.states, a.bytes = append(a.states, taskState{weight: int32(weight)}), a.bytes+weight
+		}
+		if a.shared = tasks[0].Shared; a.shared != "" {
+			l.line.free = l.line.free.Minus(a.shared)
 		}
 		l.lastID++
 		a.Packed = (&schema.Assignment{ID: l.lastID, Queue: of.ID, Tasks: tasks[:a.left]}).Pack()

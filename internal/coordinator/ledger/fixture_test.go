@@ -155,7 +155,7 @@ func (j *job) assign(q selector.Queue) {
 			continue
 		}
 		for _, task := range j.selector.Take(b, j.load(b)) {
-			j.Decline(b.Source, &task, schema.Unplaceable, j.selector.Misfit(task.Resources), j.now)
+			j.Decline(b.Source, &task, schema.Unplaceable, j.selector.Misfit(&task), j.now)
 		}
 	}
 }

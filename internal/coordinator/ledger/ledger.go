@@ -16,7 +16,8 @@ type Config struct {
 	AssignmentSize int           // 0 for adaptive
 	RetryDelay     time.Duration // before the first retry; it doubles
 	WorkerTimeout  time.Duration
-	OrphanWait     time.Duration // for the holder of a redelivered assignment to speak up
+	Shared         schema.Amounts // the named resources of the whole job
+	OrphanWait     time.Duration  // for the holder of a redelivered assignment to speak up
 }
 
 // Ledger holds the published tasks, and the rows that are on their way to the log.
@@ -33,7 +34,9 @@ type Ledger struct {
 	rows        []Row
 	ended       []selector.Ended // scratch for Committed
 	open        load             // tasks that are published, or have a row that is not on disk
+	line        line
 
+	fleet         selector.Fleet
 	workers       map[string]*worker // all that ever joined
 	slots, active int                // of the workers that take tasks
 	crashes       crashes
@@ -63,6 +66,7 @@ func New(config Config) *Ledger {
 	return &Ledger{
 		config: config, RowsDue: make(chan struct{}, 1),
 		queues: map[int]*queue{}, assignments: map[uint64]*assignment{}, orphans: map[uint64]*assignment{},
+		line:    line{free: config.Shared, waiting: map[*queue]bool{}},
 		workers: map[string]*worker{}, crashes: crashes{records: map[uint64]*crashRecord{}},
 	}
 }
@@ -78,7 +82,7 @@ func (l *Ledger) worker(id string) *worker {
 func (l *Ledger) SetFleet(fleet selector.Fleet) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.slots, l.active = 0, 0
+	l.fleet, l.slots, l.active = fleet, 0, 0
 	for _, w := range fleet.Workers {
 		known := l.worker(w.ID)
 		if known.host, known.group = w.Host, w.Group; w.Active {

@@ -61,6 +61,9 @@ func (l *Ledger) end(ids *roaring.Bitmap, withdrawn bool) (workers []string) {
 			}
 		}
 	}
+	for q := range l.line.waiting {
+		q.wants, q.reserved = "", "" // its first task may be another now
+	}
 	l.releaseSuspects(ids.Contains)
 	return slices.Collect(maps.Keys(holders))
 }
@@ -76,6 +79,7 @@ func (w *worker) noteCancelled(a *assignment) {
 func (l *Ledger) Orders(workerID string, orders *schema.Orders) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.tell(orders.Queues)
 	w := l.worker(workerID)
 	for _, a := range w.cancelled {
 		for i, state := range a.states {

@@ -6,6 +6,7 @@ import (
 
 	"salvo/internal/node/slots"
 	"salvo/producer/selector"
+	"salvo/schema"
 )
 
 const (
@@ -14,7 +15,8 @@ const (
 	recallPause = 100 * time.Millisecond
 	recallCost  = time.Millisecond
 	// Beyond keptQueues, one that has had no task for queueIdle is deleted. Each costs a
-	// consumer, and a pull on each of its workers.
+	// consumer, and a pull on each of its workers. One of a high or low priority is deleted anyway, since
+	// it changes how workers pull from the others.
 	keptQueues = 8
 	queueIdle  = 2 * time.Second
 )
@@ -22,34 +24,39 @@ const (
 // Plan says what is to become of one queue's part of the stream.
 type Plan struct {
 	Recall int  // take back so many assignments, which are all that are unclaimed
+	Ready  bool // it has tasks that lack only a worker
 	Delete bool // the selector has forgotten the queue
 }
 
 // Plan decides for one of so many queues. Tasks are recalled if some were cancelled, if a
 // worker that is about to be told of the queue cannot run them, if no worker pulls them, or if
-// they move slowly and stand before tasks that should go first.
+// they move slowly and stand before tasks that should go first or keep the job's resources from others.
 func (l *Ledger) Plan(of selector.Queue, queues int, now time.Time) Plan {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	q := l.queue(of.ID)
+	if q.of, l.line.now = of, now; of.Waiting == 0 {
+		l.line.leave(q)
+	}
+	plan := Plan{Ready: q.messages > 0 || of.Waiting > 0 && of.Shared == ""}
 	if of.Waiting > 0 || q.open > 0 || q.used.IsZero() {
 		q.used = now
 	}
 	if q.messages == 0 {
 		q.cancelled, q.inTheWay = false, false
 		l.config.Selector.Drained(of.ID)
-		if queues > keptQueues && now.Sub(q.used) > queueIdle && l.config.Selector.Drop(of.ID) {
+		if (queues > keptQueues || of.Priority != schema.Normal) && now.Sub(q.used) > queueIdle && l.config.Selector.Drop(of.ID) {
 			delete(l.queues, of.ID)
 			return Plan{Delete: true}
 		}
-		return Plan{}
+		return plan
 	}
 	q.inTheWay = of.Again && q.first > 0 && q.movesSlowly(of, now)
-	if q.cancelled || of.Misfits || now.After(q.nextRecall) && (len(of.Workers) == 0 || q.inTheWay) {
+	if q.cancelled || of.Misfits || now.After(q.nextRecall) && (len(of.Workers) == 0 || q.inTheWay || l.line.mustYield(q.stream.Front(), now)) {
 		q.cancelled, q.nextRecall = false, now.Add(recallPause+time.Duration(q.messages)*recallCost)
-		return Plan{Recall: q.messages}
+		plan.Recall = q.messages
 	}
-	return Plan{}
+	return plan
 }
 
 // movesSlowly reports whether a task that is published now would wait long for those before it.
@@ -71,6 +78,7 @@ func (l *Ledger) Recalled(queue int, drawn, redelivered []uint64) {
 		if a == nil || !a.streamed {
 			continue
 		}
+		l.line.noteUnstarted(a, l.line.now)
 		var ids []uint32
 		for i := range a.states {
 			if l.settle(a, i) {

@@ -29,7 +29,10 @@ func (l *Ledger) settle(a *assignment, index int) bool {
 	a.states[index].settled = true
 	if a.left--; a.left == 0 {
 		delete(l.assignments, a.ID)
-		l.leaveStream(a)
+		if l.leaveStream(a); a.shared != "" {
+			l.line.free = l.line.free.Plus(a.shared)
+			l.config.Selector.Wake()
+		}
 		if a.queue.open--; a.holder != nil {
 			delete(a.holder.cancelled, a.ID)
 		}
@@ -55,6 +58,7 @@ func (l *Ledger) Settle(report *schema.Report, now time.Time) {
 	}
 	for _, ref := range report.Returned {
 		if a := l.assignments[ref.Assignment]; l.settle(a, ref.Index) {
+			l.line.noteUnstarted(a, now)
 			task := &a.tasks()[ref.Index]
 			l.open.remove(load{1, task.Weight()})
 			l.config.Selector.Return(a.source, uint32(task.ID), a.avoid, 0, now)
@@ -84,12 +88,18 @@ func (l *Ledger) judge(a *assignment, attempt *schema.Attempt, from *worker) {
 	index, result := attempt.Ref.Index, &attempt.Result
 	row := Row{Attempt: attempt, source: a.source, bytes: int(a.states[index].weight)}
 	result.Final = result.Status == schema.Success || IsFinal(&a.tasks()[index], result.Status)
+	if result.Status == schema.Memory {
+		l.grow(&a.tasks()[index], result)
+	}
+	if a.shared != "" {
+		a.queue.noteRan()
+	}
 	switch {
 	case result.Status == schema.Cancelled && a.states[index].withdrawn:
 		result.Status, result.Final, result.Reason = schema.Interrupted, false, "a task that it depends on runs again"
 	case result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
 		l.afterCrash(&row, result.Elapsed)
-	case result.Status.Failed() && !result.Final:
+	case result.Status.Failed() && !result.Final && result.NextMemory == 0:
 		row.next = sequel{wait: l.retryDelay(a.tasks()[index].Retry), avoid: from.group}
 		fallthrough
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"salvo/internal/input/sweep"
+	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 
@@ -58,13 +59,15 @@ type InvalidLine struct {
 
 // Input reads an input, whose files are relative to dir. It calls invalid with each
 // invalid task in order, and valid, unless it is nil, with each other.
-func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task, invalid func(InvalidLine), valid func(schema.Task)) (Report, error) {
+func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task, declared slots.Declared,
+	invalid func(InvalidLine), valid func(schema.Task),
+) (Report, error) {
 	opened, err := input.Open(dir, stdin)
 	if err != nil {
 		return Report{}, err
 	}
 	defer opened.Close()
-	c := checker{graph: NewGraph(defaults), invalid: invalid, valid: valid, shapes: map[Shape]int{}}
+	c := checker{graph: NewGraph(defaults), declared: declared, kinds: slots.Kinds{}, invalid: invalid, valid: valid, shapes: map[Shape]int{}}
 	defer c.graph.Close()
 	r := &c.report
 	*r = Report{Source: input.Label(), Shapes: []ShapeCount{}, InvalidLines: []InvalidLine{}}
@@ -80,12 +83,14 @@ func Input(input sweep.Input, dir string, stdin io.Reader, defaults schema.Task,
 }
 
 type checker struct {
-	graph   *Graph
-	invalid func(InvalidLine)
-	valid   func(schema.Task)
-	report  Report
-	shapes  map[Shape]int // indexes of report.Shapes
-	told    int           // how many of report.InvalidLines were given to invalid
+	graph    *Graph
+	declared slots.Declared
+	kinds    slots.Kinds
+	invalid  func(InvalidLine)
+	valid    func(schema.Task)
+	report   Report
+	shapes   map[Shape]int // indexes of report.Shapes
+	told     int           // how many of report.InvalidLines were given to invalid
 }
 
 func (c *checker) read(opened sweep.Opened) error {
@@ -133,6 +138,9 @@ func (c *checker) examine(line *schema.Line) error {
 		r.Barriers++
 	}
 	task, bad, err := c.graph.Add(*line)
+	if bad == nil && task.Needs != "" {
+		bad = c.refuse(task, line.Number)
+	}
 	if err != nil {
 		return err
 	} else if bad != nil {
@@ -154,7 +162,7 @@ func (c *checker) examine(line *schema.Line) error {
 		r.OtherShapes++
 	}
 	most := &r.Largest
-	most.Cores, most.Memory, most.GPUs = max(most.Cores, task.Cores), max(most.Memory, task.Memory), max(most.GPUs, task.GPUs)
+	most.Resources = slots.Most(most.Resources, task.Resources)
 	most.MaxTime = max(most.MaxTime, shape.MaxTime)
 	return nil
 }

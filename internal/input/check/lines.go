@@ -1,18 +1,20 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
 	"salvo/internal/input/sweep"
 	"salvo/internal/input/taskfile"
+	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 
 // Line returns the task of a line, or why the line is invalid.
 func Line(line schema.Line, defaults schema.Task) (schema.Task, *InvalidLine) {
 	task, err := taskfile.Parse(line.Text, defaults)
-	switch {
+	switch err = cmp.Or(err, taskfile.CheckMemory(&task, &defaults)); {
 	case line.Fault != "":
 		return task, &InvalidLine{Line: line.Number, Reason: line.Fault}
 	case err != nil:
@@ -45,4 +47,16 @@ func EachBatch(input sweep.Input, stdin io.Reader, warn func(string), use func([
 		return opened.LastBarrier(), nil
 	}
 	return schema.NoBarrier, err
+}
+
+// refuse says why a task could never have the named resources that it needs, or returns nil.
+func (c *checker) refuse(task schema.Task, line int64) *InvalidLine {
+	c.declared.Split(&task)
+	demand := slots.DemandOf(&task)
+	if reason := c.declared.Refusal(demand, "each node"); reason != "" {
+		return &InvalidLine{Line: line, Reason: reason}
+	} else if !c.kinds.Admit(demand) {
+		return &InvalidLine{Line: line, Reason: slots.TooManyKinds}
+	}
+	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"salvo/internal/units"
 )
 
 // These bound the work of one suggestion.
@@ -57,7 +59,7 @@ func (x *Index) Nearest(pattern string) string {
 	}
 	best, fewest := "", min(maxSlips, len(pattern)/3)+1
 	consider := func(name string) {
-		if n := slips(pattern, name, fewest); n < fewest && name != pattern {
+		if n := units.Slips(pattern, name, fewest); n < fewest && name != pattern {
 			best, fewest = name, n
 		}
 	}
@@ -84,7 +86,7 @@ func (x *Index) withStage(pattern string, literal bool, stage string) string {
 		typed = strings.TrimRight(typed[:wildcard], joiners)
 	}
 	rest, starts := strings.CutPrefix(pattern, typed)
-	if limit := min(maxSlips, (len(typed)+1)/3) + 1; !starts || slips(typed, stage, limit) == limit {
+	if limit := min(maxSlips, (len(typed)+1)/3) + 1; !starts || units.Slips(typed, stage, limit) == limit {
 		return ""
 	}
 	tries := []string{stage + rest}
@@ -107,30 +109,4 @@ func (x *Index) surelyMatches(g glob) (found bool) {
 		return !found && left > 0
 	})
 	return found
-}
-
-// slips returns how many bytes must be added, dropped, changed or swapped to turn a
-// into b, or limit if it takes that many or more. The case of a letter does not count.
-func slips(a, b string, limit int) int {
-	if limit == 0 || len(a)-len(b) >= limit || len(b)-len(a) >= limit {
-		return limit
-	}
-	for a != "" && b != "" && lower(a[0]) == lower(b[0]) {
-		a, b = a[1:], b[1:]
-	}
-	if a == "" || b == "" {
-		return len(a) + len(b)
-	}
-	rest := min(slips(a[1:], b[1:], limit-1), slips(a[1:], b, limit-1), slips(a, b[1:], limit-1))
-	if len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] {
-		rest = min(rest, slips(a[2:], b[2:], limit-1))
-	}
-	return 1 + rest
-}
-
-func lower(c byte) byte {
-	if 'A' <= c && c <= 'Z' {
-		return c + 'a' - 'A'
-	}
-	return c
 }

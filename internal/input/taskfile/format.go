@@ -20,7 +20,7 @@ func Format(task *schema.Task) string {
 	add(len(task.Labels) > 0, "labels", strings.Join(task.Labels, ","))
 	add(task.Cores > 1, "cores", strconv.Itoa(task.Cores))
 	add(task.Memory > 0, "memory", units.ExactSize(task.Memory))
-	add(task.GPUs > 0, "gpus", strconv.Itoa(task.GPUs))
+	add(task.Devices() > 0, "gpus", task.GPUText())
 	add(task.MaxTime > 0, "maxtime", units.ExactTime(task.MaxTime))
 	add(task.Retries > 0, "retries", strconv.Itoa(task.Retries))
 	for _, variable := range task.Env {
@@ -32,8 +32,8 @@ func Format(task *schema.Task) string {
 	for _, parent := range task.Parents {
 		add(true, parent.Option(), formatParent(parent.Pattern))
 	}
-	for _, need := range task.Needs {
-		add(true, needsPrefix+need.Name, strconv.FormatInt(need.Amount, 10))
+	for need := range task.Needs.Plus(task.Shared).All() {
+		add(true, needsPrefix+need.Name, units.Amount(need.N, need.Size))
 	}
 	add(task.MaxMemory > 0, "max-memory", units.ExactSize(task.MaxMemory))
 	add(task.Ranks > 0, "mpi-ranks", strconv.Itoa(task.Ranks))

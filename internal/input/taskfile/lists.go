@@ -4,21 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
-	"strconv"
 	"strings"
 
-	"salvo/internal/units"
 	"salvo/schema"
 )
 
 const (
 	maxParents = 65536 // names and globs
-	maxNeeds   = 16
-	maxNeed    = 64 // bytes of a resource's name
-
-	// needsPrefix starts the key of an option that draws on a named resource.
-	needsPrefix = "needs."
 )
 
 // isList reports whether an option may be repeated, and holds items that commas separate.
@@ -91,25 +83,4 @@ func formatParent(pattern string) string {
 		text.WriteByte(pattern[i])
 	}
 	return text.String()
-}
-
-// setNeed reads needs.NAME=N, where N is a count or a size.
-func setNeed(task *schema.Task, name, value string) error {
-	if name == "" || len(name) > maxNeed {
-		return fmt.Errorf("a resource's name has 1 to %d characters", maxNeed)
-	}
-	amount, err := strconv.ParseInt(value, 10, 64)
-	if err != nil {
-		amount, err = units.ParseSize(value)
-	}
-	if err != nil || amount < 0 {
-		return fmt.Errorf("%.40q is not a whole number, or a size such as 50G", value)
-	}
-	task.Needs = slices.DeleteFunc(slices.Clone(task.Needs), func(n schema.Need) bool { return n.Name == name })
-	if len(task.Needs) == maxNeeds {
-		return fmt.Errorf("more than %d resources", maxNeeds)
-	} else if amount > 0 {
-		task.Needs = append(task.Needs, schema.Need{Name: name, Amount: amount})
-	}
-	return nil
 }

@@ -130,7 +130,7 @@ var setters = map[string]func(t *schema.Task, value string) error{
 	"name":    func(t *schema.Task, v string) error { return setText(&t.Name, v, maxName) },
 	"dir":     func(t *schema.Task, v string) error { return setText(&t.Dir, v, maxPath) },
 	"cores":   func(t *schema.Task, v string) error { return setCount(&t.Cores, v, 1, maxCores) },
-	"gpus":    func(t *schema.Task, v string) error { return setCount(&t.GPUs, v, 0, maxGPUs) },
+	"gpus":    setGPUs,
 	"retries": func(t *schema.Task, v string) error { return setCount(&t.Retries, v, 0, maxRetries) },
 	"memory":  func(t *schema.Task, v string) error { return setLimit(&t.Memory, v, units.ParseSize) },
 	"maxtime": func(t *schema.Task, v string) error { return setLimit(&t.MaxTime, v, units.ParseTime) },

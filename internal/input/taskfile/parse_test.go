@@ -35,7 +35,7 @@ func TestParseOptions(t *testing.T) {
 			{Pattern: "a.*"}, {Pattern: "b"}, {Pattern: "c.x,y", AnyEnd: true}, {Pattern: "d,e", AnyEnd: true}, {Pattern: `f\,g`},
 		}},
 		`needs.db=2 needs.Scratch=1K max-memory=2G mpi-ranks=4 start-priority=HIGH needs.sh`: {
-			Needs: []schema.Need{{Name: "db", Amount: 2}, {Name: "scratch", Amount: 1024}}, MaxMemory: 2 << 30, Ranks: 4, Priority: schema.High, Command: "needs.sh",
+			Resources: schema.Resources{Needs: "db=2,scratch=1024B"}, MaxMemory: 2 << 30, Ranks: 4, Priority: schema.High, Command: "needs.sh",
 		},
 		`cmd=core=2 run`:     {Command: "core=2 run"},
 		"name=\xff cmd=\xfe": {Name: "\xff", Command: "\xfe"},

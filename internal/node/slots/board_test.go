@@ -44,7 +44,7 @@ func (n *node) push(need schema.Resources, lasts time.Duration) *task {
 	n.pushed++
 	k := &task{need: need, lasts: lasts, arrival: n.pushed}
 	if need.Fits(n.capacity) {
-		n.Push(k, need, n.now)
+		n.Push(k, Demand{Resources: need}, n.now)
 		n.waiting = append(n.waiting, k)
 	}
 	return k
@@ -140,7 +140,7 @@ func TestABoardIsNeverOversubscribedAndLosesNoTask(t *testing.T) {
 			"hand back": func(t *rapid.T) {
 				n.forget(n.Overdue(fits(drawNeed(t, beyond)), rapid.Bool().Draw(t, "compete"), n.now)...)
 			},
-			"cancel": func(*rapid.T) { n.forget(n.Remove(func(k *task) bool { return k.arrival%3 == 0 })...) },
+			"cancel": func(*rapid.T) { n.forget(n.Remove(func(k *task, _ time.Time) bool { return k.arrival%3 == 0 })...) },
 		})
 		for len(n.waiting)+len(n.running) > 0 {
 			n.step(time.Second)
@@ -156,7 +156,7 @@ func TestNoTaskStarvesAmongEndlessOthers(t *testing.T) {
 		feed := func() {
 			n.forget(n.Overdue(fits(schema.Resources{}), true, n.now)...)
 			for _, need := range others {
-				for range n.Want(need, true, n.now) {
+				for range n.Want(Demand{Resources: need}, true, n.now) {
 					n.push(need, time.Duration(1+n.pushed*7%longest)*tick)
 				}
 			}
@@ -166,7 +166,7 @@ func TestNoTaskStarvesAmongEndlessOthers(t *testing.T) {
 			feed()
 		}
 		need := drawNeed(t, n.capacity)
-		n.forget(n.Remove(func(k *task) bool { return ClassOf(k.need) == ClassOf(need) })...) // a task behind others would be handed back
+		n.forget(n.Remove(func(k *task, _ time.Time) bool { return ClassOf(k.need) == ClassOf(need) })...) // a task behind others would be handed back
 		// Each task that is ahead of it, and then each kind of resource, may take a round.
 		giveUp := n.now.Add(time.Duration(len(n.waiting)+4) * (longest*tick + patience))
 		for k := n.push(need, tick); k.started.IsZero(); feed() {
@@ -184,7 +184,7 @@ func TestTasksThatWaitForAGPUHoldUpNoOthers(t *testing.T) {
 	}
 	n.step(tick)
 	n.step(time.Minute)
-	if want := n.Want(narrow, true, n.now); want != 3 {
+	if want := n.Want(Demand{Resources: narrow}, true, n.now); want != 3 {
 		t.Errorf("the worker wants %d plain tasks for its 3 free cores", want)
 	}
 	for range 3 {
@@ -197,7 +197,7 @@ func TestTasksThatWaitForAGPUHoldUpNoOthers(t *testing.T) {
 
 func TestAWorkerPullsAheadOnlyWhileTasksAreShort(t *testing.T) {
 	n := newNode(t, schema.Resources{Cores: 4})
-	want := func(need schema.Resources) int { return n.Want(need, false, n.now) }
+	want := func(need schema.Resources) int { return n.Want(Demand{Resources: need}, false, n.now) }
 	if want(narrow) != 4 || want(gpu) != 0 {
 		t.Fatalf("an idle worker wants %d tasks, and %d that need a GPU", want(narrow), want(gpu))
 	}

@@ -11,11 +11,15 @@ type Demand struct {
 	schema.Resources
 	MaxTime time.Duration // 0 for no limit
 	Avoid   HostGroup     // where its last attempt failed; 0 for none
+
+	// These decide only when it runs.
+	Priority schema.Priority
+	Shared   schema.Amounts
 }
 
 // DemandOf returns the demand of a task that avoids no host.
 func DemandOf(task *schema.Task) Demand {
-	return Demand{Resources: task.Resources, MaxTime: task.MaxTime}
+	return Demand{Resources: task.Resources, MaxTime: task.MaxTime, Priority: task.Priority, Shared: task.Shared}
 }
 
 // HostGroup numbers a set of hosts, from 1 to HostGroups. A retry avoids the group of
@@ -36,16 +40,31 @@ type Supply struct {
 // It is the only such rule: a new kind of resource or constraint belongs here. A worker
 // that is eligible for a demand must be so for every lesser one.
 func Eligible(task Demand, worker Supply, now time.Time) bool {
-	return task.Fits(worker.Capacity) &&
+	return task.FitsWorker(worker.Capacity) &&
 		(task.MaxTime == 0 || worker.Deadline.IsZero() || task.MaxTime <= worker.Deadline.Sub(now)) &&
 		(task.Avoid == 0 || task.Avoid != worker.Group)
+}
+
+// Anywhere returns d without a host to avoid.
+func (d Demand) Anywhere() Demand {
+	d.Avoid = 0
+	return d
+}
+
+// FitsWorker reports whether a worker of a capacity is large enough, and measures its named resources as d does.
+func (d Demand) FitsWorker(capacity schema.Resources) bool {
+	return d.Fits(capacity) && (d.Needs == "" || !mistakesUnit(d.Needs, capacity.Needs))
 }
 
 // Least returns the greatest demand that is no more than d or other in any respect.
 // It avoids what d does.
 func (d Demand) Least(other Demand) Demand {
-	d.Resources = schema.Resources{Cores: min(d.Cores, other.Cores), Memory: min(d.Memory, other.Memory), GPUs: min(d.GPUs, other.GPUs)}
-	d.MaxTime = min(d.MaxTime, other.MaxTime)
+	if other.FitsGPUs(d.Resources) {
+		d.GPUs, d.GPUShare = other.GPUs, other.GPUShare
+	}
+	least := func(x, y int64) int64 { return min(x, y) }
+	d.Cores, d.Memory, d.MaxTime = min(d.Cores, other.Cores), min(d.Memory, other.Memory), min(d.MaxTime, other.MaxTime)
+	d.Needs, d.Shared = d.Needs.Merge(other.Needs, least), d.Shared.Merge(other.Shared, least)
 	return d
 }
 
@@ -57,5 +76,10 @@ func (d Demand) Most(other Demand) Demand {
 
 // Most returns the larger of each resource.
 func Most(a, b schema.Resources) schema.Resources {
-	return schema.Resources{Cores: max(a.Cores, b.Cores), Memory: max(a.Memory, b.Memory), GPUs: max(a.GPUs, b.GPUs)}
+	if a.FitsGPUs(b) {
+		a.GPUs, a.GPUShare = b.GPUs, b.GPUShare
+	}
+	a.Cores, a.Memory = max(a.Cores, b.Cores), max(a.Memory, b.Memory)
+	a.Needs = a.Needs.Merge(b.Needs, func(x, y int64) int64 { return max(x, y) })
+	return a
 }

@@ -139,7 +139,7 @@ func TestSettingsKeepEveryByte(t *testing.T) {
 	want := Settings{
 		UID: "u", Folder: "/caf\xe9", Dir: "/d", Input: []byte("\xa3a\nb"), Flags: map[string][]string{"env": {"A=\xff", "B="}},
 		Store: "/s", Unread: true, Cancelled: roaring.BitmapOf(4), CancelledUnread: roaring.BitmapOf(5), Removed: roaring.BitmapOf(3, MaxTasks),
-		Replays: []Replay{{filter, true, roaring.BitmapOf(2, 6), roaring.BitmapOf(6), Limits{2, 1 << 40, time.Hour}}}, Cancels: []Cancel{{filter, 1<<64 - 1, 5, 1}},
+		Replays: []Replay{{filter, true, roaring.BitmapOf(2, 6), roaring.BitmapOf(6), Limits{2, 1 << 40, time.Hour, new(schema.High)}}}, Cancels: []Cancel{{filter, 1<<64 - 1, 5, 1}},
 	}
 	must(t, d.SaveSettings(want))
 	got, err := d.Settings()

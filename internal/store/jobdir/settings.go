@@ -70,9 +70,10 @@ type Replay struct {
 
 // Limits replaces what the tasks of a replay asked for. Zero changes nothing.
 type Limits struct {
-	Cores   int
-	Memory  int64
-	MaxTime time.Duration
+	Cores    int
+	Memory   int64
+	MaxTime  time.Duration
+	Priority *schema.Priority
 }
 
 // Cancel is one request to end tasks, kept so that it reaches those that the

@@ -118,7 +118,7 @@ func (t *Tally) Snapshot(mark tasklog.Mark) (Snapshot, error) {
 	if mark.Rows != f.Rows {
 		return nil, fmt.Errorf("summing up the task log: the tally has %d rows and the log %d", f.Rows, mark.Rows)
 	}
-	for _, ids := range slices.Concat([]*roaring.Bitmap{f.Final, f.Failed, f.Open}, f.Attempts, f.Retries, f.Replays, f.Causes) {
+	for _, ids := range slices.Concat([]*roaring.Bitmap{f.Final, f.Failed, f.Open}, f.Attempts, f.Retries, f.Replays, f.Memory, f.Causes) {
 		ids.RunOptimize()
 	}
 	data, err := msgpack.Marshal(&snapshot{Mark: mark, State: *f})

@@ -56,6 +56,7 @@ type state struct {
 	Attempts perTask // the last attempt, less one
 	Retries  perTask // the retries used before the next attempt, for Open tasks
 	Replays  perTask // of the last row
+	Memory   perTask // the last NextMemory since its last final row
 	Causes   perTask // a place in Groups, for Failed tasks
 
 	Groups []*group
@@ -129,7 +130,12 @@ func (t *Tally) Add(r *schema.Result) {
 		attempts, retries, replay = s.Attempts.get(id), s.Retries.get(id), s.Replays.get(id)
 		if wasFinal {
 			t.forgetFinal(id)
+		} else if grown := s.Memory.get(id); r.Final || r.Replay != replay {
+			s.Memory.change(id, grown, 0)
 		}
+	}
+	if r.NextMemory > 0 && !r.Final {
+		s.Memory.change(id, s.Memory.get(id), int(r.NextMemory))
 	}
 	s.Attempts.change(id, attempts, max(attempts, r.Attempt-1))
 	s.Retries.change(id, retries, nextRetry(r))
@@ -169,7 +175,7 @@ func nextRetry(r *schema.Result) int {
 	switch {
 	case r.Final:
 		return 0
-	case r.Status == schema.Interrupted || r.Status == schema.Lost:
+	case r.Status == schema.Interrupted || r.Status == schema.Lost || r.NextMemory > 0:
 		return r.Retry
 	default:
 		return r.Retry + 1
@@ -242,6 +248,14 @@ func (t *Tally) Next(id uint64) (attempt, retry, replay int) {
 		return attempt, 0, t.wantedReplay(task)
 	}
 	return attempt, s.Retries.get(task), s.Replays.get(task)
+}
+
+// GrownMemory returns the memory that deaths by memory have earned a task's next attempt, or 0.
+func (t *Tally) GrownMemory(id uint64) int64 {
+	if t.reopened.Contains(uint32(id)) {
+		return 0
+	}
+	return int64(t.state.Memory.get(uint32(id)))
 }
 
 // Counts counts the tasks that have ended. Its cost does not grow with the job.

@@ -106,7 +106,7 @@ func (t *Tally) measure(r *schema.Result) {
 		u.Durations.add(elapsed)
 	case schema.Failure, schema.Timeout, schema.Memory:
 		work.Failed = 1
-		if !r.Final {
+		if !r.Final && r.NextMemory == 0 {
 			u.Retried++
 		}
 		u.Durations.add(elapsed)

@@ -54,6 +54,7 @@ var columns = []column{
 	{name: "stdout_crc32"},
 	{name: "stderr_crc32"},
 	{name: "gpus"},
+	{name: "next_memory"},
 }
 
 // format1Columns is how many of columns format 1 had. A row may end after any

@@ -74,6 +74,9 @@ func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	if !d.unrecorded() {
 		r.GPUs = d.text()
 	}
+	if r.NextMemory = 0; !d.unrecorded() {
+		r.NextMemory = d.number()
+	}
 	for range d.unknown {
 		d.cell()
 	}

@@ -84,7 +84,10 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	buf = append(appendNumber(buf, r.DroppedBytes), '\t')
 	buf = append(AppendChecksum(buf, r.StdoutSum), '\t')
 	buf = append(AppendChecksum(buf, r.StderrSum), '\t')
-	return appendCell(buf, r.GPUs)
+	if buf = append(appendCell(buf, r.GPUs), '\t'); r.NextMemory > 0 {
+		buf = appendNumber(buf, r.NextMemory)
+	}
+	return buf
 }
 
 // AppendMaxRSS appends the peak memory of r, or nothing if it ran and was not measured.

@@ -63,7 +63,7 @@ func newNodes(s *terminal.Status) []node {
 		}
 		if s.Live() && w.State != schema.WorkerLeft && w.State != schema.WorkerLost {
 			n.Cores, n.Busy = n.Cores+w.Capacity.Cores, n.Busy+w.Busy.Cores
-			n.GPUs, n.BusyGPUs = n.GPUs+w.Capacity.GPUs, n.BusyGPUs+w.Busy.GPUs
+			n.GPUs, n.BusyGPUs = n.GPUs+w.Capacity.GPUs, n.BusyGPUs+w.Busy.Devices()
 		}
 		byName[w.Host] = n
 	}

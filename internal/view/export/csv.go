@@ -47,7 +47,10 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	buf = appendInts(buf, int64(r.Retry), int64(r.Replay), r.Memory, r.OutputAt, r.StdoutBytes, r.StderrBytes, r.DroppedBytes)
 	buf = tasklog.AppendChecksum(append(buf, ','), r.StdoutSum)
 	buf = tasklog.AppendChecksum(append(buf, ','), r.StderrSum)
-	buf = append(appendCells(buf, r.GPUs), '\n')
+	if buf = append(appendCells(buf, r.GPUs), ','); r.NextMemory > 0 {
+		buf = appendInt(buf, "", r.NextMemory)
+	}
+	buf = append(buf, '\n')
 	c.buf = buf
 	_, err := c.w.Write(buf)
 	return err

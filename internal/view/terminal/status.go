@@ -50,11 +50,12 @@ type Status struct {
 	Seconds     float64 `json:"seconds"`               // from Started to Updated
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // at Rate; 0 if unknown
 
-	Workers []schema.Worker `json:"workers"`
-	Missing []string        `json:"missing"` // nodes whose worker never joined
-	Longest []RunningTask   `json:"longest"` // oldest first
-	Cores   CoreUse         `json:"cores"`
-	PeakRSS Peak            `json:"peak_rss"`
+	Workers   []schema.Worker        `json:"workers"`
+	Missing   []string               `json:"missing"`             // nodes whose worker never joined
+	Resources []schema.NamedResource `json:"resources,omitempty"` // while the job is live
+	Longest   []RunningTask          `json:"longest"`             // oldest first
+	Cores     CoreUse                `json:"cores"`
+	PeakRSS   Peak                   `json:"peak_rss"`
 
 	Groups        []Group   `json:"failure_groups"` // largest first
 	FirstFailures []Example `json:"first_failures"` // by id
@@ -123,7 +124,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	recentWork := sinceLastStart(usage.Timeline, run.Started)
 	s.Rate = recentWork.rate()
 	if s.Live() {
-		s.Rate = run.Rate
+		s.Rate, s.Resources = run.Rate, run.Resources
 	}
 	if pace := cmp.Or(s.Rate, recentWork.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
 		s.SecondsLeft = float64(s.Total-s.Done) / pace
@@ -141,7 +142,7 @@ func (s *Status) setWorkers(workers []schema.Worker) {
 		w := &s.Workers[i]
 		if w.State == schema.WorkerLeft || w.State == schema.WorkerLost || !s.Live() {
 			// Its last heartbeat tells of tasks that have died since.
-			w.Running, w.Busy, w.Longest = 0, schema.Resources{}, nil
+			w.Running, w.Busy, w.Lacking, w.Longest = 0, schema.Resources{}, "", nil
 			if w.State == schema.WorkerActive || w.State == schema.WorkerPaused {
 				w.State = schema.WorkerLeft
 			}

@@ -217,7 +217,7 @@ func (p *page) workers(s *Status) {
 				row[2] = cyan.of(meterBlocks(w.Busy.Cores, w.Capacity.Cores))
 			}
 			row[3] = normal.of(fmt.Sprintf("%d/%d cores", w.Busy.Cores, w.Capacity.Cores))
-			row[4] = normal.of(when(w.Capacity.GPUs > 0, "%d/%d GPUs", w.Busy.GPUs, w.Capacity.GPUs))
+			row[4] = normal.of(when(w.Capacity.GPUs > 0, "%d/%d GPUs", w.Busy.Devices(), w.Capacity.GPUs))
 			row[5] = normal.of(fmt.Sprintf("%d running", w.Running))
 		}
 		rows = append(rows, row)
