@@ -129,14 +129,14 @@ func offerOf(ids []uint32, lines []schema.Line, ended *roaring.Bitmap, lastKnown
 		}
 		offer.IDs.AddRange(first, end)
 		for i := from; known && i < to; i++ {
-			if i > from && lines[i].Number == lines[i-1].Number+1 {
+			if i > from && (run.OneLine && lines[i].Number == run.Line || !run.OneLine && lines[i].Number == lines[i-1].Number+1) {
 				continue
 			} else if i > from {
 				run.Last = ids[i-1]
 				offer.Runs = append(offer.Runs, run)
 				run = selector.Run{First: ids[i], Last: ids[to-1]}
 			}
-			run.Line = lines[i].Number
+			run.Line, run.OneLine = lines[i].Number, i+1 < to && lines[i+1].Number == lines[i].Number
 		}
 		offer.Runs = append(offer.Runs, run)
 	}

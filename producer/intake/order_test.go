@@ -26,6 +26,14 @@ func TestAnOfferKeepsEveryBarrierAndTheNewLinesOfKnownTasks(t *testing.T) {
 	}
 }
 
+func TestTheKnownTasksOfOneLineAreOneRun(t *testing.T) {
+	lines := []schema.Line{{Number: 2}, {Number: 2}, {Number: 2}, {Number: 3}, {Number: 3}, {Number: 4}, {Number: 5}}
+	want := []selector.Run{{First: 1, Last: 3, Line: 2, OneLine: true}, {First: 4, Last: 5, Line: 3, OneLine: true}, {First: 6, Last: 7, Line: 4}}
+	if diff := cmp.Diff(want, offerOf([]uint32{1, 2, 3, 4, 5, 6, 7}, lines, roaring.New(), 7).Runs); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTheJournalGivesTheStoredOrderFirstAndThenItsOwnBarriers(t *testing.T) {
 	var stored schema.Order
 	for _, s := range []schema.Stretch{{First: 4, Last: 4}, {First: 1, Last: 1, Barrier: schema.BarrierCheck}, {First: 2, Last: 3}} {

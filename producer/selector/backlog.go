@@ -15,6 +15,8 @@ type Run struct {
 	// Line, if not 0, is today's line number of First, from which the others count on.
 	// The journal has the number under which a task was first read.
 	Line int64
+	// OneLine is set if they all have that number, as the tasks of a sweep in a task file do.
+	OneLine bool
 }
 
 // backlog is a set of ids with an order: that of its runs, each of which covers the
@@ -39,13 +41,18 @@ func (b *backlog) pushBack(run Run) {
 }
 
 func (r Run) continuesWith(next Run) bool {
-	sameLines := r.Line == 0 && next.Line == 0 || r.Line != 0 && next.Line == r.lineOf(next.First)
+	sameLines := r.Line == 0 && next.Line == 0 || r.Line != 0 && next.Line == r.lineOf(next.First) && r.OneLine == next.OneLine
 	return r.Last+1 == next.First && next.Barrier == schema.NoBarrier && sameLines
 }
 
 func (r Run) covers(other Run) bool { return r.First <= other.First && other.Last <= r.Last }
 
-func (r Run) lineOf(id uint32) int64 { return r.Line + int64(id-r.First) }
+func (r Run) lineOf(id uint32) int64 {
+	if r.OneLine {
+		return r.Line
+	}
+	return r.Line + int64(id-r.First)
+}
 
 // head returns the first member, which is in the first run. It drops the runs before that,
 // but stops at one that has a barrier.
