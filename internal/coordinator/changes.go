@@ -13,6 +13,7 @@ import (
 
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
 	"salvo/schema"
 )
@@ -43,6 +44,13 @@ func (j *job) checkChanges(ctx context.Context) error {
 			kept = roaring.AndNot(ended, t.FailedIDs())
 		}
 	})
+	if request := config.Replay; request != nil && request.Force {
+		forced, err := query.New(j.dir.Files()).IDs(ctx, j.settings.Scope(), request.Filter)
+		if err != nil {
+			return err
+		}
+		kept.AndNot(forced)
+	}
 	if !ended.IsEmpty() && !config.KeepResults {
 		variables, err := j.changedVariables(past, now, ended, kept)
 		if err != nil {
