@@ -46,7 +46,7 @@ test-mounts:
 	unshare --mount go test -count=1 -parallel 8 -tags mounts -run OnMounts ./integration ./integration/chaos
 
 test-peers:
-	go test -count=1 -tags peers -run 'GNUParallel|TestGlobs(Sort|GoTo)' ./internal/input/sweep ./worker/process
+	go test -count=1 -tags peers -run 'GNUParallel|TestGlobs(Sort|GoTo)|WithPeers' ./internal/input/sweep ./worker/process ./integration
 
 test-api:
 	.ci/check-api

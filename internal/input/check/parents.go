@@ -88,14 +88,7 @@ func (g *Graph) resolve(parent schema.Parent, stage int, line int64) (*InvalidLi
 	}
 	delete(g.globs, parent.Pattern)
 	missing := schema.Parent{Pattern: strings.Clone(parent.Pattern), AnyEnd: parent.AnyEnd}
-	return &InvalidLine{Line: line, Reason: fmt.Sprintf("%s: %v", optionOf(parent), g.names.NoMatch(parent.Pattern)), missing: &missing}, nil
-}
-
-func optionOf(parent schema.Parent) string {
-	if parent.AnyEnd {
-		return "depends-on-end"
-	}
-	return "depends-on"
+	return &InvalidLine{Line: line, Reason: fmt.Sprintf("%s: %v", parent.Option(), g.names.NoMatch(parent.Pattern)), missing: &missing}, nil
 }
 
 // lineFrom returns a line, from this one on, that has a task whose name matches, or 0. It
@@ -119,7 +112,7 @@ func (g *Graph) blameOrder(bad *InvalidLine) {
 	if bad.missing == nil {
 		return
 	}
-	option, pattern := optionOf(*bad.missing), bad.missing.Pattern
+	option, pattern := bad.missing.Option(), bad.missing.Pattern
 	switch line := g.lineFrom(pattern, bad.Line, manyParents); {
 	case line > bad.Line:
 		bad.Reason = fmt.Sprintf("%s: %.200q names a task of line %d, but a task can depend only on those before it; change their order", option, pattern, line)
