@@ -46,7 +46,7 @@ type Group struct {
 	Alike    bool          // all have the message of the examples, word for word
 }
 
-// Groups returns the failure groups, largest first.
+// Groups returns the failure groups, largest first. Those of skipped tasks come after their causes.
 func (t *Tally) Groups() []Group {
 	var groups []Group
 	var lowest map[int]uint32
@@ -67,8 +67,9 @@ func (t *Tally) Groups() []Group {
 			Longest: duration(g.LongestMs), Memory: g.Memory, PeakRSS: g.PeakRSS, Alike: alike,
 		})
 	}
+	rank := map[schema.Status]int{schema.Skipped: 1}
 	slices.SortFunc(groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(b.Tasks, a.Tasks), cmp.Compare(a.Examples[0].ID, b.Examples[0].ID))
+		return cmp.Or(rank[a.Status]-rank[b.Status], cmp.Compare(b.Tasks, a.Tasks), cmp.Compare(a.Examples[0].ID, b.Examples[0].ID))
 	})
 	return groups
 }

@@ -50,6 +50,7 @@ type Status struct {
 	Seconds     float64 `json:"seconds"`               // from Started to Updated
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // at Rate; 0 if unknown
 
+	Stages    []schema.Stage         `json:"stages"` // of a job with dependencies
 	Workers   []schema.Worker        `json:"workers"`
 	Missing   []string               `json:"missing"`             // nodes whose worker never joined
 	Resources []schema.NamedResource `json:"resources,omitempty"` // while the job is live
@@ -103,7 +104,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 		Dir: dir, State: run.State, Reason: cmp.Or(run.Reason, when(run.State == schema.Running, "%s", run.Waiting)),
 		cause: run.Cause, JobID: run.JobID, Scheduler: run.Scheduler,
 		Host: run.Host, PID: run.PID, Started: run.Started, Updated: run.Updated, Deadline: run.Deadline,
-		Counting: run.Counting, Open: run.Open, Missing: append([]string{}, run.Missing...),
+		Counting: run.Counting, Open: run.Open, Missing: append([]string{}, run.Missing...), Stages: append([]schema.Stage{}, run.Stages...),
 		Seconds: max(0, run.Updated.Sub(run.Started).Round(time.Millisecond).Seconds()),
 		Attempts: Attempts{
 			Total: t.Rows(), Retried: usage.Retried, Interrupted: usage.Interrupted, Lost: usage.Lost,

@@ -71,7 +71,7 @@ func statusTone(status schema.Status) tone {
 	switch status {
 	case schema.Success:
 		return green
-	case schema.Cancelled, schema.Interrupted, schema.Lost:
+	case schema.Cancelled, schema.Skipped, schema.Interrupted, schema.Lost:
 		return yellow
 	default:
 		return red

@@ -61,7 +61,8 @@ func (p *page) closingLine(s *Status) {
 	case s.State == schema.Finished && s.Failed == 0:
 		outcome = units.Counted(s.Success, "task") + " succeeded"
 	}
-	items := phrases(outcome, when(s.Failed > s.Cancelled, "%s failed", units.Grouped(s.Failed-s.Cancelled)),
+	failed := s.Failed - s.Cancelled - s.Skipped
+	items := phrases(outcome, when(failed > 0, "%s failed", units.Grouped(failed)), when(s.Skipped > 0, "%s skipped", units.Grouped(s.Skipped)),
 		when(s.Cancelled > 0, "%s cancelled", units.Grouped(s.Cancelled)), closing)
 	p.flow(span{}, " ", append(words(stateTone(s), opening), items...)...)
 }
@@ -86,7 +87,7 @@ func (p *page) nextSteps(s *Status, again string) {
 		p.command("To see why:        ", Command("output", s.Dir, "--failed", "--stderr", "--headers"))
 	}
 	// Replay comes first: failures hold a job at a barrier check until they are mended.
-	if s.Failed > s.Invalid {
+	if s.Failed > s.Invalid+s.Skipped {
 		p.command("To run them again: ", Command("replay", s.Dir))
 	}
 	if s.State != schema.Finished {

@@ -38,6 +38,7 @@ func (p *page) status(s *Status) {
 		p.progress(s)
 		p.measures(s)
 	}
+	p.stages(s)
 	p.workers(s)
 	p.longest(s)
 	if len(s.Groups) > 0 {
@@ -50,7 +51,7 @@ func (p *page) status(s *Status) {
 	}
 	if s.State == schema.Stopped && !s.Started.IsZero() {
 		p.blank()
-		if s.Failed > s.Invalid {
+		if s.Failed > s.Invalid+s.Skipped {
 			p.command("To run failed tasks again: ", Command("replay", s.Dir))
 		}
 		p.command("To carry on: ", Command("resume", s.Dir))
