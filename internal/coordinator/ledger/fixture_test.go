@@ -35,7 +35,7 @@ type job struct {
 }
 
 func newJob(t rapid.TB, config Config) *job {
-	config.Selector = selector.New(selector.Config{})
+	config.Selector = selector.New(selector.Config{Declared: slots.Declared{Shared: config.Shared}})
 	return &job{Ledger: New(config), selector: config.Selector, t: t, now: time.Unix(1e9, 0), log: map[uint64][]schema.Result{}}
 }
 
@@ -78,6 +78,8 @@ func (j *job) load(b selector.Batch) (tasks []schema.Task) {
 		for _, row := range j.log[task.ID] {
 			if row.Final {
 				j.t.Fatalf("task %d is read again after the rows %s", id, j.story(task.ID))
+			} else if row.NextMemory > 0 {
+				task.Memory = row.NextMemory
 			} else if row.Status.Failed() {
 				task.Retry++
 			}
@@ -241,7 +243,7 @@ func (j *job) commit() {
 		for _, earlier := range before {
 			if earlier.Final {
 				j.t.Fatalf("task %d has a row after its final one: %s, %s", r.ID, j.story(r.ID), r.Status)
-			} else if earlier.Status.Failed() {
+			} else if earlier.Status.Failed() && earlier.NextMemory == 0 {
 				charged++
 			}
 		}

@@ -18,11 +18,13 @@ var (
 )
 
 type task struct {
-	need    schema.Resources
-	lasts   time.Duration
-	arrival int
-	grant   Grant
-	started time.Time
+	need     schema.Resources
+	priority schema.Priority
+	kind     Kind
+	lasts    time.Duration
+	arrival  int
+	grant    Grant
+	started  time.Time
 }
 
 // node is a worker on a simulated clock, which checks each grant against its
@@ -41,10 +43,14 @@ func newNode(t rapid.TB, capacity schema.Resources) *node {
 }
 
 func (n *node) push(need schema.Resources, lasts time.Duration) *task {
+	return n.pushDemand(Demand{Resources: need}, lasts)
+}
+
+func (n *node) pushDemand(d Demand, lasts time.Duration) *task {
 	n.pushed++
-	k := &task{need: need, lasts: lasts, arrival: n.pushed}
-	if need.Fits(n.capacity) {
-		n.Push(k, Demand{Resources: need}, n.now)
+	k := &task{need: d.Resources, priority: d.Priority, kind: KindOf(d), lasts: lasts, arrival: n.pushed}
+	if d.Fits(n.capacity) {
+		n.Push(k, d, n.now)
 		n.waiting = append(n.waiting, k)
 	}
 	return k
@@ -65,9 +71,8 @@ func (n *node) forget(tasks ...*task) {
 	}
 }
 
-// step ends the tasks whose time is over, and starts all that may.
-func (n *node) step(d time.Duration) {
-	n.now = n.now.Add(d)
+// end ends the tasks whose time is over.
+func (n *node) end() {
 	n.running = slices.DeleteFunc(n.running, func(k *task) bool {
 		over := n.now.Sub(k.started) >= k.lasts
 		if over {
@@ -75,9 +80,15 @@ func (n *node) step(d time.Duration) {
 		}
 		return over
 	})
+}
+
+// step lets time pass, and starts all that may.
+func (n *node) step(d time.Duration) {
+	n.now = n.now.Add(d)
+	n.end()
 	for k, grant, ok := n.Start(n.now); ok; k, grant, ok = n.Start(n.now) {
-		if first := slices.IndexFunc(n.waiting, func(w *task) bool { return ClassOf(w.need) == ClassOf(k.need) }); n.waiting[first] != k {
-			n.t.Fatalf("task %d passed task %d of its own class", k.arrival, n.waiting[first].arrival)
+		if first := slices.IndexFunc(n.waiting, func(w *task) bool { return w.kind == k.kind }); n.waiting[first] != k {
+			n.t.Fatalf("task %d passed task %d of its own kind", k.arrival, n.waiting[first].arrival)
 		}
 		n.forget(k)
 		k.grant, k.started, n.running = grant, n.now, append(n.running, k)
@@ -88,13 +99,26 @@ func (n *node) step(d time.Duration) {
 func (n *node) check() {
 	var busy schema.Resources
 	var slots, gpus []int
+	shares := map[int]schema.GPUShare{}
 	for _, k := range n.running {
-		if 1+len(k.grant.More) != k.need.Cores || len(k.grant.GPUs) != k.need.GPUs {
+		if 1+len(k.grant.More) != k.need.Cores || len(k.grant.GPUs) != k.need.Devices() {
 			n.t.Fatalf("%+v was granted %+v", k.need, k.grant)
 		}
-		busy = schema.Resources{Cores: busy.Cores + k.need.Cores, Memory: busy.Memory + k.need.Memory, GPUs: busy.GPUs + k.need.GPUs}
-		slots, gpus = append(append(slots, k.grant.Slot), k.grant.More...), append(gpus, k.grant.GPUs...)
+		busy.Cores, busy.Memory, busy.Needs = busy.Cores+k.need.Cores, busy.Memory+k.need.Memory, busy.Needs.Plus(k.need.Needs)
+		if slots = append(append(slots, k.grant.Slot), k.grant.More...); k.need.GPUShare == 0 {
+			gpus = append(gpus, k.grant.GPUs...)
+		} else {
+			shares[k.grant.GPUs[0]] += k.need.GPUShare
+		}
 	}
+	for device, held := range shares {
+		if gpus = append(gpus, device); held > schema.WholeGPU {
+			n.t.Fatalf("tasks hold %v of GPU %d", held.Fraction(), device)
+		}
+	}
+	counted := n.Busy()
+	busy.GPUs, counted.GPUs, counted.GPUShare = len(gpus), counted.Devices(), 0
+	busy.Needs = busy.Needs.Plus(namesOf(n.capacity.Needs))
 	distinctBelow := func(numbers []int, limit int) bool {
 		slices.Sort(numbers)
 		return len(numbers) == 0 || numbers[len(numbers)-1] < limit && len(slices.Compact(numbers)) == len(numbers)
@@ -102,7 +126,7 @@ func (n *node) check() {
 	switch {
 	case !busy.Fits(n.capacity), len(n.running) > n.Limit, !distinctBelow(slots, n.capacity.Cores), !distinctBelow(gpus, n.capacity.GPUs):
 		n.t.Fatalf("%d tasks hold %+v of %+v, on slots %v and GPUs %v", len(n.running), busy, n.capacity, slots, gpus)
-	case n.Busy() != busy, n.Running() != len(n.running), n.Waiting() != len(n.waiting):
+	case counted != busy, n.Running() != len(n.running), n.Waiting() != len(n.waiting):
 		n.t.Fatalf("the board counts %+v busy, %d running and %d waiting", n.Busy(), n.Running(), n.Waiting())
 	case len(n.running) == 0 && len(n.waiting) > 0:
 		n.t.Fatalf("the node is idle while %d tasks wait", len(n.waiting))
@@ -113,21 +137,31 @@ func drawCapacity(t *rapid.T) schema.Resources {
 	return schema.Resources{
 		Cores:  rapid.SampledFrom([]int{1, 2, 4, 10, 64, 130}).Draw(t, "cores"),
 		Memory: rapid.Int64Range(0, 32).Draw(t, "memory") << 30, GPUs: rapid.IntRange(0, 4).Draw(t, "gpus"),
+		Needs: rapid.SampledFrom([]schema.Amounts{"", "a=4", "a=3,b=5"}).Draw(t, "named"),
 	}
 }
 
 func drawNeed(t *rapid.T, most schema.Resources) schema.Resources {
-	return schema.Resources{
+	need := schema.Resources{
 		Cores:  rapid.IntRange(1, most.Cores).Draw(t, "cores"),
 		Memory: rapid.Int64Range(0, most.Memory>>30).Draw(t, "memory") << 30, GPUs: rapid.IntRange(0, most.GPUs).Draw(t, "gpus"),
 	}
+	if tenths := rapid.Int64Range(0, 9).Draw(t, "tenths"); need.GPUs == 1 && tenths > 0 {
+		need.GPUs, need.GPUShare = 0, schema.ShareOf(tenths, 10)
+	}
+	for amount := range most.Needs.All() {
+		if amount.N = rapid.Int64Range(0, amount.N).Draw(t, amount.Name); amount.N > 0 {
+			need.Needs = need.Needs.Plus(schema.AmountsOf(amount))
+		}
+	}
+	return need
 }
 
 func TestABoardIsNeverOversubscribedAndLosesNoTask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := newNode(t, drawCapacity(t))
 		n.Limit = n.Limit + 1 - rapid.IntRange(1, n.Limit).Draw(t, "below the limit")
-		beyond := schema.Resources{Cores: n.capacity.Cores + 1, Memory: n.capacity.Memory + 1<<30, GPUs: n.capacity.GPUs + 1}
+		beyond := schema.Resources{Cores: n.capacity.Cores + 1, Memory: n.capacity.Memory + 1<<30, GPUs: n.capacity.GPUs + 1, Needs: n.capacity.Needs}
 		ticks := func(t *rapid.T) time.Duration { return time.Duration(rapid.IntRange(0, 60).Draw(t, "ticks")) * tick }
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
@@ -166,9 +200,9 @@ func TestNoTaskStarvesAmongEndlessOthers(t *testing.T) {
 			feed()
 		}
 		need := drawNeed(t, n.capacity)
-		n.forget(n.Remove(func(k *task, _ time.Time) bool { return ClassOf(k.need) == ClassOf(need) })...) // a task behind others would be handed back
+		n.forget(n.Remove(func(k *task, _ time.Time) bool { return k.kind == KindOf(Demand{Resources: need}) })...) // a task behind others would be handed back
 		// Each task that is ahead of it, and then each kind of resource, may take a round.
-		giveUp := n.now.Add(time.Duration(len(n.waiting)+4) * (longest*tick + patience))
+		giveUp := n.now.Add(time.Duration(len(n.waiting)+6) * (longest*tick + patience))
 		for k := n.push(need, tick); k.started.IsZero(); feed() {
 			if n.now.After(giveUp) {
 				t.Fatalf("%+v starves on %+v among %+v", need, n.capacity, others)

@@ -24,7 +24,7 @@ func TestAnyNeedHasOneOfFewClasses(t *testing.T) {
 // The selector judges a whole queue by the least and the most of its demands.
 func TestAWorkerIsEligibleForTheMostOfTwoDemandsOnlyIfItIsForBoth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		now, most := time.Unix(1e9, 0), schema.Resources{Cores: 4, Memory: 4 << 30, GPUs: 2}
+		now, most := time.Unix(1e9, 0), schema.Resources{Cores: 4, Memory: 4 << 30, GPUs: 2, Needs: "a=2,b=2"}
 		demand := func() Demand {
 			return Demand{Resources: drawNeed(t, most), MaxTime: time.Duration(rapid.IntRange(0, 3).Draw(t, "maxtime")), Avoid: 1}
 		}

@@ -179,3 +179,25 @@ func TestNextAcrossRetriesAndReplays(t *testing.T) {
 		t.Errorf("at the end: %+v", c)
 	}
 }
+
+func TestGrownMemoryUsesNoRetryAndLastsUntilAFinalRowOrAReplay(t *testing.T) {
+	tally := New(Scope{})
+	for i, step := range []struct {
+		row          schema.Result
+		retry, grown int64
+	}{
+		{schema.Result{Status: schema.Memory, NextMemory: 6 << 30}, 0, 6 << 30},
+		{schema.Result{Status: schema.Lost}, 0, 6 << 30},
+		{schema.Result{Status: schema.Failure}, 1, 6 << 30},
+		{schema.Result{Status: schema.Memory, Retry: 1, NextMemory: 9 << 30}, 1, 9 << 30},
+		{schema.Result{Status: schema.Lost, Replay: 1}, 0, 0},
+		{schema.Result{Status: schema.Memory, Replay: 1, NextMemory: 1 << 30}, 0, 1 << 30},
+		{schema.Result{Status: schema.Memory, Replay: 1, Final: true}, 0, 0},
+	} {
+		step.row.ID, step.row.Attempt = 1, i+1
+		tally.Add(&step.row)
+		if _, retry, _ := tally.Next(1); int64(retry) != step.retry || tally.GrownMemory(1) != step.grown {
+			t.Errorf("after row %d: retry %d, and %d bytes", i+1, retry, tally.GrownMemory(1))
+		}
+	}
+}
