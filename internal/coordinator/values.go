@@ -47,8 +47,8 @@ func (j *job) checkValues(ctx context.Context, tasks *roaring.Bitmap) error {
 		group.Go(func() error {
 			for path := range paths {
 				if j.hasChanged(path, since) {
-					return fmt.Errorf("%s has changed since its task ran. Run each task that has it as a value again, with salvo replay --force and "+
-						"--name or --id; or start over with salvo run --fresh; or give --keep-results to carry on with the old results in %s", taskfile.Quote(path), j.config.Dir)
+					return fmt.Errorf("%s has changed since its task ran. Run each task that has it as a value again with salvo replay "+
+						"(for a success, add --force and its --name or --id); or start over with salvo run --fresh; or give --keep-results to carry on with the old results in %s", taskfile.Quote(path), j.config.Dir)
 				}
 			}
 			return nil

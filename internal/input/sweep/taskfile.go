@@ -22,6 +22,8 @@ type openedFile struct {
 	label, dir string
 	file       io.Closer
 	reader     *taskfile.Reader
+	count      uint64 // of its tasks, if counted
+	counted    bool   // it has sweeps, and the preview saw all of it and knew their sizes
 	warnings   []string
 	noticed    int             // how many of a reader's warnings are among them
 	warned     map[string]bool // the warnings of sweeps that are, since several lines may read one table
@@ -68,14 +70,24 @@ func (f *openedFile) preview(c *content) error {
 	}
 	reader := taskfile.NewReader(c.withLineFeeds(&previewReader{text: c.reader()}))
 	var err error
+	hasSweeps, sized := false, true
 	for batch := make([]schema.Line, 256); err == nil; {
 		var n int
 		n, err = f.readLines(reader, batch)
+		f.count += uint64(n)
 		for i := reader.FirstSweep(batch[:n]); i >= 0 && i < n && err == nil; i++ {
-			if err = f.startSweep(batch[i]); err == nil {
-				err = f.endSweep()
+			if err = f.startSweep(batch[i]); f.sweep == nil {
+				continue
+			}
+			size, known := f.sweep.Count()
+			f.count, hasSweeps, sized = f.count+size-1, true, sized && known
+			if err = f.endSweep(); f.count > maxTasks {
+				err = fmt.Errorf("%s:%d: with this sweep the file has more than %d tasks, the most for one job; split it", f.label, batch[i].Number, uint64(maxTasks))
 			}
 		}
+	}
+	if f.counted = hasSweeps && sized && errors.Is(err, io.EOF); !f.counted {
+		f.count = 0
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, errPreviewEnd) {
 		return nil
@@ -230,7 +242,7 @@ func (f *openedFile) Inputs() []string {
 	return f.sweep.Inputs()
 }
 
-func (*openedFile) Count() (uint64, bool)         { return 0, false }
+func (f *openedFile) Count() (uint64, bool)       { return f.count, f.counted }
 func (f *openedFile) Warnings() []string          { return f.warnings }
 func (f *openedFile) LastBarrier() schema.Barrier { return max(f.barrier, f.reader.LastBarrier()) }
 func (f *openedFile) Close() error                { return errors.Join(f.endSweep(), f.file.Close()) }
