@@ -31,15 +31,17 @@ type campaign struct {
 	nats, root       bool
 	out              io.Writer
 
-	dir, server                    string
-	hits                           map[string]int
-	hit, rounds, tasks, violations int
+	dir, server                             string
+	hits                                    map[string]int
+	hit, rounds, tasks, replays, violations int
+	cpu                                     time.Duration // of the rounds, less that of processes which outlived them
 }
 
 // verdict is how a round went. An error means that it could not be judged.
 type verdict struct {
 	number     uint64
 	planned    int
+	cpu        time.Duration
 	account    account
 	violations []violation
 	err        error
@@ -131,6 +133,7 @@ func (c *campaign) play(ctx context.Context, number uint64, planned int) (v verd
 		v.err = errors.Join(ctx.Err(), fmt.Errorf("%w: %s", err, output))
 		return v
 	}
+	v.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	e, err := readEvidence(dir)
 	if v.err = err; err != nil {
 		return v
@@ -146,6 +149,7 @@ func (c *campaign) count(v verdict) {
 		c.hits[name]++
 	}
 	c.hit, c.rounds = c.hit+len(v.account.Faults), c.rounds+1
+	c.replays, c.cpu = c.replays+len(v.account.Replays), c.cpu+v.cpu
 	c.tasks, c.violations = c.tasks+len(v.account.Accepted), c.violations+len(v.violations)
 	fmt.Fprintf(c.out, "round %d: %d faults, %d tasks, %d violations\n", v.number, len(v.account.Faults), len(v.account.Accepted), len(v.violations))
 	for _, found := range v.violations[:min(len(v.violations), violationsShown)] {
@@ -160,6 +164,6 @@ func (c *campaign) report(took time.Duration) {
 		fmt.Fprintf(table, "%s\t%d\n", name, c.hits[name])
 	}
 	table.Flush()
-	fmt.Fprintf(c.out, "\nseed %d: %d faults on %d jobs with %d tasks in %v, %.0f a minute: %d violations\n",
-		c.seed, c.hit, c.rounds, c.tasks, took.Round(time.Second), float64(c.hit)/took.Minutes(), c.violations)
+	fmt.Fprintf(c.out, "\ntotal: seed=%d faults=%d jobs=%d tasks=%d replays=%d violations=%d seconds=%.0f cpu_seconds=%.0f\n",
+		c.seed, c.hit, c.rounds, c.tasks, c.replays, c.violations, took.Seconds(), c.cpu.Seconds())
 }

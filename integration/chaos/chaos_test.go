@@ -31,14 +31,20 @@ func TestMain(m *testing.M) {
 }
 
 var quietPlans = []plan{
-	{Name: "plain", Cores: 1, Bytes: 100},
-	{Name: "large", Cores: 2, Bytes: 200_000, Shell: true},
-	{Name: "retried", Cores: 1, Retries: 1, FailUntil: 1},
-	{Name: "doomed", Cores: 1, Retries: 1, FailUntil: 9},
-	{Name: "litter", Cores: 1, Litter: true},
+	{conduct: conduct{Name: "plain", Bytes: 100}, Cores: 1, Licences: licences},
+	{conduct: conduct{Name: "large", Bytes: 200_000, Shell: true}, Cores: 2},
+	{conduct: conduct{Name: "retried", FailUntil: 1}, Cores: 1, Retries: 1, Licences: 1, Priority: "high"},
+	{conduct: conduct{Name: "doomed", FailUntil: 9}, Cores: 1, Retries: 1},
+	{conduct: conduct{Name: "litter", Litter: true}, Cores: 1},
+	{conduct: conduct{Name: "skipped"}, Cores: 1, DependsOn: []string{"doomed"}},
+	{conduct: conduct{Name: "report"}, Cores: 1, DependsOnEnd: []string{"doomed", "skipped"}},
+	{conduct: conduct{Name: "step.1"}, Cores: 1},
+	{conduct: conduct{Name: "step.2"}, Cores: 1, DependsOn: []string{"step.1"}},
+	{conduct: conduct{Name: "merge"}, Cores: 1, DependsOn: []string{"step.*"}},
+	{conduct: conduct{Name: "barred"}, Cores: 1, Barrier: true},
 }
 
-// quietJob runs a real job with no fault, in a new current folder.
+// quietJob runs a real job with no fault and replays step.2, in a new current folder.
 func quietJob(t *testing.T) evidence {
 	t.Chdir(t.TempDir())
 	try(os.Symlink(".", jobDisk)) // where tasks look for the log
@@ -46,10 +52,16 @@ func quietJob(t *testing.T) evidence {
 	for _, p := range quietPlans {
 		a.Offered[p.Name], a.Accepted[p.Name] = p, true
 	}
-	run := exec.Command(binary, "run", "--job-dir", keptJob, "--scheduler", "none", "--listen", "127.0.0.1", "-j", "2", "--retry-delay", "0.01")
+	run := exec.Command(binary, "run", "--job-dir", keptJob, "--scheduler", "none", "--listen", "127.0.0.1", "-j", "2", "--retry-delay", "0.01",
+		"--resource", fmt.Sprint("licence=", licences))
 	run.Stdin = strings.NewReader(taskLines(must(os.Executable()), quietPlans))
 	if messages, _ := run.CombinedOutput(); run.ProcessState.ExitCode() != 1 {
 		t.Fatalf("salvo run: %v\n%s", run.ProcessState, messages)
+	}
+	a.Replays = []replay{{At: time.Now(), Tasks: map[string]int{"step.2": 0}, Accepted: true}}
+	again := exec.Command(binary, "replay", keptJob, "--force", "--name", "step.2", "--scheduler", "none", "--listen", "127.0.0.1")
+	if messages, _ := again.CombinedOutput(); again.ProcessState.ExitCode() > 1 {
+		t.Fatalf("salvo replay: %v\n%s", again.ProcessState, messages)
 	}
 	try(os.WriteFile(outputFile, must(exec.Command(binary, "output", keptJob).Output()), 0o666))
 	try(os.WriteFile(accountFile, must(json.Marshal(a)), 0o666))
@@ -84,10 +96,31 @@ func interrupt(e *evidence, attempt string) {
 
 // runAgain starts a finished task as a faulty worker would, and takes its marks.
 func runAgain(e *evidence) {
-	task := exec.Command(must(os.Executable()), "task", string(must(json.Marshal(quietPlans[0]))))
+	task := exec.Command(must(os.Executable()), "task", string(must(json.Marshal(quietPlans[0].conduct))))
 	task.Env = []string{"SALVO_ATTEMPT=2"}
 	try(task.Run())
 	e.marks = append(e.marks, must(readEvidence(".")).marks[len(e.marks):][:2]...)
+}
+
+// startFirst moves the mark of an attempt's start to just before a mark of another task's attempt.
+func startFirst(e *evidence, name string, attempt int, other string, otherAttempt int, ended bool) {
+	from := slices.IndexFunc(e.marks, func(m mark) bool { return m.Name == name && m.Attempt == attempt })
+	start := e.marks[from]
+	e.marks = slices.Delete(e.marks, from, from+1)
+	to := slices.IndexFunc(e.marks, func(m mark) bool { return m.Name == other && m.Attempt == otherAttempt && m.Ended == ended })
+	e.marks = slices.Insert(e.marks, to, start)
+}
+
+// forgetRerun leaves a task as if the replay had not reached it.
+func forgetRerun(e *evidence, name string) {
+	e.log = strings.Replace(e.log, lastRow(e, name).line, "", 1)
+	e.marks = slices.DeleteFunc(e.marks, func(m mark) bool { return m.Name == name && m.Attempt == 2 })
+}
+
+// overdraw has a worker run a task that leaves no row, while another task has all licences.
+func overdraw(e *evidence, worker int) {
+	end := slices.IndexFunc(e.marks, func(m mark) bool { return m.Name == "plain" && m.Ended })
+	e.marks = slices.Insert(e.marks, end, mark{Name: "retried", Attempt: 1, Nonce: "extra", Parent: worker})
 }
 
 func TestCheckerFailsOnBrokenRuns(t *testing.T) {
@@ -99,9 +132,9 @@ func TestCheckerFailsOnBrokenRuns(t *testing.T) {
 	}{
 		{"as it ran", "", func(*evidence) {}},
 		{"an accepted task has no row", oneFinalState, func(e *evidence) {
-			e.Offered["new"], e.Accepted["new"] = plan{Name: "new"}, true
+			e.Offered["new"], e.Accepted["new"] = plan{conduct: conduct{Name: "new"}}, true
 		}},
-		{"a task whose add failed has no row", "", func(e *evidence) { e.Offered["new"] = plan{Name: "new"} }},
+		{"a task whose add failed has no row", "", func(e *evidence) { e.Offered["new"] = plan{conduct: conduct{Name: "new"}} }},
 		{"a task is left lost", oneFinalState, func(e *evidence) { rewrite(e, "plain", "status", "lost", "final", "no") }},
 		{"a task has two final rows", oneFinalState, func(e *evidence) { e.log += with(e, lastRow(e, "plain"), "attempt", "2") }},
 		{"a row follows the final one", oneFinalState, func(e *evidence) {
@@ -154,6 +187,45 @@ func TestCheckerFailsOnBrokenRuns(t *testing.T) {
 			harness.Await(func() bool { e.Left = harness.Marked(mark); return len(e.Left) > 0 })
 			try(litter.Process.Kill())
 			_ = litter.Wait() // it was killed
+		}},
+		{"a task starts while its parent runs", parentsFirst, func(e *evidence) { startFirst(e, "step.2", 1, "step.1", 1, true) }},
+		{"a task starts before one that its glob matches", parentsFirst, func(e *evidence) { startFirst(e, "merge", 1, "step.2", 1, true) }},
+		{"a task starts before an end that it waits for", parentsFirst, func(e *evidence) { startFirst(e, "report", 1, "doomed", 1, true) }},
+		{"a task passes a barrier", parentsFirst, func(e *evidence) { startFirst(e, "barred", 1, "large", 1, true) }},
+		{"a failure's child starts and leaves no row", parentsFirst, func(e *evidence) { e.marks = append(e.marks, mark{Name: "skipped", Attempt: 1}) }},
+		{"a task is skipped for nothing", trueSkip, func(e *evidence) { rewrite(e, "merge", "status", "skipped") }},
+		{"a task was once skipped for nothing", trueSkip, func(e *evidence) {
+			rows, _ := parseLog(e.log, "\tmerge\t")
+			e.log = strings.Replace(e.log, rows[0].line, with(e, rows[0], "status", "skipped"), 1)
+		}},
+		{"a failure's child is not skipped", trueSkip, func(e *evidence) { rewrite(e, "skipped", "status", "success") }},
+		{"a replay leaves a child's result", noneStale, func(e *evidence) { forgetRerun(e, "merge") }},
+		{"a replay leaves a result below a barrier", noneStale, func(e *evidence) { forgetRerun(e, "barred") }},
+		{"a child runs again beside its parent", noneStale, func(e *evidence) { startFirst(e, "merge", 2, "step.2", 2, true) }},
+		{"a task starts between its parent's retries", noneStale, func(e *evidence) { startFirst(e, "report", 1, "doomed", 2, false) }},
+		{"a parent is skipped after its child has run", noneStale, func(e *evidence) {
+			r := lastRow(e, "skipped")
+			e.log = strings.Replace(e.log, r.line, "", 1) + r.line
+		}},
+		{"a replay is forgotten", replayRuns, func(e *evidence) { forgetRerun(e, "step.2") }},
+		{"nobody asked for a replay", noRerun, func(e *evidence) { e.Replays = nil }},
+		{"a replay takes in a parent", noRerun, func(e *evidence) { rewrite(e, "step.1", "replay", "1") }},
+		{"a replayed task runs yet again", noRerun, func(e *evidence) {
+			e.marks = append(e.marks, mark{Name: "merge", Attempt: 3, At: time.Now(), Final: finalRow{2, 1}})
+		}},
+		{"two recorded runs share a licence", notOverdrawn, func(e *evidence) {
+			at := slices.IndexFunc(e.marks, func(m mark) bool { return m.Name == "plain" })
+			start := e.marks[at]
+			e.marks = slices.Insert(slices.Delete(e.marks, at, at+1), 0, start)
+			at = slices.IndexFunc(e.marks, func(m mark) bool { return m.Name == "plain" && m.Ended })
+			end := e.marks[at]
+			e.marks = append(slices.Delete(e.marks, at, at+1), end)
+			e.OutOfTouch = map[int]bool{e.marks[0].Parent: true}
+		}},
+		{"a run without a row overdraws", notOverdrawn, func(e *evidence) { overdraw(e, 1) }},
+		{"a frozen worker overdraws", "", func(e *evidence) {
+			overdraw(e, 1)
+			e.Freezes = []freeze{{Worker: 1}}
 		}},
 		{"the job hangs", carriesOn, func(e *evidence) { e.Mishaps = []string{"no task has ended"} }},
 	} {

@@ -21,14 +21,24 @@ const (
 
 // account is what the campaign did and saw in one round.
 type account struct {
-	Faults   []string        // those that hit
-	Offered  map[string]plan // by name: all tasks that Salvo was shown
-	Accepted map[string]bool // of those, the file's, and the ones whose add exited with 0
-	Seen     map[string]bool // rows that the log held while no coordinator ran
-	Torn     map[string]bool // of those, the ones that the campaign destroyed
-	Freezes  []freeze
-	Left     []harness.Process
-	Mishaps  []string // where a command did not act as documented
+	Faults     []string             // those that hit
+	Offered    map[string]plan      // by name: all tasks that Salvo was shown
+	Accepted   map[string]bool      // of those, the file's, and the ones whose add exited with 0
+	Seen       map[string]bool      // rows that the log held while no coordinator ran
+	Torn       map[string]bool      // of those, the ones that the campaign destroyed
+	Unsettled  map[string]time.Time // when it first destroyed a final row of a task
+	Replays    []replay
+	Freezes    []freeze
+	OutOfTouch map[int]bool // workers whose coordinator ended or was replaced, or whose connection stalled
+	Left       []harness.Process
+	Mishaps    []string // where a command did not act as documented
+}
+
+// replay is a request to run tasks again.
+type replay struct {
+	At       time.Time
+	Tasks    map[string]int // by name, the replay number of the final row that each had
+	Accepted bool           // a live job answered it
 }
 
 // freeze is a time at which a worker process had just been stopped.
@@ -38,7 +48,10 @@ type freeze struct {
 }
 
 func newAccount() account {
-	return account{Offered: map[string]plan{}, Accepted: map[string]bool{}, Seen: map[string]bool{}, Torn: map[string]bool{}}
+	return account{
+		Offered: map[string]plan{}, Accepted: map[string]bool{}, Seen: map[string]bool{}, Torn: map[string]bool{},
+		Unsettled: map[string]time.Time{}, OutOfTouch: map[int]bool{},
+	}
 }
 
 // evidence is all that the checker goes by.
@@ -71,10 +84,20 @@ func readEvidence(dir string) (e evidence, err error) {
 // row is a whole line of a task log.
 type row struct {
 	harness.Row
-	line string
+	line  string
+	place int // among the rows
 }
 
 func (r row) final() bool { return r.Row["final"] == "yes" }
+
+func (r row) succeeded() bool { return r.Row["status"] == "success" }
+
+func (r row) skipped() bool { return r.Row["status"] == "skipped" }
+
+// blamed reports whether the task has failed because its worker kept dying.
+func (r row) blamed() bool {
+	return r.Row["status"] == "failure" && strings.Contains(r.Row["reason"], "worker died") && r.Number("attempt") >= crashesToBlame
+}
 
 // outputEnd returns where the row's output ends in the pack.
 func (r row) outputEnd() int {
@@ -95,7 +118,7 @@ func parseLog(text, part string) (rows []row, wrecked []string) {
 			wrecked = append(wrecked, line)
 			continue
 		}
-		r := row{make(harness.Row, len(cells)), line}
+		r := row{make(harness.Row, len(cells)), line, len(rows)}
 		for i, cell := range cells {
 			r.Row[columns[i]] = cell
 		}

@@ -35,6 +35,8 @@ func deck(onSite bool, disk medium) []fault {
 		{"restart twice at once", (*round).restartTwice},
 		{"restart twice without flock", (*round).loseFlock},
 		{"take over from another node", (*round).takeOver},
+		{"kill everything during a replay", (*round).killDuringReplay},
+		{"kill a replay that runs the job", (*round).killReplay},
 		{"suspend the whole job", (*round).suspend},
 		{"block stdout and stderr", (*round).blockOutput},
 	}
@@ -52,8 +54,11 @@ func deck(onSite bool, disk medium) []fault {
 			fault{"kill a NATS server", func(r *round) bool { return r.failServer(syscall.SIGKILL) }},
 			fault{"freeze a NATS server", func(r *round) bool { return r.failServer(syscall.SIGSTOP) }})
 	}
+	if disk == onServer {
+		faults = append(faults, fault{"lose the node with its store", (*round).loseNode})
+	}
 	if disk != onImage {
-		faults = append(faults, fault{"fill the store's disk", func(r *round) bool { return r.fillUnderCoordinator(r.store) }})
+		faults = append(faults, fault{"fill the store's disk", func(r *round) bool { return r.up && r.fillUnderCoordinator(diskOfStore()) }})
 	}
 	return append(faults,
 		fault{"delete the store", (*round).deleteStore},
@@ -198,6 +203,7 @@ func (r *round) stallConnection() bool {
 	return r.impair(func(host *remote) func() {
 		stalled := &host.relay.stalled
 		stalled.Store(true)
+		r.noteOutOfTouch(host.name)
 		return func() { stalled.Store(false) }
 	})
 }

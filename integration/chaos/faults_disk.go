@@ -53,7 +53,8 @@ func (r *round) fillUnderCoordinator(disk string) bool {
 	if !r.awaitStop(must(filepath.Abs(r.asSeen(disk))) + "/") {
 		return false
 	}
-	if r.dice.IntN(2) == 0 {
+	// A job that places its store itself would turn to /tmp, which is not the round's own.
+	if r.dice.IntN(2) == 0 && (disk == jobDisk || r.medium != onServer) {
 		if r.coordinator = r.startCoordinator(); r.coordinator.endsWithin(workerTimeout) && r.coordinator.code() > 1 {
 			r.expect(r.coordinator, r.asSeen(disk)+"/", 2, 3)
 		}
@@ -71,13 +72,26 @@ func (r *round) fillScratch() bool {
 	return true
 }
 
-// storeFiles returns the files of the store that are not empty, and its top folder.
-func (r *round) storeFiles() (files []string, top string) {
-	pattern := jobDir + "/checkpoint"
-	if r.store == storeDisk {
-		pattern = storeDisk + "/salvo-*"
+// findStore returns the store's top folder, or "". It is under --store, in the node's temporary folder, or in the job directory.
+func findStore() string {
+	for _, pattern := range []string{storeDisk + "/salvo-*", storeDisk + "/.salvo-store-*", jobDir + "/checkpoint"} {
+		if found := must(filepath.Glob(pattern)); len(found) > 0 {
+			return found[0]
+		}
 	}
-	for _, top = range must(filepath.Glob(pattern)) {
+	return ""
+}
+
+func diskOfStore() string {
+	if strings.HasPrefix(findStore(), storeDisk) {
+		return storeDisk
+	}
+	return jobDisk
+}
+
+// storeFiles returns the files of the store that are not empty, and its top folder.
+func storeFiles() (files []string, top string) {
+	if top = findStore(); top != "" {
 		try(filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() && sizeOf(path) > 0 {
 				files = append(files, path)
@@ -98,7 +112,7 @@ func (r *round) deleteStore() bool {
 	} else {
 		r.killCoordinator()
 	}
-	files, top := r.storeFiles()
+	files, top := storeFiles()
 	if try(os.RemoveAll(top)); live {
 		r.coordinator.signal(syscall.SIGCONT)
 		return r.awaitStop(r.asSeen(top))
@@ -113,7 +127,7 @@ func (r *round) rollStoreBack() bool {
 		return false
 	}
 	freezeFully(r.coordinator.Process.Pid)
-	files, _ := r.storeFiles()
+	files, _ := storeFiles()
 	held := map[string]*os.File{}
 	for _, path := range files {
 		held[path] = must(os.Open(path)) // it takes more messages before the server removes it
@@ -126,7 +140,7 @@ func (r *round) rollStoreBack() bool {
 		}
 	}
 	r.killEverything()
-	files, _ = r.storeFiles()
+	files, _ = storeFiles()
 	for _, path := range files {
 		try(os.Remove(path))
 	}
@@ -139,7 +153,7 @@ func (r *round) rollStoreBack() bool {
 
 func (r *round) truncateStore() (hit bool) {
 	r.killCoordinator()
-	files, _ := r.storeFiles()
+	files, _ := storeFiles()
 	for _, path := range files {
 		if strings.HasSuffix(path, ".blk") || r.dice.IntN(4) == 0 {
 			try(os.Truncate(path, r.dice.Int64N(sizeOf(path))))
@@ -192,6 +206,9 @@ func (r *round) noteTorn(rows []row, torn func(row) bool) {
 		for _, row := range rows {
 			if torn(row) {
 				a.Torn[row.line] = true
+				if name := row.Row["name"]; row.final() && a.Unsettled[name].IsZero() {
+					a.Unsettled[name] = time.Now()
+				}
 			}
 		}
 	})

@@ -35,7 +35,8 @@ func runTool(argv ...string) {
 
 func mountMemory(disk string) {
 	try(os.Mkdir(disk, 0o777))
-	try(syscall.Mount("chaos", disk, "tmpfs", 0, "size=256m"))
+	// With under 1 GiB free in TMPDIR, Salvo would look for a roomier place for its store.
+	try(syscall.Mount("chaos", disk, "tmpfs", 0, "size=2g"))
 	// A disk is made full by shrinking it. Salvo blames a task for output of a quarter of a disk, so it must stay larger.
 	try(os.WriteFile(disk+"/ballast", make([]byte, 2<<20), 0o666))
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -73,9 +74,7 @@ func (r *round) takeOver() bool {
 	former := r.coordinator
 	freezeFully(former.Process.Pid)
 	r.leave()
-	home := r.place()
-	r.moveTo(place{home.host + 1, home.noFlock})
-	if harness.Await(func() bool { r.mend(); return r.up || r.over() }); r.dice.IntN(2) == 0 {
+	if r.moveOn(); r.dice.IntN(2) == 0 {
 		for range 5 {
 			r.awaitProgress()
 		}
@@ -83,6 +82,30 @@ func (r *round) takeOver() bool {
 	r.notef("the former owner wakes")
 	former.signal(syscall.SIGCONT)
 	r.expect(former, "took it over", 3)
+	return true
+}
+
+// moveOn starts the job on a new node, and waits until that has it.
+func (r *round) moveOn() {
+	home := r.place()
+	r.moves.Add(1)
+	r.moveTo(place{home.host + 1, home.noFlock})
+	harness.Await(func() bool { r.mend(); return r.up || r.over() })
+	r.moves.Add(1)
+}
+
+// loseNode ends the coordinator's node, whose own disk has the store. The job goes on without that on another.
+func (r *round) loseNode() bool {
+	if !r.up {
+		return false
+	}
+	r.killEverything()
+	_, top := storeFiles()
+	if !strings.HasPrefix(top, storeDisk) && !r.place().noFlock { // only a folder that can be locked is used
+		r.mishapf("the store is not on the node's own disk, but in %q", top)
+	}
+	try(os.RemoveAll(top))
+	r.moveOn()
 	return true
 }
 
@@ -123,7 +146,7 @@ func (r *round) blockOutput() bool {
 	try(err)
 	defer read.Close()
 	must(write.Write(make([]byte, must(unix.FcntlInt(write.Fd(), unix.F_GETPIPE_SZ, 0)))))
-	blocked := r.startOn(r.place(), nil, write, append(r.startArgs(), "--print")...)
+	blocked := r.startJob(write, "--print")
 	try(write.Close())
 	r.coordinator = blocked
 	for range 3 {

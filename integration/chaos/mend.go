@@ -3,12 +3,14 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"net"
 	"net/netip"
 	"net/url"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 )
 
@@ -45,7 +47,8 @@ func (r *round) mend() {
 		r.coordinator = r.startCoordinator()
 	}
 	if access, err := os.ReadFile(jobDir + "/access"); err == nil && !r.up && !bytes.Equal(access, r.access) {
-		r.access, r.up, r.endedBefore = access, true, finalRows()
+		r.progress.reset()
+		r.access, r.up, r.endedBefore = access, true, r.finalRows()
 		for _, host := range r.remotes {
 			host.connect(access)
 		}
@@ -55,19 +58,26 @@ func (r *round) mend() {
 			continue
 		}
 		// Were the smallest worker the only one to have joined, wide tasks would be unplaceable.
-		if host.slots >= localSlots || finalRows() > r.endedBefore {
+		if host.slots >= localSlots || r.finalRows() > r.endedBefore {
 			host.worker = r.start("worker", "--access", host.accessFile(), "--node", host.name, "--slots", strconv.Itoa(host.slots))
 		}
 	}
 }
 
-func (r *round) startCoordinator() *child { return r.start(r.startArgs()...) }
+func (r *round) startCoordinator() *child { return r.startJob(nil) }
 
-func (r *round) startArgs() []string {
-	if r.closed || r.access != nil && r.dice.IntN(2) == 0 {
-		return []string{"resume", r.asSeen(jobDir)}
+// startJob runs or resumes the job. A pipe is always given again, since the last start may not have seen its end.
+func (r *round) startJob(output *os.File, flags ...string) *child {
+	args, stdin := slices.Clone(r.flags), io.Reader(nil)
+	if !r.closed {
+		args = append(args, "--open")
 	}
-	return slices.Clone(r.flags)
+	if r.piped != "" {
+		args, stdin = append(args, "-"), strings.NewReader(r.piped)
+	} else if r.closed || r.access != nil && r.dice.IntN(2) == 0 {
+		args = []string{"resume", r.asSeen(jobDir)}
+	}
+	return r.startOn(r.place(), stdin, output, append(args, flags...)...)
 }
 
 // down notes that the coordinator has ended, and which rows it left.
@@ -88,6 +98,8 @@ func (r *round) leave() {
 		}
 		host.relay, host.worker = nil, nil
 	}
+	r.progress.reset()
+	r.noteOutOfTouch(anyHost)
 	rows := readRows()
 	r.record(func(a *account) {
 		for _, row := range rows {

@@ -33,7 +33,11 @@ func (r *round) startOn(p place, stdin io.Reader, output *os.File, args ...strin
 	c.messages = fmt.Sprintf("messages/%03d-%s", r.children.Add(1), args[0])
 	stderr := must(os.Create(c.messages))
 	defer stderr.Close()
-	c.Env = []string{salvoMark, "SALVO_LISTEN=" + jobAddress, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + must(filepath.Abs(scratchDisk))}
+	temp := scratchDisk
+	if r.medium == onServer && args[0] != "worker" { // the job then puts its store there
+		temp = storeDisk
+	}
+	c.Env = []string{salvoMark, "SALVO_LISTEN=" + jobAddress, "PATH=" + os.Getenv("PATH"), "TMPDIR=" + must(filepath.Abs(temp))}
 	c.Stderr, c.SysProcAttr = stderr, &syscall.SysProcAttr{Setsid: true}
 	if c.Stdin = stdin; output != nil {
 		c.Stdout, c.Stderr = output, output
@@ -93,12 +97,27 @@ type node struct {
 
 func (n node) all() []int { return append([]int{n.keeper, n.worker}, n.tasks...) }
 
+func isWorker(p harness.Process) bool {
+	return slices.ContainsFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, "--lineage=") })
+}
+
+const anyHost = ""
+
+// noteOutOfTouch records the workers of a host, whose tasks may go on after the job has given them up.
+func (r *round) noteOutOfTouch(host string) {
+	for _, p := range harness.Marked(salvoMark) {
+		if isWorker(p) && (host == anyHost || slices.Contains(p.Args, host)) {
+			r.record(func(a *account) { a.OutOfTouch[p.PID] = true })
+		}
+	}
+}
+
 // pickNode returns a worker that is running tasks.
 func (r *round) pickNode() (node, bool) {
 	processes := harness.Marked(salvoMark)
 	var nodes []node
 	for _, p := range processes {
-		if !slices.ContainsFunc(p.Args, func(arg string) bool { return strings.HasPrefix(arg, "--lineage=") }) {
+		if !isWorker(p) {
 			continue
 		}
 		n := node{keeper: p.Parent, worker: p.PID, tasks: descendants(processes, p.PID), slots: localSlots}

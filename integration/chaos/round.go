@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,26 +27,32 @@ const (
 	minBacklog = 60
 	// maxTime is that of most short tasks. No fault but a suspension holds a task up for so long.
 	maxTime = 5 * time.Second
+	// addPatience is how long add waits for a job that seems live and does not answer.
+	addPatience = 15 * time.Second
 	// jobAddress is in the round's own network. A job on 127.0.0.1 would refuse commands from other host names.
-	jobAddress  = "203.0.113.1"
-	clockFormat = "15:04:05.000"
+	jobAddress = "203.0.113.1"
 
 	jobDisk, storeDisk, scratchDisk = "disk", "store", "scratch"
 	jobDir                          = jobDisk + "/job"
 	taskLog, outputPack             = jobDir + "/task.log", jobDir + "/output.pack"
 )
 
+func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
+
 // round is one job under faults. It runs in its folder, in namespaces of its own.
 type round struct {
 	salvo, self  string
 	dice         *rand.Rand // for the faults
 	flags        []string   // of salvo run
-	store        string     // the disk that the store is on
+	piped        string     // the input, if that is no file
+	groups       [][]plan   // the accepted tasks; once the feeder runs, only it uses them
 	site         *site      // nil for the embedded server
 	medium       medium
 	fileServer   *exec.Cmd                 // of onServer
 	powerChanges atomic.Int64              // odd while the power is off
 	addBegan     atomic.Pointer[time.Time] // of the add that is running, if any
+	moves        atomic.Int64              // odd while a run on another node waits to take the job over
+	progress     progress
 	diary        *os.File
 	children     atomic.Int64
 	healing      sync.WaitGroup
@@ -105,28 +111,33 @@ func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 		host.link(true)
 	}
 
-	r.store, r.flags = jobDisk, []string{
-		"run", "tasks.txt", "--job-dir", r.asSeen(jobDir), "--open", "--slots", strconv.Itoa(localSlots),
+	r.flags = []string{
+		"run", "--job-dir", r.asSeen(jobDir), "--slots", strconv.Itoa(localSlots), "--resource", fmt.Sprint("licence=", licences),
 		"--worker-timeout", fmt.Sprint(workerTimeout.Seconds()), "--grace", "0.2", "--retry-delay", "0.05",
 		"--assignment-size", strconv.Itoa([]int{0, 0, 1, 7}[random.IntN(4)]),
 	}
 	if natsServer != "" {
 		r.site = startSite(natsServer)
 		r.flags = append(r.flags, "--nats", r.site.urls(clientPort))
-	} else if random.IntN(3) > 0 || r.medium == onServer { // there the store would go to a disk that rounds share
-		r.store, r.flags = storeDisk, append(r.flags, "--store", storeDisk)
+	} else if r.medium != onServer && random.IntN(3) > 0 {
+		r.flags = append(r.flags, "--store", storeDisk)
 	}
 	// The barriers let added tasks in between, so that both kinds meet every fault.
-	var file bytes.Buffer
 	for part := range planned {
-		plans := drawPlans(random, fmt.Sprint("file", part), 12)
+		plans := drawPlans(random, fmt.Sprint("input", part), 8)
+		link(random, plans, r.groups)
+		plans[0].Barrier = part > 0 && part%5 == 0
 		r.offer(plans)
 		r.accept(plans)
-		if file.WriteString(taskLines(r.self, plans)); part%6 == 5 {
-			file.WriteString("#SALVO barrier\n")
-		}
+		r.groups = append(r.groups, plans)
 	}
-	try(os.WriteFile("tasks.txt", file.Bytes(), 0o666))
+	input := taskLines(r.self, slices.Concat(r.groups...))
+	if random.IntN(3) == 0 {
+		r.piped = input
+	} else {
+		try(os.WriteFile("tasks.txt", []byte(input), 0o666))
+		r.flags = append(r.flags, "tasks.txt")
+	}
 }
 
 func (r *round) record(change func(*account)) {
@@ -152,7 +163,7 @@ func (r *round) accept(plans []plan) {
 }
 
 func (r *round) notef(format string, args ...any) {
-	fmt.Fprintln(r.diary, time.Now().UTC().Format(clockFormat), fmt.Sprintf(format, args...))
+	fmt.Fprintln(r.diary, clock(time.Now()), fmt.Sprintf(format, args...))
 }
 
 func (r *round) mishapf(format string, args ...any) {
@@ -165,27 +176,20 @@ func (r *round) over() (over bool) {
 	return over
 }
 
-// finalRows counts them without reading each.
-func finalRows() int {
-	text, _ := os.ReadFile(taskLog) // there is none at first
-	return bytes.Count(text, []byte("\tyes\t"))
-}
-
-// backlog returns at most the number of tasks that are left.
-func (r *round) backlog() (accepted int) {
-	r.record(func(a *account) { accepted = len(a.Accepted) })
-	return accepted - finalRows()
-}
-
 // feed streams tasks in, whatever state the job is in, until stop is called.
 func (r *round) feed(random *rand.Rand) (stop func()) {
 	var stopped atomic.Bool
 	var feeder sync.WaitGroup
 	feeder.Go(func() {
 		for batch := 0; !stopped.Load(); batch++ {
-			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(40))
+			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(30))
+			link(random, plans, r.groups)
+			for i := range plans {
+				plans[i].Added = true
+			}
+			plans[0].Barrier = random.IntN(24) == 0
 			r.offer(plans)
-			power := r.powerChanges.Load()
+			power, moves := r.powerChanges.Load(), r.moves.Load()
 			r.addBegan.Store(new(time.Now()))
 			add := r.startOn(r.place(), strings.NewReader(taskLines(r.self, plans)), nil, "add", r.asSeen(jobDir))
 			switch {
@@ -193,6 +197,8 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 				r.mishapf("%s did not end", add.messages)
 			case add.code() == 0:
 				r.accept(plans)
+				r.groups = append(r.groups, plans)
+			case (moves%2 == 1 || moves != r.moves.Load()) && time.Since(*r.addBegan.Load()) > addPatience:
 			case power%2 == 1 || power != r.powerChanges.Load():
 			case add.code() != -1 && !add.said(noSpace): // -1 if a fault killed it
 				r.mishapf("%s failed, and not for want of room", add.messages)
@@ -223,6 +229,9 @@ func (r *round) close() {
 // inflict tries a fault until it finds its target. Most wait for the job to have
 // recovered from the last; some hit it while it does.
 func (r *round) inflict(f fault) {
+	if r.dice.IntN(4) == 0 {
+		r.replayLive()
+	}
 	for hasty := r.dice.IntN(4) == 0; hasty || r.awaitProgress(); hasty = false {
 		r.mend()
 		time.Sleep(r.upTo(150 * time.Millisecond))
@@ -248,11 +257,11 @@ func (r *round) upTo(limit time.Duration) time.Duration {
 // awaitProgress keeps the job running until some task ends. It returns false
 // once the round is over.
 func (r *round) awaitProgress() bool {
-	last := finalRows()
+	last := r.finalRows()
 	moved := harness.Await(func() bool {
 		r.mend()
 		before := last
-		last = finalRows()
+		last = r.finalRows()
 		return r.up && last > before || r.over()
 	})
 	if !moved {

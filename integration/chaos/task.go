@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	mathrand "math/rand/v2"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,70 +19,6 @@ import (
 // plannedExit is the exit code of an attempt that is meant to fail.
 const plannedExit = 7
 
-// plan says what one task does.
-type plan struct {
-	Name           string
-	Cores, Retries int
-	Millis         int  // of sleep, between the two halves of its output
-	Bytes          int  // of output, about
-	FailUntil      int  // the last attempt that fails
-	Litter         bool // it leaves a process behind
-	Shell          bool // its line needs bash
-}
-
-func (p plan) doomed() bool { return p.FailUntil > p.Retries }
-
-// maxTime is 0, for none, if the task is long.
-func (p plan) maxTime() time.Duration {
-	if p.Millis > int(workerTimeout.Milliseconds()) {
-		return 0
-	}
-	return maxTime
-}
-
-// drawPlans makes count tasks. A run of them may be instant, so that
-// assignments grow and workers fetch ahead.
-func drawPlans(random *mathrand.Rand, prefix string, count int) []plan {
-	plans, instant := make([]plan, count), random.IntN(4) == 0
-	for i := range plans {
-		p := plan{Name: fmt.Sprint(prefix, ".", i), Cores: 1, Bytes: random.IntN(600), Shell: random.IntN(8) == 0}
-		if !instant {
-			p.Millis = random.IntN(200)
-		}
-		switch n := random.IntN(200); {
-		case n < 14:
-			p.Retries = 1 + random.IntN(2)
-			p.FailUntil = p.Retries
-		case n < 18:
-			p.Retries, p.FailUntil = random.IntN(2), 1<<30
-		case n < 30:
-			p.Cores = 2 + random.IntN(localSlots-1)
-		case n < 36:
-			p.Bytes = 70_000 + random.IntN(300_000) // too much to travel with its result
-		case n < 42:
-			p.Litter = true
-		case n < 43:
-			p.Millis = int(3 * workerTimeout.Milliseconds() / 2)
-		}
-		plans[i] = p
-	}
-	return plans
-}
-
-// taskLines returns the plans as a task file.
-func taskLines(self string, plans []plan) string {
-	var text strings.Builder
-	for _, p := range plans {
-		spec, _ := json.Marshal(p) // it cannot fail
-		fmt.Fprintf(&text, "name=%s cores=%d retries=%d maxtime=%g env=GOMAXPROCS=1 cmd='%s' task '%s'", p.Name, p.Cores, p.Retries, p.maxTime().Seconds(), self, spec)
-		if p.Shell {
-			text.WriteString(" && true")
-		}
-		text.WriteByte('\n')
-	}
-	return text.String()
-}
-
 // mark is what a task says of itself, when it starts and when it has ended.
 type mark struct {
 	Name    string
@@ -92,10 +26,15 @@ type mark struct {
 	Nonce   string // tells this run from every other
 	Parent  int
 	At      time.Time
-	Late    bool // the task log already had the task's final row
-	Ended   bool // all its output is written, and it is about to exit
+	Final   finalRow `json:",omitzero"` // the task's last in the log, as this run started
+	Ended   bool     // all its output is written, and it is about to exit
 	Exit    int
+
+	place int // in the file of marks, which orders them without a clock
 }
+
+// finalRow has the numbers of such a row. It is zero for none.
+type finalRow struct{ Attempt, Replay int }
 
 func (m mark) write() error {
 	file, err := os.OpenFile(marksFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
@@ -110,7 +49,7 @@ func (m mark) write() error {
 }
 
 // output returns the stdout and stderr of one run. No two runs have the same.
-func output(p plan, nonce string) (stdout, stderr []byte) {
+func output(p conduct, nonce string) (stdout, stderr []byte) {
 	start := p.Name + " " + nonce + " "
 	stdout = make([]byte, 0, p.Bytes+2*len(start))
 	for line := int64(0); len(stdout) <= p.Bytes; line++ {
@@ -120,7 +59,7 @@ func output(p plan, nonce string) (stdout, stderr []byte) {
 }
 
 func beTask(args []string) (err error) {
-	var p plan
+	var p conduct
 	if err := json.Unmarshal([]byte(args[0]), &p); err != nil {
 		return err
 	}
@@ -131,7 +70,7 @@ func beTask(args []string) (err error) {
 	if p.Shell {
 		m.Parent = parentOf(m.Parent)
 	}
-	if m.Late, err = hasFinalRow(p.Name); err != nil {
+	if m.Final, err = lastFinalRow(p.Name); err != nil {
 		return err
 	}
 	if err := m.write(); err != nil {
@@ -172,11 +111,11 @@ func parentOf(pid int) (parent int) {
 	return parent
 }
 
-// hasFinalRow looks in the log itself, so no clock decides what came first.
-func hasFinalRow(name string) (bool, error) {
+// lastFinalRow looks in the log itself, so no clock decides what came first.
+func lastFinalRow(name string) (last finalRow, err error) {
 	file, err := os.Open(taskLog)
 	if err != nil {
-		return false, err
+		return last, err
 	}
 	defer file.Close()
 	// Every task does this, so it keeps only the header and its own rows.
@@ -184,12 +123,17 @@ func hasFinalRow(name string) (bool, error) {
 	for lines, cell := bufio.NewReaderSize(file, 32<<10), []byte("\t"+name+"\t"); !errors.Is(err, io.EOF); {
 		var line []byte
 		if line, err = lines.ReadSlice('\n'); err != nil && !errors.Is(err, io.EOF) {
-			return false, err
+			return last, err
 		}
 		if text == nil || bytes.Contains(line, cell) {
 			text = append(text, line...)
 		}
 	}
 	rows, _ := parseLog(string(text), "")
-	return slices.ContainsFunc(rows, func(r row) bool { return r.Row["name"] == name && r.final() }), nil
+	for _, r := range rows {
+		if r.Row["name"] == name && r.final() {
+			last = finalRow{r.Number("attempt"), r.Number("replay")}
+		}
+	}
+	return last, nil
 }
