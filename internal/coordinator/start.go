@@ -50,6 +50,7 @@ type job struct {
 	left        string          // the job's folder, if this start is in another
 	movedFrom   string          // likewise, if that was moved or copied here with the job
 	newFolder   bool            // the job's folder has another path than at the last start
+	repaired    bool            // this start has found the log damaged
 	input       *sweep.Input    // nil if every task was added
 	source      *intake.Source
 	store       string // this start's folder for JetStream
@@ -297,7 +298,7 @@ func (j *job) openLog(openJournal func() (*jobdir.Journal, error)) error {
 	if err = cmp.Or(journal.Wait(), err); j.journal != nil {
 		j.files = append(j.files, j.journal)
 	}
-	if damage.Found() {
+	if j.repaired = damage.Found(); j.repaired {
 		j.sayf("%s", damage)
 	}
 	if err != nil {
@@ -356,6 +357,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), KeepResults: config.KeepResults, Before: j.before,
+		Repaired: j.repaired,
 		Defaults: config.Defaults, Declared: config.Declared, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
 		Say: j.sayf, Invalid: j.console.say, Changed: j.poke, Withdraw: j.withdraw,
 	}

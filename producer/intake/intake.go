@@ -31,6 +31,7 @@ type Config struct {
 	Replay      *schema.Request
 	OnlyReplays bool
 	KeepResults bool       // a result stands, though a task that it depends on has changed
+	Repaired    bool       // this start has found the log damaged
 	Before      schema.Run // of the last start, which knew the size of an input that this one does not read
 
 	Defaults  schema.Task
@@ -83,6 +84,9 @@ func New(ctx context.Context, config Config) (*Intake, error) {
 	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New(), turn: make(chan struct{}, 1)}
 	in.Selector = selector.New(selector.Config{First: config.First, Declared: config.Declared, Failed: in.failedAbove})
 	settings := config.Settings.Clone()
+	if err := in.reopenAfterRepair(settings); err != nil {
+		return nil, err
+	}
 	if config.KeepResults {
 		in.keepResults(settings)
 		config.Tally(func(t *tally.Tally) { t.SetScope(settings.Scope()) })

@@ -34,9 +34,11 @@ type Settings struct {
 	// Accounted, unless 0, is the last id from before the input was read anew. That reading may have made
 	// results stale which no replay has reopened yet.
 	Accounted uint64
-	Stages    []Stage `msgpack:",omitempty"` // what format 1 had for Order; nil once it is read
-	Replays   []Replay
-	Anchors   []Anchor
+	// TakenOut is the size of task.log.removed when the results that rest on its rows were last reopened.
+	TakenOut int64   `msgpack:",omitempty"`
+	Stages   []Stage `msgpack:",omitempty"` // what format 1 had for Order; nil once it is read
+	Replays  []Replay
+	Anchors  []Anchor
 
 	// Cancelled has tasks that are to end as cancelled, and may have some that have ended.
 	Cancelled *roaring.Bitmap
