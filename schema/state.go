@@ -49,6 +49,7 @@ type Run struct {
 	Workers []Worker `json:"workers"`
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
 	Stages  []Stage  `json:"stages,omitempty"`  // of a job with dependencies
+	Replay  Answer   `json:"replay,omitzero"`   // if salvo replay made this start
 }
 
 // Stage counts the tasks whose names begin alike.

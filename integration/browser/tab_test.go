@@ -4,7 +4,10 @@ package browser
 
 import (
 	"context"
+	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -166,4 +169,25 @@ func (p *tab) fitsAPhone() {
 		}
 		return nil
 	})
+}
+
+var pictures = flag.String("pictures", "", "save screenshots, wide and narrow, in this `folder`")
+
+// picture saves the page for a person to look at, if the tests were asked to.
+func (p *tab) picture(name string) {
+	p.t.Helper()
+	if *pictures == "" {
+		return
+	}
+	for _, width := range []int64{390, 1280} {
+		p.do(chromedp.EmulateViewport(width, 900))
+		evaluate[bool](p, `new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(() => drawn(true))))`)
+		image, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(*pictures, fmt.Sprintf("%s-%d.png", name, width)), image, 0o644)
+		}
+		if err != nil {
+			p.t.Fatal(err)
+		}
+	}
 }

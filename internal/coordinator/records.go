@@ -32,7 +32,7 @@ func (j *job) describe() schema.Run {
 		run.State = schema.Paused
 	}
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
-	run.Stages = j.intake.Stages()
+	run.Stages, run.Replay = j.intake.Stages(), j.intake.ReplayAnswer()
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
 	run.Resources = j.ledger.Resources(run.Workers)
 	run.Waiting = waitingText(j.unserved(state), run.Resources)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"salvo/internal/client"
+	"salvo/schema"
 )
 
 const (
@@ -58,13 +59,13 @@ func (r *replayer) state() localReplay {
 	return localReplay{Host: r.config.Host, Running: r.running > 0, Error: r.failure}
 }
 
-// start returns once the job is live, or the replay has ended.
-func (r *replayer) start(ctx context.Context, flags []string) error {
-	ended := make(chan error, 1)
+// start returns once the replay has chosen its tasks, or has ended.
+func (r *replayer) start(ctx context.Context, flags []string) (schema.Answer, error) {
+	ended, began := make(chan error, 1), time.Now()
 	r.mu.Lock()
 	if r.lifetime.Err() != nil {
 		r.mu.Unlock()
-		return errors.New("salvo web is ending")
+		return schema.Answer{}, errors.New("salvo web is ending")
 	}
 	r.running, r.failure = r.running+1, ""
 	r.config.Say("replaying on this host: %s", strings.Join(flags, " "))
@@ -78,15 +79,17 @@ func (r *replayer) start(ctx context.Context, flags []string) error {
 		ended <- err
 	})
 	r.mu.Unlock()
-	for len(ended) == 0 {
-		if r.config.Dir.Live() {
-			return nil
+	for {
+		over := len(ended) > 0 // first, since a replay saves its answer before it ends
+		if run, err := client.Run(ctx, r.config.Dir); err == nil && run.Host == r.config.Host && run.Started.After(began) {
+			return run.Replay, nil
+		} else if over {
+			return schema.Answer{}, <-ended
 		}
 		if err := client.WaitToRetry(ctx); err != nil {
-			return err
+			return schema.Answer{}, err
 		}
 	}
-	return <-ended
 }
 
 func (r *replayer) run(flags []string) error {

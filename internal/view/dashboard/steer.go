@@ -24,6 +24,9 @@ type steerRequest struct {
 	Cause string      `json:"cause"` // only this failure group
 	Drain bool        `json:"drain"`
 
+	// Of a replay, as in schema.Request.
+	Force       bool `json:"force"`
+	KeepResults bool `json:"keep_results"`
 	// The limits of a replay, as typed.
 	MaxTime string `json:"maxtime"`
 	Memory  string `json:"memory"`
@@ -35,7 +38,7 @@ type steerRequest struct {
 
 type steerReply struct {
 	schema.Answer
-	Here    bool   `json:"here"`             // a replay was started on this host, and the Answer is empty
+	Here    bool   `json:"here"`             // a replay was started on this host
 	Message string `json:"message,omitzero"` // what cancelling the job did
 }
 
@@ -57,20 +60,21 @@ func (s *Server) steer(r *http.Request) (steerReply, error) {
 	}
 	answer, err := client.Steer(r.Context(), s.job.Dir, request)
 	if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
-		return steerReply{Here: true}, s.replayHere(r.Context(), request)
+		answer, err = s.replayHere(r.Context(), request)
+		return steerReply{Answer: answer, Here: true}, err
 	}
 	return steerReply{Answer: answer}, err
 }
 
 var errQueued = errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
 
-func (s *Server) replayHere(ctx context.Context, request schema.Request) error {
+func (s *Server) replayHere(ctx context.Context, request schema.Request) (schema.Answer, error) {
 	run, err := s.job.run(ctx)
 	if err != nil {
-		return err
+		return schema.Answer{}, err
 	}
 	if run.State == schema.Queued {
-		return badRequest{errQueued}
+		return schema.Answer{}, badRequest{errQueued}
 	}
 	return s.replayer.start(ctx, replayFlags(request))
 }
@@ -88,6 +92,7 @@ func (o steerRequest) request() (request schema.Request, err error) {
 		return request, nil
 	case schema.VerbReplay:
 		request.Filter.Failed = request.Filter.IsZero()
+		request.Force, request.KeepResults = o.Force, o.KeepResults
 		err = o.readLimits(&request)
 		return request, err
 	default:
@@ -120,6 +125,12 @@ func replayFlags(request schema.Request) (flags []string) {
 	}
 	if request.Filter.Failed {
 		flags = append(flags, "--failed")
+	}
+	if request.Force {
+		flags = append(flags, "--force")
+	}
+	if request.KeepResults {
+		flags = append(flags, "--keep-results")
 	}
 	if request.MaxTime > 0 {
 		flags = append(flags, "--maxtime="+units.ExactTime(request.MaxTime))

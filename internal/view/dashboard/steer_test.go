@@ -30,6 +30,7 @@ func TestReplayOfAJobAtRestRunsTheCommand(t *testing.T) {
 	for fields, want := range map[string]string{
 		`"cores":""`: "--failed",
 		`"id":7`:     "--id=7-7",
+		`"id":7,"force":true,"keep_results":true`:                   "--id=7-7 --force --keep-results",
 		`"cause":"ab12","maxtime":" 90 ","memory":"2g","cores":"4"`: "--cause=ab12 --maxtime=1m30s --memory=2G --cores=4",
 	} {
 		got := s.post(`{"verb":"replay","here":true,` + fields + `}`)
@@ -93,7 +94,7 @@ func TestTheServerStopsItsReplayAndWaitsForIt(t *testing.T) {
 	f := newFixture(t)
 	program, notes := standIn(t, `trap 'echo stopped > "$notes"; exit 3' TERM; : > "$notes"; while sleep 0.01; do :; done`)
 	s := f.serve(t, program)
-	go func() { _ = s.replayer.start(t.Context(), nil) }()
+	go func() { _, _ = s.replayer.start(t.Context(), nil) }()
 	for _, err := os.Stat(notes); err != nil; _, err = os.Stat(notes) {
 		time.Sleep(5 * time.Millisecond)
 	}

@@ -24,12 +24,13 @@ function taskDetail(task) {
     ["Started", ran && task.start && dateAndClock(task.start)], ["Time", ran && duration(task.seconds)],
     ["CPU", ran && `${duration(task.cpu)} on ${counted(task.cores, "core")}`], ["Peak memory", ran && (task.max_rss ? size(task.max_rss) : "not measured")],
   ];
-  const replayable = source.steers && task.final && task.status !== "success" && task.status !== "invalid" &&
+  const replayable = source.steers && task.final && task.status !== "skipped" && task.status !== "invalid" &&
     task.attempt === attempts.at(-1).attempt;
+  const force = task.status === "success";
   return h("div.sheet",
     h("div.toolbar", h("h2", {id: "detail-title"}, `Task ${task.id}`), h("span.grow", badge(task.status, task.title)),
       h("span.buttons",
-        replayable && h("button", {id: "replay-task", on: ["replay", {id: task.id}]}, "Replay"),
+        replayable && h("button", {id: "replay-task", on: ["replay", {id: task.id, force}]}, force ? "Run again" : "Replay"),
         h("button", {on: ["close"], autofocus: true}, "Close"))),
     h("div.buttons", attempts.length > 1 && attempts.map(({attempt, status, title}) => h("button", {
       on: ["open", {id: task.id, attempt}], "aria-pressed": String(attempt === task.attempt),

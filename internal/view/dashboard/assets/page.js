@@ -15,6 +15,7 @@ function showJob(job) {
   showIdentity(job);
   show($("notices"), stateNotice(job), source.notices?.(job));
   showSummary(job);
+  showStages(job);
   showFailures(job);
   showAdvice(job);
   showLongest(job);

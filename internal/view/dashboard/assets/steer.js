@@ -1,11 +1,14 @@
 // The buttons that change a job, and the questions that they ask first.
 
+// An invalid task stays so, and a skipped one runs once the task above it is mended.
+const replayable = job => job.failed - job.invalid - job.skipped;
+
 function showControls(job) {
   const paused = job.state === "paused", live = isLive(job);
   show($("controls"),
     h("button", {id: "pause", on: ["pause", paused ? "unpause" : "pause"], hidden: !live}, paused ? "Unpause" : "Pause"),
     h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live && job.state !== "queued"}, "Cancel job"),
-    h("button.primary", {id: "replay", on: ["replay", {}], hidden: job.failed === job.invalid}, "Replay failed"));
+    h("button.primary", {id: "replay", on: ["replay", {}], hidden: !replayable(job)}, "Replay failed"));
 }
 
 const steer = order => api("steer", {}, {method: "POST", body: JSON.stringify(order)}).finally(poll);
@@ -53,29 +56,38 @@ actions.cancelTask = task => ask({
 
 const CONFLICT = 409;
 
-actions.replay = ({id, cause}) => {
+actions.replay = ({id, cause, force}) => {
   const group = shown.failure_groups.find(group => group.key === cause), here = !isLive(shown);
-  const what = id ? `task ${id}` : counted(group?.count ?? shown.failed - shown.invalid, "failed task");
+  const what = id ? `task ${id}` : counted(group?.count ?? replayable(shown), "failed task");
   const suggested = {maxtime: group?.raise_maxtime, memory: group?.raise_memory};
   const field = (name, label, example) => h("label", label, h("input", {
     name, value: suggested[name] ?? "", placeholder: "as before", title: "such as " + example, autocomplete: "off",
   }));
   ask({
-    title: `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
+    title: force ? `Run ${what} again?` : `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
     body: [
       group && h("p", badge(group.status, group.title), " ", h("code", group.message)),
       here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
         "If that is a login node, put salvo replay in a batch script instead.")
         : h("p", "The job's own workers run the new attempts."),
       h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),
+      h("p.faint", "What depends on a replayed task, or stands behind a later barrier, runs again too."),
+      h("label.check", h("input", {type: "checkbox", name: "keep"}), "Keep the results of those that have run"),
     ],
-    async act(limits) {
-      const answer = await steer({verb: "replay", id, cause, here, ...limits}).catch(error => {
+    async act({keep, ...limits}) {
+      const answer = await steer({verb: "replay", id, cause, here, force, keep_results: !!keep, ...limits}).catch(error => {
         throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to run it on this host.") : error;
       });
       $("detail").close();
-      return answer.here ? `Replaying on ${shown.here.host}.`
-        : `Replaying ${counted(answer.tasks, "task")}.${answer.invalid ? ` Invalid ones stay invalid: ${groupDigits(answer.invalid)}.` : ""}`;
+      return replayMessage(answer, keep);
     },
   });
 };
+
+function replayMessage({tasks, invalid, stale, here}, keep) {
+  return [
+    tasks ? `Replaying ${counted(tasks, "task")}${here ? " on " + shown.here.host : ""}.` : "Nothing was left to replay.",
+    stale && (keep ? `Kept, though now stale: ${counted(stale, "result")}.` : `That makes ${counted(stale, "result")} stale, which will be made anew.`),
+    invalid && `Invalid ones stay invalid: ${groupDigits(invalid)}.`,
+  ].filter(Boolean).join(" ");
+}

@@ -60,9 +60,10 @@ actions.unfold = () => {
 
 function showFailures(job) {
   const groups = job.failure_groups, listed = allGroups ? groups : groups.slice(0, GROUPS_FOLDED);
-  const causes = groups.length + (job.more_groups ?? 0);
+  const causes = groups.filter(group => group.status !== "skipped").length + (job.more_groups ?? 0), failed = job.failed - job.skipped;
   show($("failures"),
-    h("h2", "Failures", h("small", job.failed > 0 && `${counted(job.failed, "task")}, ${counted(causes, "cause")}`)),
+    h("h2", "Failures", h("small", phrases(
+      failed > 0 && `${counted(failed, "task")}, ${counted(causes, "cause")}`, job.skipped > 0 && `${groupDigits(job.skipped)} skipped`))),
     groups.length ? h("ul.groups", listed.map(failureGroup))
       : h("p.empty", job.state === "finished" ? "Every task succeeded." : "None so far."),
     groups.length > GROUPS_FOLDED && h("button.quiet", {on: ["unfold"], "aria-expanded": String(allGroups)},
@@ -80,7 +81,7 @@ function failureGroup(group) {
       group.replay && !source.steers && shellCommand(group.replay)),
     h("div.buttons",
       h("button", {on: ["filter", {cause: group.key}], "aria-label": `List the tasks with ${group.title} ${message}`}, "List"),
-      source.steers && h("button", {
+      source.steers && group.status !== "skipped" && h("button", {
         on: ["replay", {cause: group.key}], disabled: !group.replay, "aria-label": `Replay the tasks with ${group.title} ${message}`,
       }, "Replay")));
 }
