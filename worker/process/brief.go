@@ -34,8 +34,16 @@ func (a *attempt) awaitBriefly() bool {
 	if briefRoom.Add(-1) < 0 {
 		return false
 	}
-	// The signal with which the runtime stops the world ends this call too.
+	// The kernel counts the timeout down in place.
 	fd, timeout := unix.PollFd{Fd: int32(a.pidfd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(briefTime))
-	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
-	return errno == 0 && n == 1
+	for {
+		n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+		if errno != unix.EINTR {
+			return errno == 0 && n == 1
+		}
+		// The runtime has sent a signal, to stop the world or to preempt this goroutine.
+		// Going on through its poller could leave the slot idle for 10 ms or more: while
+		// other slots wait here, no thread may be looking at that.
+		runtime.Gosched()
+	}
 }
