@@ -20,7 +20,7 @@ maxtime=0.2 sleep 300
 seq 100000 | tee >(sleep 0.2; gzip > numbers.gz)
 sleep 300 & echo leaves one
 #SALVO barrier
-cat sub/made; gunzip < numbers.gz | wc -l
+cat sub/m*; gunzip < numbers.gz | wc -l
 `
 
 // TestOtherArchitectures runs a job with each build that this machine cannot run

@@ -56,6 +56,33 @@ func TestChildGetsItsArgumentsEnvironmentFolderAndFiles(t *testing.T) {
 	}
 }
 
+func TestGlobGivesItsMatchesInOrder(t *testing.T) {
+	s, dir := newStarter(t), t.TempDir()
+	defer s.Close()
+	var backwards Collation
+	for b := 1; b < len(backwards); b++ {
+		backwards[b] = uint16(len(backwards) - b)
+	}
+	for _, name := range []string{"b", "a", "c", ".hidden"} {
+		if err := os.Mkdir(dir+"/"+name, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	err := s.Start(&Request{
+		Program: Program{
+			Paths: []string{"/bin/sh"}, Args: []string{"sh", "-c", `[ "$*" = "c/ b/ a/ last" ]`, "sh", "*/", "last"}, Env: NewEnviron(nil),
+			Globs: []Glob{{Arg: 4, Segments: []Segment{{Atoms: []Atom{{Star: true}}, Rest: "/"}}}},
+		},
+		Dirs: []string{dir}, Collation: &backwards,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if status := wait(t, s.Pid()); status != 0 {
+		t.Errorf("got status %#x", status)
+	}
+}
+
 func TestFailureNamesItsStepAndLeavesNoChild(t *testing.T) {
 	s := newStarter(t)
 	defer s.Close()
