@@ -3,7 +3,7 @@
 //
 //	go run ./integration/bench [-quick] [NAME[/PART,...]...]
 //
-// Only launch has parts, which are its kinds of line.
+// The parts of launch are its kinds of line, and those of graph are make and large.
 // The last line of a benchmark that has a ratio is "NAME RATIO".
 package main
 
@@ -29,11 +29,11 @@ import (
 
 var benchmarks = map[string]func(*bench){
 	"launch": launch, "dispatch": dispatch, "fleet": fleet, "assignments": assignments, "scale": scale,
-	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "slowfs": slowfs,
+	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "graph": graph, "slowfs": slowfs,
 }
 
 // byDefault leaves out scale, which writes 17 GB, slurm, which needs root, and slowfs, which needs FUSE.
-var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "launch"}
+var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "graph", "launch"}
 
 // bench is the surroundings of one benchmark.
 type bench struct {

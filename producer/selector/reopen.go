@@ -36,6 +36,7 @@ func (s *Selector) Reopen(again, below *roaring.Bitmap, orders [2]schema.Order) 
 		s.comingBack(comeback{source: of, kind: reopened}).Or(waiting)
 		src.rewind(orders[of], members, shut)
 		s.readmit(of, members)
+		s.placeReopened(of) // now, or --first would count those that go back behind a barrier
 		if shut = shut || !members.IsEmpty(); shut && s.hold.Cause == schema.AtBarrier {
 			src.held = false
 		}
