@@ -45,7 +45,12 @@ func (d *Delivery) Ack() {
 }
 
 // A lost answer costs only a redelivery, which runs nothing.
-func (d *Delivery) answer(kind []byte) { _ = d.conn.nats.Publish(d.reply, kind) }
+// The assignment of a gang comes in a worker's orders, and needs none.
+func (d *Delivery) answer(kind []byte) {
+	if d.conn != nil {
+		_ = d.conn.nats.Publish(d.reply, kind)
+	}
+}
 
 // Puller pulls one queue through JetStream's pull API. The clients in
 // nats.go keep a buffer full; a worker must ask for just what it can start.

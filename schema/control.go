@@ -53,6 +53,7 @@ type Heartbeat struct {
 	Held     []uint64      // assignments that it has not acknowledged
 	Obeyed   uint64        // the Version of the last Orders that it applied
 	Notes    []string      // warnings for the user
+	Gang     GangState
 	Leaving  bool
 	Fault    string // why it leaves, if its node is unfit
 }
@@ -88,6 +89,7 @@ type Orders struct {
 	Queues   []Queue // to pull from
 	Cancel   []Ref   // tasks that it holds, and is to end or give back
 	HideGPUs bool    // some task asks for GPUs, so those that do not must see none
+	Gang     GangOrders
 
 	Peers    int           // other workers that take tasks
 	TimeLeft time.Duration // start no task with a longer MaxTime; 0 for no limit

@@ -69,6 +69,9 @@ type Result struct {
 	// NextMemory, unless 0, is the bytes that the task's next attempt has, since this one died of its
 	// memory and had a max-memory. That attempt uses no retry.
 	NextMemory int64
+	// Ranks says where the ranks of an MPI task ran, as "n1:4,n2:2". Cores, Memory and GPUs
+	// are then those of all ranks together, and NextMemory is for each.
+	Ranks string
 
 	// The job's output file holds StdoutBytes and then StderrBytes at OutputAt.
 	OutputAt     int64

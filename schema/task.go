@@ -49,7 +49,7 @@ type Task struct {
 	Parents   []Parent
 	Shared    Amounts // what it needs of the resources that the whole job shares
 	MaxMemory int64   // up to which Memory grows after a death by memory; 0 if it does not
-	Ranks     int     // of MPI, each with Cores; 0 for a task that is no MPI task
+	Ranks     int     // of MPI, each with all of Resources; 0 for a task that is no MPI task
 	Priority  Priority
 	Awaited   bool // another task waits for it, so its result is reported at once
 }
@@ -84,9 +84,10 @@ func (p Priority) String() string { return [...]string{"low", "normal", "high"}[
 // Result starts the record of this attempt. Whether it is Final is for the
 // coordinator to say.
 func (t *Task) Result(status Status, reason string) Result {
+	total := t.Total()
 	return Result{
 		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
-		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: t.Cores, Memory: t.Memory, GPUs: t.GPUText(),
+		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: total.Cores, Memory: total.Memory, GPUs: total.GPUText(),
 		Status: status, Reason: reason, Exit: NoExit,
 	}
 }

@@ -73,7 +73,7 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 	s.notes = append(s.notes, s.node.news()...)
 	beat := schema.Heartbeat{
 		Node: s.config.node(), Lineage: s.config.Lineage, Obeyed: s.orders.Version,
-		Held: slices.Collect(maps.Keys(s.assignments)), Notes: slices.Clone(s.notes),
+		Held: slices.Collect(maps.Keys(s.assignments)), Notes: slices.Clone(s.notes), Gang: s.gangState(time.Now()),
 		Worker: schema.Worker{
 			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
 			Capacity: s.node.capacity, Busy: s.board.Busy(), Lacking: s.board.Lacking(), Running: s.board.Running(), Ended: s.ended,
@@ -86,6 +86,12 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 		beat.Worker.State = schema.WorkerPaused
 	}
 	oldest := slices.SortedFunc(maps.Keys(s.runs), func(a, b *run) int { return a.since.Compare(b.since) })
+	if s.gang.joined != 0 && s.gang.joined == s.orders.Gang.ID {
+		beat.Worker.Busy.Cores = s.node.capacity.Cores
+	}
+	if s.gang.member != nil { // the first worker of the gang counts its task
+		beat.Worker.Running, oldest = beat.Worker.Running-1, slices.DeleteFunc(oldest, func(r *run) bool { return r == s.gang.member.run })
+	}
 	for _, r := range oldest[:min(len(oldest), longestShown)] {
 		task := r.heldTask.task()
 		beat.Worker.Longest = append(beat.Worker.Longest, schema.RunningTask{
@@ -110,6 +116,7 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 	if s.mode < schema.Drain {
 		s.setQueues(orders.Queues)
 	}
+	least := s.obeyGang(orders, now)
 	s.cancel(orders.Cancel)
 	if orders.Version != s.orders.Version {
 		wake.Up(s.beatNow) // the coordinator may wait to hear that it was obeyed
@@ -123,7 +130,7 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 		s.deadline = leaveAt
 	}
 	s.orders = orders
-	s.enter(orders.Mode)
+	s.enter(max(orders.Mode, least))
 }
 
 // cancel ends the tasks that run, and gives back those that wait: the

@@ -22,7 +22,8 @@ type node struct {
 	host.Node
 	capacity   schema.Resources
 	executor   Executor
-	folder     string // where tasks run
+	folder     string   // where tasks run
+	env        []string // of every task
 	pin        bool
 	oomKills   func() int64
 	threads    bool            // OMP_NUM_THREADS is ours to set
@@ -56,7 +57,7 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	env, n.view = scheduler.Confine(n.WithoutOtherGPULists(scheduler.TaskEnv(terms.Env, config.Env)), config.Env, n.Name)
 	env = append(env, "SALVO_JOB_ID="+terms.JobID, "NITROJOBID="+terms.JobID, "SALVO_JOB_DIR="+terms.JobDir)
 	n.threads = !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "OMP_NUM_THREADS=") })
-	n.folder = cmp.Or(config.Folder, terms.Folder)
+	n.folder, n.env = cmp.Or(config.Folder, terms.Folder), env
 	n.executor, err = process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
 	})

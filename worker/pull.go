@@ -112,7 +112,7 @@ func (s *session) handBackOverdue(now time.Time) {
 		}
 		return &source{}
 	}
-	startsElsewhere := func(t heldTask) bool { return t.task().Fits(sourceOf(t).Spare) }
+	startsElsewhere := func(t heldTask) bool { return t.task().Total().Fits(sourceOf(t).Spare) }
 	for _, t := range s.board.Overdue(startsElsewhere, s.competing, now) {
 		src := sourceOf(t)
 		src.size, src.resume = 1, now.Add(asideFor) // they come back one by one

@@ -30,7 +30,8 @@ type entry struct {
 	heldTask
 	result      schema.Result
 	output      []byte
-	counted     bool // it is among the session's failed attempts
+	counted     bool   // it is among the session's failed attempts
+	lost        string // why the attempt of a gang says nothing of its task
 	returned    bool
 	redelivered *broker.Delivery
 }

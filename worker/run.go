@@ -30,7 +30,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 	if s.mode >= schema.Drain && s.board.Running()+len(s.delayed) == 0 {
 		wake.Up(s.idle)
 	}
-	if s.mode != schema.Work || s.mayNotFail() || now.After(s.lease) || s.outbox.full() {
+	if s.tellIfReady(); s.mode != schema.Work || s.mayNotFail() || now.After(s.lease) || s.outbox.full() {
 		return false
 	}
 	for {
@@ -74,12 +74,18 @@ func (s *session) keepRunning(r *run) {
 	for again := true; again; {
 		task := r.heldTask.task()
 		env := s.node.variables(&kept, task, r.grant, r.hideGPUs)
-		outcome := s.node.run(r.ctx, task, r.grant, env)
-		s.record(&e, r.heldTask, &outcome)
+		var outcome process.Outcome
+		if task.Ranks > 0 {
+			outcome = s.runRanks(r, env, &e)
+		} else {
+			outcome = s.node.run(r.ctx, task, r.grant, env)
+			s.record(&e, r.heldTask, &outcome)
+		}
 
 		s.mu.Lock()
 		now := time.Now()
 		s.board.End(r.grant, outcome.Elapsed, now)
+		s.gang.noteEnded(r, outcome.Elapsed, now)
 		s.conclude(&e, &outcome, now)
 		free := r
 		if r.ctx.Err() != nil {
@@ -112,7 +118,9 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 		s.fail(fmt.Errorf("keep the output of task %d: %w", e.result.ID, outcome.Err))
 	case outcome.Ended == process.Stopped && s.cancelled[e.ref()]:
 		e.overrule(schema.Cancelled, schema.CancelReason)
-	case outcome.Ended == process.Stopped, outcome.Ended == process.Exited && s.mode >= schema.Signalled:
+	case e.lost != "" && s.mode < schema.Stop:
+		e.overrule(schema.Lost, e.lost)
+	case e.lost != "", outcome.Ended == process.Stopped, outcome.Ended == process.Exited && s.mode >= schema.Signalled:
 		e.overrule(schema.Interrupted, stoppedReason)
 	}
 	s.ended++
@@ -120,7 +128,7 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 	if e.counted = e.result.Status.Failed() && !e.task().HasRetry(); e.counted {
 		s.failed++
 	}
-	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && e.result.Status != schema.Interrupted {
+	if wait := signalDelay(outcome); wait > 0 && s.mode < schema.Stop && e.result.Status != schema.Interrupted && e.lost == "" {
 		s.delayed = append(s.delayed, delayedResult{*e, now.Add(wait)})
 		return
 	}

@@ -63,6 +63,7 @@ type session struct {
 	startAnyway bool
 	limit       int // the tasks at once that ulimit allows
 	crowded     bool
+	gang        gangSide
 	notes       []string
 	fault       error // why this node can work no more
 }
@@ -70,7 +71,8 @@ type session struct {
 // assignment is one that this worker has not yet acknowledged.
 type assignment struct {
 	*broker.Delivery
-	unconfirmed int // tasks of which the result stream knows nothing yet
+	unconfirmed int   // tasks of which the result stream knows nothing yet
+	lead        *lead // if its task runs on a gang
 }
 
 // heldTask is one task of an assignment.
@@ -182,7 +184,7 @@ func (s *session) tick(now time.Time) {
 	if s.mayNotFail() {
 		wake.Up(s.beatNow) // the answer tells whether those failures halt the job
 	}
-	if s.board.Running()+s.board.Waiting() > 0 {
+	if s.board.Running()+s.board.Waiting() > 0 || s.gang.hold != 0 {
 		s.lastBusy = now
 	} else if s.config.IdleExit > 0 && now.Sub(s.lastBusy) > s.config.IdleExit {
 		s.enter(schema.Drain)

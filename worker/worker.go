@@ -13,6 +13,7 @@ import (
 	"salvo/internal/node/suspension"
 	"salvo/internal/version"
 	"salvo/schema"
+	"salvo/worker/mpi"
 	"salvo/worker/process"
 )
 
@@ -140,6 +141,7 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 	s := newSession(config, conn, n, terms)
 	if config.Executor == nil && s.fault == nil {
 		process.EndStrays(terms.UID)
+		go mpi.EndAbandoned(config.Env) // no task need wait while a large TMPDIR is listed
 		if s.fault = n.prepare(ctx, terms); config.Enter && s.fault == nil {
 			_ = os.Chdir(n.folder) // each task tells of a folder that it cannot enter
 		}

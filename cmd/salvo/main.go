@@ -5,8 +5,12 @@ import (
 	"os"
 
 	"salvo/internal/cli"
+	"salvo/worker/mpi"
 )
 
 func main() {
+	if exit, called := mpi.Helper(os.Args); called {
+		os.Exit(exit)
+	}
 	os.Exit(cli.New().Main(os.Args[1:]))
 }

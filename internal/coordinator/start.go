@@ -373,7 +373,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	j.intake.Selector.ExpectWorkers(config.Open || config.Invites)
 	j.ledger = ledger.New(ledger.Config{
 		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay, Shared: config.Declared.Shared,
-		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(),
+		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(), Nudge: j.broker.Nudge,
 	})
 	return nil
 }

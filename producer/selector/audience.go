@@ -19,7 +19,9 @@ type Fleet struct {
 	Workers []Worker // those that are there
 	// Absent lists the capacities of workers that have left, and the most that each node
 	// may have whose worker is overdue. A task that fits one of these is worth waiting with.
-	Absent   []schema.Resources
+	Absent []schema.Resources
+	// Missing has an entry for each such worker, and none for those that are there.
+	Missing  []schema.Resources
 	Complete bool      // the job itself will start no worker on another node
 	Deadline time.Time // by which tasks must have ended; zero for none
 }
@@ -62,10 +64,11 @@ const (
 type audience struct {
 	workers bitset.BitSet // by their place in Fleet.Workers
 	fate    fate
+	gang    gangFate
 }
 
 func (a *audience) equal(other *audience) bool {
-	return a == other || a.fate == other.fate && a.workers.IsSuperSet(&other.workers) && other.workers.IsSuperSet(&a.workers)
+	return a == other || a.fate == other.fate && a.gang == other.gang && a.workers.IsSuperSet(&other.workers) && other.workers.IsSuperSet(&a.workers)
 }
 
 // audienceOf applies slots.Eligible to every worker. A task avoids a host only if some
@@ -124,6 +127,9 @@ func (f *fleet) judge(demand slots.Demand) *audience {
 			a.fate = min(a.fate, unserved)
 		}
 	}
+	if demand.Ranks > 1 && a.fate != served {
+		f.judgeGang(demand, a)
+	}
 	return a
 }
 
@@ -149,6 +155,8 @@ func (s *Selector) Misfit(task *schema.Task) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if reason := s.refusal(slots.DemandOf(task)); reason != "" {
+		return reason
+	} else if reason := s.fleet.ranksMisfit(slots.DemandOf(task)); reason != "" {
 		return reason
 	}
 	need := task.Resources
@@ -183,15 +191,9 @@ func (s *Selector) Misfit(task *schema.Task) string {
 
 // describe returns a demand in the words of a task's options.
 func describe(demand slots.Demand) string {
-	text := fmt.Sprintf("cores=%d", demand.Cores)
-	if demand.Memory > 0 {
-		text += " memory=" + units.FormatSize(demand.Memory)
-	}
-	if demand.Devices() > 0 {
-		text += " gpus=" + demand.GPUText()
-	}
-	for need := range demand.Needs.All() {
-		text += " " + slots.DescribeNeed(need)
+	text := slots.Describe(demand.Resources)
+	if demand.Ranks > 1 {
+		text = fmt.Sprintf("room, with the others, for mpi-ranks=%d %s", demand.Ranks, slots.Describe(demand.Rank))
 	}
 	if demand.MaxTime > 0 {
 		text += " maxtime=" + units.ExactTime(demand.MaxTime)

@@ -64,12 +64,12 @@ func (q *queue) add(b Batch, run Run, tasks []schema.Task) {
 // queueFor finds or makes the queue whose audience is that of a demand.
 func (s *Selector) queueFor(demand slots.Demand) *queue {
 	demand = s.unlessRefused(demand)
-	f, kind, want := &s.fleet, slots.KindOf(demand), s.fleet.audienceOf(demand)
+	f, kind, want := &s.fleet, s.fleet.kindOf(demand), s.fleet.audienceOf(demand)
 	if demand.Avoid != 0 && f.audienceOf(demand.Anywhere()).equal(want) {
 		demand = demand.Anywhere()
 	}
 	for _, q := range s.queues {
-		if q.kind != kind || q.least.Avoid != demand.Avoid || !q.audience.equal(want) {
+		if q.kind != kind || q.least.Avoid != demand.Avoid || (q.least.Ranks > 1) != (demand.Ranks > 1) || !q.audience.equal(want) {
 			continue
 		}
 		if least := q.least.Least(demand); least == q.least || f.audienceOf(least).equal(want) {
@@ -88,7 +88,7 @@ func (s *Selector) queueFor(demand slots.Demand) *queue {
 
 func (q *queue) setAudience(f *fleet) {
 	q.audience = f.audienceOf(q.least)
-	q.told = Queue{ID: q.id}
+	q.told = Queue{ID: q.id, Gang: q.audience.gang == gangReady}
 	for i := range q.audience.workers.EachSet() {
 		w := &f.Workers[i]
 		fit := slots.Times(q.least.Resources, w.Capacity)
@@ -96,6 +96,9 @@ func (q *queue) setAudience(f *fleet) {
 			q.told.Smallest = fit
 		}
 		q.told.Fit += fit
+	}
+	if q.told.Gang {
+		q.told.Fit = 1
 	}
 }
 
@@ -107,6 +110,7 @@ type Queue struct {
 	Priority schema.Priority
 	Ready    bool // set by the publisher; see schema.Queue
 
+	Gang     bool     // its tasks need several workers each, and those can be gathered now
 	Workers  []string // that may pull from it
 	Fit      int      // how many of its tasks they can run at once
 	Smallest int      // and how many the smallest of them can
@@ -232,7 +236,7 @@ func (s *Selector) Take(b Batch, tasks []schema.Task) []schema.Task {
 		}
 		demand := slots.DemandOf(&tasks[i])
 		if demand.Avoid = q.least.Avoid; home == nil || demand != judged {
-			if home, judged = q, demand; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) {
+			if home, judged = q, demand; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) && s.fleet.keeps(q, demand) {
 				q.most = demand.Most(q.most)
 			} else {
 				home = s.queueFor(demand)

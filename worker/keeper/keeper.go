@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"salvo/worker/mpi"
 	"salvo/worker/process"
 )
 
@@ -52,6 +53,7 @@ func Keep(config Config) (int, error) {
 			return code, nil
 		}
 		process.EndChildren()
+		mpi.EndAbandoned(config.Env)
 		if stopping {
 			return GaveUp, nil
 		}

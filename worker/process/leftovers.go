@@ -66,7 +66,7 @@ func (a *attempt) endLeftovers(ctx context.Context) {
 	if exit := a.orphanExit.Load(); exit != 0 && s.worked && a.termAt.IsZero() {
 		a.remark(fmt.Sprint("work that outlived the shell exited with ", exit))
 	}
-	if len(s.killed) > 0 {
+	if len(s.killed) > 0 && s.firstKilled != RemoteShell {
 		a.remark("killed " + units.Counted(uint64(len(s.killed)), "leftover") + " (" + s.firstKilled + "): end the line with `wait` to let it finish")
 	}
 }

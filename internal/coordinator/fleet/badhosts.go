@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"salvo/internal/coordinator/ledger"
@@ -61,7 +62,7 @@ func (r *Roster) Observe(rows []ledger.Row) {
 		case h == nil:
 		case result.Status == schema.Success:
 			h.streak, unsettled = 0, unsettled || h.standing != trusted
-		case result.Status == schema.Failure:
+		case result.Status == schema.Failure && !strings.Contains(result.Ranks, ","): // any of a gang's hosts may be at fault
 			h.streak, h.message, unsettled = h.streak+1, failureText(result), true
 		}
 	}

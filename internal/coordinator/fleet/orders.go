@@ -25,6 +25,7 @@ func (r *Roster) ordersFor(m *member) schema.Orders {
 		orders.TimeLeft = max(time.Until(r.deadline), 1)
 	}
 	r.config.Ledger.Orders(m.ID, &orders)
+	m.held = orders.Gang.Hold != 0
 	return orders
 }
 

@@ -43,7 +43,12 @@ func (r *Roster) SetQueues(queues []selector.Queue, usesGPUs bool) {
 	}
 }
 
-func spare(m *member) schema.Resources { return slots.Minus(m.Capacity, m.Busy) }
+func spare(m *member) schema.Resources {
+	if m.held {
+		return schema.Resources{}
+	}
+	return slots.Minus(m.Capacity, m.Busy)
+}
 
 // findIdlest finds for each queue the workers that could start most of its tasks now.
 func (r *Roster) findIdlest() {

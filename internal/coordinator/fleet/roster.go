@@ -42,6 +42,7 @@ type member struct {
 	silence       time.Duration
 	obeyed        uint64
 	leaving       bool // of its own accord, once its tasks have ended
+	held          bool // for a gang
 	replaced      bool // another has joined in its place
 }
 
@@ -144,6 +145,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	beat.Worker.State = m.State
 	m.Worker, m.silence, m.obeyed = beat.Worker, 0, beat.Obeyed
 	r.config.Ledger.Claim(m.ID, beat.Held, time.Now())
+	r.config.Ledger.Heard(m.ID, beat.Gang, time.Now())
 	if beat.Leaving {
 		if m.node != "" && beat.Fault == "" && r.orders.Mode < schema.Drain {
 			r.config.Say("the worker on %s was stopped by a signal", m.Host)
@@ -265,12 +267,15 @@ func (r *Roster) GiveUp() {
 
 // refresh works out each worker's state, and tells the ledger.
 func (r *Roster) refresh() {
-	fleet := selector.Fleet{Absent: slices.Concat(r.sizes, r.late()), Deadline: r.deadline}
+	fleet := selector.Fleet{Absent: slices.Concat(r.sizes, r.late()), Missing: r.late(), Deadline: r.deadline}
 	r.active = 0
 	for _, m := range r.members {
 		h := r.hosts[m.Host]
 		switch {
 		case !m.present():
+			if !m.replaced {
+				fleet.Missing = append(fleet.Missing, m.Capacity)
+			}
 			continue
 		case h.standing != trusted:
 			m.State = schema.WorkerBenched

@@ -47,6 +47,8 @@ type queue struct {
 	mean  time.Duration // of its recent attempts
 	ended int
 
+	gathered uint64 // its last assignment to a gang
+
 	cancelled  bool      // some unclaimed task was cancelled since the last recall
 	inTheWay   bool      // its stream is to be recalled, so that tasks which come again can go first
 	nextRecall time.Time // for any reason that can wait
@@ -60,6 +62,7 @@ type assignment struct {
 	unpacked        []schema.Task // see tasks
 	firstID, lastID uint64        // of its tasks
 	queue           *queue
+	gang            *gang // if its one task needs several workers
 	source          selector.Source
 	again           bool
 	avoid           slots.HostGroup
@@ -142,7 +145,9 @@ func (l *Ledger) Room(of selector.Queue) int {
 }
 
 func (l *Ledger) room(q *queue, of selector.Queue) int {
-	if len(of.Workers) == 0 || q.inTheWay && q.first > 0 || q.unclaimed.bytes >= maxStreamedBytes {
+	if of.Gang {
+		return l.gangRoom(q)
+	} else if len(of.Workers) == 0 || q.inTheWay && q.first > 0 || q.unclaimed.bytes >= maxStreamedBytes {
 		return 0
 	}
 	size, rounds := l.size(q, of, int(of.Waiting)), min(2*of.Fit, maxStreamed)
@@ -196,8 +201,11 @@ func (l *Ledger) Assign(list []schema.Packed, of selector.Queue, b selector.Batc
 
 		l.assignments[a.ID] = a
 		l.open.add(load{a.left, a.bytes})
+		if l.crashes.notePublished(a); of.Gang {
+			l.beginGang(a, now)
+			continue
+		}
 		q.enter(a)
-		l.crashes.notePublished(a)
 		list = append(list, a.Packed)
 	}
 	return list

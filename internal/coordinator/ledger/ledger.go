@@ -18,6 +18,8 @@ type Config struct {
 	WorkerTimeout  time.Duration
 	Shared         schema.Amounts // the named resources of the whole job
 	OrphanWait     time.Duration  // for the holder of a redelivered assignment to speak up
+	// Nudge tells workers that their part in gangs has changed. It must not block, or call the Ledger.
+	Nudge func(workers ...string)
 }
 
 // Ledger holds the published tasks, and the rows that are on their way to the log.
@@ -40,6 +42,7 @@ type Ledger struct {
 	workers       map[string]*worker // all that ever joined
 	slots, active int                // of the workers that take tasks
 	crashes       crashes
+	gangs         gangs
 	failures      int // final ones, in this start
 	haltAfter     int
 }
@@ -59,6 +62,7 @@ type worker struct {
 	// failed is the Failed of its last report.
 	failed    int
 	cancelled map[uint64]*assignment // those that it holds with cancelled tasks in them
+	gangWorker
 }
 
 // New returns an empty Ledger.
@@ -67,13 +71,13 @@ func New(config Config) *Ledger {
 		config: config, RowsDue: make(chan struct{}, 1),
 		queues: map[int]*queue{}, assignments: map[uint64]*assignment{}, orphans: map[uint64]*assignment{},
 		line:    line{free: config.Shared, waiting: map[*queue]bool{}},
-		workers: map[string]*worker{}, crashes: crashes{records: map[uint64]*crashRecord{}},
+		workers: map[string]*worker{}, crashes: crashes{records: map[uint64]*crashRecord{}}, gangs: gangs{held: map[*worker]bool{}},
 	}
 }
 
 func (l *Ledger) worker(id string) *worker {
 	if l.workers[id] == nil {
-		l.workers[id] = &worker{}
+		l.workers[id] = &worker{gangWorker: gangWorker{id: id}}
 	}
 	return l.workers[id]
 }
@@ -172,6 +176,7 @@ func (l *Ledger) Tick(passed time.Duration, now time.Time) {
 			l.lose(a, false, now)
 		}
 	}
+	l.steerGangs(now)
 	l.crashes.watch(now)
 	l.isolateNext(now)
 	l.config.Selector.Wake() // deadlines have come nearer, and a recall may be due

@@ -35,6 +35,9 @@ func (l *Ledger) grow(task *schema.Task, result *schema.Result) {
 // there has more than the task do those count that may yet come.
 func (l *Ledger) mostMemoryFor(task *schema.Task) (most int64) {
 	demand := slots.DemandOf(task)
+	if demand.Ranks > 1 {
+		return l.mostMemoryForRanks(demand)
+	}
 	for _, w := range l.fleet.Workers {
 		if demand.FitsWorker(w.Capacity) {
 			most = max(most, w.Capacity.Memory)

@@ -81,6 +81,7 @@ func (l *Ledger) Orders(workerID string, orders *schema.Orders) {
 	defer l.mu.Unlock()
 	l.tell(orders.Queues)
 	w := l.worker(workerID)
+	orders.Gang = w.gangOrders()
 	for _, a := range w.cancelled {
 		for i, state := range a.states {
 			if state.cancelled && !state.settled {

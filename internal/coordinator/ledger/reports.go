@@ -57,20 +57,29 @@ func (l *Ledger) Settle(report *schema.Report, now time.Time) {
 		}
 	}
 	for _, ref := range report.Returned {
-		if a := l.assignments[ref.Assignment]; l.settle(a, ref.Index) {
-			l.line.noteUnstarted(a, now)
-			task := &a.tasks()[ref.Index]
-			l.open.remove(load{1, task.Weight()})
-			l.config.Selector.Return(a.source, uint32(task.ID), a.avoid, 0, now)
-		}
+		l.giveBack(l.assignments[ref.Assignment], ref.Index, now)
 	}
 	l.noteRedelivered(report.Redelivered)
 	if report.Gone != "" && !l.worker(report.Gone).gone {
 		gone := l.worker(report.Gone)
 		gone.gone = true
-		for _, a := range oldestFirst(l.assignments, func(a *assignment) bool { return a.holder == gone }) {
+		l.leaveGang(gone, report.Crashed)
+		for _, a := range oldestFirst(l.assignments, func(a *assignment) bool { return a.holder == gone && a.gang == nil }) {
 			l.lose(a, report.Crashed, now)
 		}
+	}
+	if len(l.gangs.running) > 0 && (report.Gone != "" || from.running != nil) {
+		l.steerGangs(now)
+	}
+}
+
+// giveBack returns a task that has not started to the selector.
+func (l *Ledger) giveBack(a *assignment, index int, now time.Time) {
+	if l.settle(a, index) {
+		l.line.noteUnstarted(a, now)
+		task := &a.tasks()[index]
+		l.open.remove(load{1, task.Weight()})
+		l.config.Selector.Return(a.source, uint32(task.ID), a.avoid, 0, now)
 	}
 }
 
@@ -94,10 +103,10 @@ func (l *Ledger) judge(a *assignment, attempt *schema.Attempt, from *worker) {
 	if a.shared != "" {
 		a.queue.noteRan()
 	}
-	switch {
+	switch suspect := a.gang != nil && l.judgeGang(a.gang, result); {
 	case result.Status == schema.Cancelled && a.states[index].withdrawn:
 		result.Status, result.Final, result.Reason = schema.Interrupted, false, "a task that it depends on runs again"
-	case result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
+	case suspect, result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
 		l.afterCrash(&row, result.Elapsed)
 	case result.Status.Failed() && !result.Final && result.NextMemory == 0:
 		row.next = sequel{wait: l.retryDelay(a.tasks()[index].Retry), avoid: from.group}
@@ -139,7 +148,9 @@ func (l *Ledger) lose(a *assignment, crashed bool, now time.Time) {
 		task := &a.tasks()[index]
 		row := Row{Attempt: &schema.Attempt{Result: task.Result(schema.Lost, reason)}, source: a.source, bytes: task.Weight()}
 		if row.Result.Start = now; a.holder != nil {
-			row.Result.Host = a.holder.host
+			if row.Result.Host = a.holder.host; a.gang != nil {
+				row.Result.Ranks = schema.FormatParts(a.gang.parts)
+			}
 			if held := now.Sub(a.claimed); crashed || held < l.config.WorkerTimeout+soon {
 				l.afterCrash(&row, held)
 			}

@@ -15,11 +15,19 @@ type Demand struct {
 	// These decide only when it runs.
 	Priority schema.Priority
 	Shared   schema.Amounts
+
+	// Ranks is set for an MPI task of more than one. Each needs Rank, and all together Resources.
+	Ranks int
+	Rank  schema.Resources
 }
 
 // DemandOf returns the demand of a task that avoids no host.
 func DemandOf(task *schema.Task) Demand {
-	return Demand{Resources: task.Resources, MaxTime: task.MaxTime, Priority: task.Priority, Shared: task.Shared}
+	d := Demand{Resources: task.Resources, MaxTime: task.MaxTime, Priority: task.Priority, Shared: task.Shared}
+	if task.Ranks > 1 {
+		d.Resources, d.Ranks, d.Rank = task.Total(), task.Ranks, task.Resources
+	}
+	return d
 }
 
 // HostGroup numbers a set of hosts, from 1 to HostGroups. A retry avoids the group of
@@ -59,18 +67,26 @@ func (d Demand) FitsWorker(capacity schema.Resources) bool {
 // Least returns the greatest demand that is no more than d or other in any respect.
 // It avoids what d does.
 func (d Demand) Least(other Demand) Demand {
-	if other.FitsGPUs(d.Resources) {
-		d.GPUs, d.GPUShare = other.GPUs, other.GPUShare
-	}
-	least := func(x, y int64) int64 { return min(x, y) }
-	d.Cores, d.Memory, d.MaxTime = min(d.Cores, other.Cores), min(d.Memory, other.Memory), min(d.MaxTime, other.MaxTime)
-	d.Needs, d.Shared = d.Needs.Merge(other.Needs, least), d.Shared.Merge(other.Shared, least)
+	d.Resources, d.MaxTime, d.Shared = Least(d.Resources, other.Resources), min(d.MaxTime, other.MaxTime), d.Shared.Merge(other.Shared, lesser)
+	d.Rank, d.Ranks = Least(d.Rank, other.Rank), min(d.Ranks, other.Ranks)
 	return d
+}
+
+func lesser(x, y int64) int64 { return min(x, y) }
+
+// Least returns the smaller of each resource.
+func Least(a, b schema.Resources) schema.Resources {
+	if b.FitsGPUs(a) {
+		a.GPUs, a.GPUShare = b.GPUs, b.GPUShare
+	}
+	a.Cores, a.Memory, a.Needs = min(a.Cores, b.Cores), min(a.Memory, b.Memory), a.Needs.Merge(b.Needs, lesser)
+	return a
 }
 
 // Most returns the least demand that covers both d and other. It avoids what d does.
 func (d Demand) Most(other Demand) Demand {
 	d.Resources, d.MaxTime = Most(d.Resources, other.Resources), max(d.MaxTime, other.MaxTime)
+	d.Rank, d.Ranks = Most(d.Rank, other.Rank), max(d.Ranks, other.Ranks)
 	return d
 }
 

@@ -96,8 +96,10 @@ func (t *Tally) measure(r *schema.Result) {
 	}
 	switch r.Status {
 	case schema.Success:
-		u.addCores(max(r.Cores, 1), elapsed, work)
-		u.addMemory(r)
+		if r.Ranks == "" { // the advice on cores= and memory= would be wrong for the sums over ranks
+			u.addCores(max(r.Cores, 1), elapsed, work)
+			u.addMemory(r)
+		}
 		if r.Reason != "" {
 			if u.Remarks++; u.Remarks == 1 {
 				u.FirstRemark, u.FirstRemarkID = strings.Clone(r.Reason), r.ID
@@ -126,7 +128,9 @@ func (t *Tally) measure(r *schema.Result) {
 		u.CutAttempts++
 		u.CutBytes += r.DroppedBytes
 	}
-	if r.Host != "" {
+	if r.Ranks != "" {
+		t.addRanks(r, work)
+	} else if r.Host != "" {
 		t.host(r.Host).add(work)
 	}
 	if !r.Start.IsZero() {
@@ -134,6 +138,18 @@ func (t *Tally) measure(r *schema.Result) {
 			work.Attempts = 0 // it held its cores, but is no throughput
 		}
 		u.Timeline.add(r.Start.UnixMilli(), elapsed, work)
+	}
+}
+
+// addRanks shares an MPI task's time among its hosts. The attempt itself counts for the first.
+func (t *Tally) addRanks(r *schema.Result, work Work) {
+	parts, ranks := r.Parts(), int64(0)
+	for _, part := range parts {
+		ranks += int64(part.Ranks)
+	}
+	for _, part := range parts {
+		t.host(part.Host).add(Work{work.Attempts, work.Failed, work.HeldMs * int64(part.Ranks) / ranks, work.CPUMs * int64(part.Ranks) / ranks})
+		work.Attempts, work.Failed = 0, 0
 	}
 }
 

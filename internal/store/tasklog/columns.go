@@ -55,6 +55,7 @@ var columns = []column{
 	{name: "stderr_crc32"},
 	{name: "gpus"},
 	{name: "next_memory"},
+	{name: "mpi_ranks"},
 }
 
 // format1Columns is how many of columns format 1 had. A row may end after any

@@ -77,6 +77,9 @@ func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	if r.NextMemory = 0; !d.unrecorded() {
 		r.NextMemory = d.number()
 	}
+	if r.Ranks = ""; !d.unrecorded() {
+		r.Ranks = d.text()
+	}
 	for range d.unknown {
 		d.cell()
 	}

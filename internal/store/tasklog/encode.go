@@ -87,7 +87,7 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	if buf = append(appendCell(buf, r.GPUs), '\t'); r.NextMemory > 0 {
 		buf = appendNumber(buf, r.NextMemory)
 	}
-	return buf
+	return appendCell(append(buf, '\t'), r.Ranks)
 }
 
 // AppendMaxRSS appends the peak memory of r, or nothing if it ran and was not measured.

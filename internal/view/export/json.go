@@ -68,6 +68,7 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = appendChecksum(buf, `,"stderr_crc32":`, r.StderrSum)
 	buf = appendString(buf, `,"gpus":`, r.GPUs)
 	buf = appendInt(buf, `,"next_memory":`, r.NextMemory)
+	buf = appendString(buf, `,"mpi_ranks":`, r.Ranks)
 	buf = append(buf, "}\n"...)
 	j.buf = buf
 	_, err := j.W.Write(buf)

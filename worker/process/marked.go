@@ -1,0 +1,39 @@
+package process
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// RemoteShell is the name of the helper that waits for a command on another host of an MPI task. A
+// launcher that gives up leaves those behind, which is nothing for the user to mend.
+const RemoteShell = "salvo-rsh"
+
+// EndMarked kills this user's processes on this node that match by their environment, in which
+// each entry ends in a NUL, and waits for them to end. It is for those that a task had another
+// program start, such as sshd, so that they are no descendants of the worker.
+func EndMarked(match func(environ []byte) bool) {
+	var killed []int
+	for start := time.Now(); time.Since(start) < killTime; time.Sleep(time.Millisecond) {
+		alive := false
+		for _, pid := range allPids() {
+			if pid == os.Getpid() || !isOurs(pid) {
+				continue
+			}
+			if environ, _ := os.ReadFile(procPath(pid, "environ")); match(environ) {
+				send(pid, unix.SIGKILL)
+				killed, alive = append(killed, pid), true
+			}
+		}
+		// A process loses its environment well before it has freed its memory and its devices.
+		for _, pid := range killed {
+			p, found := readProc(pid)
+			alive = alive || found && !p.exited()
+		}
+		if !alive {
+			return
+		}
+	}
+}
