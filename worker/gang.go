@@ -105,26 +105,17 @@ func (s *session) joinGang(orders schema.Orders, now time.Time) {
 		return // the next orders say the same
 	}
 	g.joined, g.lead = told.ID, nil
-	s.handBack(s.board.Remove(func(heldTask, time.Time) bool { return true })...)
-	var grant slots.Grant
-	starts := s.mode < schema.Drain && (!first || orders.Mode == schema.Work && len(told.Gone) == 0)
-	if starts {
-		s.board.Push(t, slots.Demand{Resources: slots.Least(told.Task.Times(max(told.Ranks, 1)), s.node.capacity), Priority: schema.High}, now)
-		_, grant, starts = s.board.Start(now)
-		s.board.Remove(func(heldTask, time.Time) bool { return true })
-	}
 	if first {
 		s.assignments[a.ID] = a
 	}
-	if !starts {
-		if first {
-			s.handBack(t)
-		} else {
-			s.enter(schema.Drain)
-		}
+	switch leaving := s.mode >= schema.Drain; {
+	case first && (leaving || orders.Mode != schema.Work || len(told.Gone) > 0):
+		s.handBack(t)
+		return
+	case leaving:
 		return
 	}
-	r := &run{heldTask: t, grant: grant, since: now, hideGPUs: orders.HideGPUs}
+	r := &run{heldTask: t, grant: s.board.Seize(told.Task.Times(max(told.Ranks, 1))), since: now, hideGPUs: orders.HideGPUs}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	s.runs[r] = struct{}{}
 	s.doze(false)

@@ -71,6 +71,10 @@ func (a *App) check(input sweep.Input, defaults schema.Task, declared slots.Decl
 		return err
 	}
 	report.Warnings = append(report.Warnings, starts.Advice()...)
+	misfit := a.ranksMisfit(&report)
+	if misfit != nil {
+		report.Warnings = append(report.Warnings, misfit.Error())
+	}
 	for _, warning := range report.Warnings {
 		a.sayf("%s", warning)
 	}
@@ -84,7 +88,7 @@ func (a *App) check(input sweep.Input, defaults schema.Task, declared slots.Decl
 		writeStarts(out, starts, report.Valid)
 		writeStages(out, report)
 	}
-	if err = cmp.Or(err, out.Flush()); report.Invalid > 0 {
+	if err = cmp.Or(err, out.Flush()); report.Invalid > 0 || misfit != nil {
 		return exitCode(exitFailed)
 	}
 	return err
@@ -128,15 +132,9 @@ func writeStarts(w io.Writer, s *check.Starts, valid uint64) {
 
 // shapeOptions writes a shape as a task line would ask for it.
 func shapeOptions(s check.Shape) string {
-	text := fmt.Sprintf("cores=%d", s.Cores)
-	if s.Memory > 0 {
-		text += " memory=" + units.ExactSize(s.Memory)
-	}
-	if s.Devices() > 0 {
-		text += " gpus=" + s.GPUText()
-	}
-	for need := range s.Needs.All() {
-		text += " " + slots.DescribeNeed(need)
+	text := slots.Describe(s.Resources)
+	if s.Ranks > 0 {
+		text = fmt.Sprintf("mpi-ranks=%d %s", s.Ranks, text)
 	}
 	if s.MaxTime > 0 {
 		text += " maxtime=" + units.ExactTime(time.Duration(s.MaxTime*float64(time.Second)).Round(time.Microsecond))

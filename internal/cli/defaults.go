@@ -18,6 +18,7 @@ import (
 // defaultFlags holds what a task gets where its line does not say.
 type defaultFlags struct {
 	cores, retries    int
+	ranks             int
 	gpus              string
 	memory, maxMemory sizeValue
 	priority          priorityValue
@@ -32,6 +33,7 @@ func (f *defaultFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.memory, "memory", "reserve and limit memory for each task that does not say, such as 2G")
 	flags.Var(&f.maxMemory, "max-memory", "double a task's memory after it dies of it, up to this size")
 	flags.StringVar(&f.gpus, "gpus", "", "give `N` GPUs, or a share of one such as 1/4, to each task that does not say")
+	flags.IntVar(&f.ranks, "mpi-ranks", 0, "run each task that does not say as `N` MPI ranks, each with its cores, memory and GPUs")
 	flags.Var(&f.maxTime, "maxtime", "limit the time of each task that does not say, such as 90 or 2h30m")
 	flags.IntVar(&f.retries, "retries", 0, "try a failed task up to `N` more times, unless it says otherwise")
 	flags.Var(&f.priority, "start-priority", "the priority of each task that does not say")
@@ -50,6 +52,9 @@ func (f *defaultFlags) task() (schema.Task, error) {
 	}
 	options := [][2]string{
 		{"cores", strconv.Itoa(f.cores)}, {"gpus", cmp.Or(f.gpus, "0")}, {"retries", strconv.Itoa(f.retries)}, {"shell", f.shell},
+	}
+	if f.ranks != 0 {
+		options = append(options, [2]string{"mpi-ranks", strconv.Itoa(f.ranks)})
 	}
 	for _, list := range f.env {
 		options = append(options, [2]string{"env", list})

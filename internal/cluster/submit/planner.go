@@ -22,7 +22,8 @@ type Options struct {
 	// GPUsGiven tells a Shape.GPUs of 0 that the user typed from one left open.
 	GPUsGiven bool
 	// SlotsGiven says that workers may hand out more cores than their node has.
-	SlotsGiven bool
+	SlotsGiven   bool
+	ReserveCores int // of the first node
 
 	Scheduler           string
 	Site                string // the profile's path, as FindProfile takes it
@@ -107,7 +108,9 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 		shape.GPUs = largest.Devices()
 		asked.Say("asking for %s a node; --gpus-per-node changes that", units.Counted(uint64(shape.GPUs), "GPU"))
 	}
-	if err := asked.misfit(*shape, tasks); err != nil && !asked.AllowInvalid {
+	ranksMemory, ranksMisfit := p.fitRanks(ctx, tasks)
+	largest.Memory = max(largest.Memory, ranksMemory)
+	if err := cmp.Or(asked.misfit(*shape, tasks), ranksMisfit); err != nil && !asked.AllowInvalid {
 		return nil, fmt.Errorf("%w; nothing was submitted (--allow-invalid submits anyway)", err)
 	}
 	if plan.Workers > 0 {

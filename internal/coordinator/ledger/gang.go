@@ -78,7 +78,9 @@ func (l *Ledger) gangRoom(q *queue) int {
 }
 
 // wantsGang reports whether the first task of a queue lacks nothing but a gang.
-func (q *queue) wantsGang() bool { return q.of.Gang && q.of.Waiting > 0 && q.of.Shared == "" }
+func (q *queue) wantsGang() bool {
+	return q.of.Gang && q.of.Waiting > 0 && (q.of.Shared == "" || q.ticket == 0 && q.open == 0)
+}
 
 // beginGang takes the place of the stream for an assignment of one task.
 func (l *Ledger) beginGang(a *assignment, now time.Time) {

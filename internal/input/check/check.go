@@ -34,13 +34,15 @@ type Report struct {
 	Stages       []Stage       `json:"stages"` // in the order of their first tasks
 	OtherStages  uint64        `json:"tasks_in_other_stages"`
 	InvalidLines []InvalidLine `json:"invalid_lines"`
+	MPI          []Shape       `json:"-"` // for each size of rank, the most ranks
 	Warnings     []string      `json:"warnings"`
 }
 
 // Shape is what a task asks for.
 type Shape struct {
 	schema.Resources
-	MaxTime float64 `json:"maxtime"` // seconds; 0 for no limit
+	MaxTime float64 `json:"maxtime"`             // seconds; 0 for no limit
+	Ranks   int     `json:"mpi_ranks,omitempty"` // each of which has all of Resources
 }
 
 // ShapeCount is how many tasks ask for one Shape.
@@ -150,7 +152,7 @@ func (c *checker) examine(line *schema.Line) error {
 	if r.Valid++; c.valid != nil {
 		c.valid(task)
 	}
-	shape := Shape{task.Resources, task.MaxTime.Seconds()}
+	shape := Shape{Resources: task.Resources, MaxTime: task.MaxTime.Seconds(), Ranks: task.Ranks}
 	if i, seen := c.shapes[shape]; seen {
 		r.Shapes[i].Tasks++
 		return nil
@@ -163,6 +165,9 @@ func (c *checker) examine(line *schema.Line) error {
 	}
 	most := &r.Largest
 	most.Resources = slots.Most(most.Resources, task.Resources)
-	most.MaxTime = max(most.MaxTime, shape.MaxTime)
+	most.MaxTime, most.Ranks = max(most.MaxTime, shape.MaxTime), max(most.Ranks, task.Ranks)
+	if task.Ranks > 1 {
+		r.noteRanks(&task)
+	}
 	return nil
 }

@@ -47,6 +47,9 @@ func (s *Starts) Add(task schema.Task) {
 		return
 	}
 	s.Tried++
+	if task.Ranks > 0 && task.Shell != schema.ShellNone {
+		return
+	}
 	if task.Shell == schema.ShellNone {
 		s.Direct++
 	} else if task.Shell == "" && s.scope != nil {

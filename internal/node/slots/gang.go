@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"salvo/schema"
 )
 
 // RanksOn returns how many ranks of an MPI task a whole worker could run now.
@@ -18,6 +20,16 @@ func RanksOn(task Demand, worker Supply, now time.Time) int {
 func (k Kind) InGang() Kind {
 	k.class, k.needs = Classes, ""
 	return k
+}
+
+// Seize grants a gang its part of a worker that runs nothing, whatever is reserved there. End frees it.
+func (b *Board[T]) Seize(need schema.Resources) Grant {
+	need = Least(need, b.capacity)
+	b.running++
+	b.room.Resources, b.room.parts = b.pool.free.Resources, b.room.parts[:0]
+	grant := b.pool.take(need, &b.room)
+	grant.kind = b.kindOf(Demand{Resources: need}).id
+	return grant
 }
 
 // Candidate is a worker that a gang could take.
