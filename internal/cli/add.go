@@ -12,6 +12,7 @@ import (
 	"salvo/internal/client"
 	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
+	"salvo/internal/store/tasklog"
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
@@ -73,10 +74,12 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 	return cmd
 }
 
-func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, input sweep.Input, priority *schema.Priority, wait, asJSON bool) error {
-	from, err := client.LogEnd(dir)
-	if err != nil {
-		return err
+func (a *App) add(ctx context.Context, dir *jobdir.Dir, typed, folder string, input sweep.Input, priority *schema.Priority, wait, asJSON bool) (err error) {
+	var from tasklog.Mark
+	if wait {
+		if from, err = client.LogEnd(dir); err != nil {
+			return err
+		}
 	}
 	adder := client.NewAdder(dir, input, a.Env, a.sayf)
 	adder.Folder = folder

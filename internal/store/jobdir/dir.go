@@ -61,7 +61,8 @@ type Dir struct {
 	// Witness, if set, is asked before a coordinator is taken for dead by the age of its heartbeat.
 	Witness Witness
 
-	fence *fence.Fence // set in the Dir of a Lock
+	fence   *fence.Fence // set in the Dir of a Lock
+	version int          // of the format, as Open or the Lock found it, or 0. It can only rise
 }
 
 // Open finds the job directory at path, or beside the task file at path.
@@ -77,7 +78,8 @@ func Open(path string) (*Dir, error) {
 			continue
 		}
 		d := &Dir{Path: candidate}
-		if _, err := d.format(); err == nil {
+		if version, err := d.format(); err == nil {
+			d.version = version
 			return d, d.checkSettings()
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return d, err

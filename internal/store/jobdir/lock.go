@@ -109,7 +109,7 @@ func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
 	if err == nil && l.staleFlock {
 		err = l.replaceFlock(c.Say)
 	}
-	if <-version != formatVersion && err == nil {
+	if l.dir.version = <-version; l.dir.version != formatVersion && err == nil {
 		err = l.dir.migrate()
 	}
 	if err != nil {

@@ -31,6 +31,9 @@ func (d *Dir) CheckFiles() error {
 
 // checkSettings fails if the settings are gone from a job that has had them.
 func (d *Dir) checkSettings() error {
+	if !d.lacks(settingsFile) {
+		return nil
+	}
 	_, due, err := d.readSettings()
 	if errors.Is(err, fs.ErrNotExist) && (due || tally.Compressed(d.file(settingsFile)) != "") {
 		return d.lost(settingsFile)

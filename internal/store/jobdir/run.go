@@ -39,7 +39,10 @@ func NotStarted() schema.Run {
 
 // savedRun reads the record as it was saved, in the terms of the present format.
 func (d *Dir) savedRun() (run schema.Run, err error) {
-	version, _ := d.format() // first: a migration changes it last
+	version := d.version
+	if version != formatVersion {
+		version, _ = d.format() // first: a migration changes it last
+	}
 	data, err := os.ReadFile(d.file(runFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return NotStarted(), nil

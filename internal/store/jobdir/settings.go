@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -132,6 +133,9 @@ func (d *Dir) Settings() (Settings, error) {
 
 // Started reports whether the job has ever had a coordinator.
 func (d *Dir) Started() bool {
+	if _, err := os.Stat(d.file(settingsFile)); err == nil {
+		return true
+	}
 	_, _, err := d.readSettings()
 	return err == nil
 }

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"salvo/internal/store/fence"
@@ -24,10 +26,12 @@ const RemovedSuffix = ".removed"
 // A line that holds any damage goes as a whole, even if its end looks like a
 // row: the damage may have taken the first digits of that row's id.
 func Recover(f *fence.Fence, logPath, packPath string, from Mark, keep func(*schema.Result)) (*Writer, Damage, error) {
-	if _, err := create(f, logPath); err != nil {
-		return nil, Damage{}, err
-	}
 	log, err := openLog(logPath)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = create(f, logPath); err == nil {
+			log, err = openLog(logPath)
+		}
+	}
 	if err != nil {
 		return nil, Damage{}, err
 	}

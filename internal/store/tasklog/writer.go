@@ -82,6 +82,9 @@ func openWriter(f *fence.Fence, logPath, packPath string, mark Mark, unknownColu
 	info, err := pack.Stat()
 	if err == nil {
 		w.packEnd.Store(info.Size())
+		info, err = log.Stat()
+	}
+	if err == nil && info.Size() != mark.Offset {
 		err = log.Truncate(mark.Offset)
 	}
 	if err == nil && mark.Offset == 0 {
