@@ -143,7 +143,7 @@ func work(ctx context.Context, config Config, conn *broker.Conn) error {
 		process.EndStrays(terms.UID)
 		go mpi.EndAbandoned(config.Env) // no task need wait while a large TMPDIR is listed
 		if s.fault = n.prepare(ctx, terms); config.Enter && s.fault == nil {
-			_ = os.Chdir(n.folder) // each task tells of a folder that it cannot enter
+			go os.Chdir(n.folder) //nolint:errcheck // until then, or if it fails, each task enters the folder itself
 		}
 	}
 	return s.run(ctx)

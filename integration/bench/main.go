@@ -29,10 +29,10 @@ import (
 
 var benchmarks = map[string]func(*bench){
 	"launch": launch, "dispatch": dispatch, "fleet": fleet, "assignments": assignments, "scale": scale,
-	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "graph": graph, "slowfs": slowfs,
+	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "graph": graph, "slowfs": slowfs, "slowchain": slowChain,
 }
 
-// byDefault leaves out scale, which writes 17 GB, slurm, which needs root, and slowfs, which needs FUSE.
+// byDefault leaves out scale, which writes 17 GB, slurm, which needs root, and slowfs and slowchain, which need FUSE.
 var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "graph", "launch"}
 
 // bench is the surroundings of one benchmark.

@@ -13,17 +13,31 @@ import (
 
 const slowDelay = 50 * time.Millisecond
 
-// slowfs runs the same commands in a folder on the local disk and in one on a slow mount. The
-// task file, the job directory and the tasks' folder are all there.
-func slowfs(b *bench) {
+// twoPlaces makes a folder on the local disk and one on a slow mount. Each is to hold task files
+// and job directories, and tasks run there.
+func (b *bench) twoPlaces() (local, slow place, mount *slowMount) {
 	top := must(os.Getwd())
 	for _, name := range []string{"local", "served", "slow"} {
 		check(os.Mkdir(name, 0o777))
 	}
-	mount := b.mountSlowly(top+"/served", top+"/slow", time.Duration(b.size(int(slowDelay))))
-	defer mount.unmount()
-	local, slow := place{b, "local", "local"}, place{b, "slow", "served"}
+	mount = b.mountSlowly(top+"/served", top+"/slow", time.Duration(b.size(int(slowDelay))))
+	return place{b, "local", "local"}, place{b, "slow", "served"}, mount
+}
 
+func showBoth(what string, local, slow float64) {
+	fmt.Printf("%-28s local %6.2f s, slow %6.2f s\n", what, local, slow)
+}
+
+func slowChain(b *bench) {
+	local, slow, mount := b.twoPlaces()
+	defer mount.unmount()
+	barriers := b.size(100)
+	showBoth(fmt.Sprintf("a chain of %d barriers", barriers), local.chain(barriers), slow.chain(barriers))
+}
+
+func slowfs(b *bench) {
+	local, slow, mount := b.twoPlaces()
+	defer mount.unmount()
 	n := b.size(1000)
 	var took, first [2][]float64
 	var requests []float64
@@ -35,19 +49,14 @@ func slowfs(b *bench) {
 		}
 		requests = append(requests, float64(mount.requests()))
 	}
-	show := func(what string, local, slow float64) {
-		fmt.Printf("%-40s local %6.2f s, slow %6.2f s\n", what, local, slow)
-	}
-	show(fmt.Sprintf("%d short tasks", n), median(took[0]), median(took[1]))
-	show("the start of the first", median(first[0]), median(first[1]))
+	showBoth(fmt.Sprintf("%d short tasks", n), median(took[0]), median(took[1]))
+	showBoth("the start of the first", median(first[0]), median(first[1]))
 	fmt.Printf("requests to the file server: %.0f\n", median(requests))
 
 	near, far := local.commands("short0"), slow.commands("short0")
 	for i := range near {
-		show(near[i].what, near[i].seconds, far[i].seconds)
+		showBoth(near[i].what, near[i].seconds, far[i].seconds)
 	}
-	barriers := b.size(100)
-	show(fmt.Sprintf("a chain of %d barriers", barriers), local.chain(barriers), slow.chain(barriers))
 	fmt.Printf("slowfs %.2f\n", ratios(took[1], took[0]))
 }
 
@@ -105,7 +114,7 @@ func (p place) commands(job string) (times []timing) {
 	measure("add to it", add...)
 	measure("resume, to run that task", "resume", "tasks")
 	live := p.command(job, "run", "tasks", "-j2", "--open").start()
-	p.awaitWorkers(filepath.Join(p.direct, job, "tasks.salvo"), 1)
+	await(func() bool { _, err := os.Stat(filepath.Join(p.direct, job, "tasks.salvo/access")); return err == nil })
 	measure("status of a live job", "status", "tasks")
 	measure("add to it", add...)
 	check(live.Process.Signal(syscall.SIGTERM))

@@ -84,7 +84,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.reserveCores, "reserve-cores", 0, "leave `N` cores of this node to the coordinator")
 	flags.Var(&f.silent, "worker-timeout", "give a worker's tasks to others after this much silence")
 	flags.IntVar(&f.assignmentSize, "assignment-size", 0, "put `N` tasks in a message (default: adaptive)")
-	flags.StringVar(&f.store, "store", "", "keep JetStream's files under `DIR`, on a local disk (default: the job directory)")
+	flags.StringVar(&f.store, "store", "", "keep JetStream's files under `DIR`, on a local disk (default: the job directory or, if that is on the network, $TMPDIR)")
 	flags.Var(listValue(&f.nats), "nats", "use the JetStream cluster at `URL`, or a list of them, in place of the embedded server")
 	flags.StringVar(&f.site.Credentials, "nats-creds", "", "log in to that cluster with the credentials in `FILE`")
 	flags.StringVar(&f.site.NKey, "nats-nkey", "", "log in with the NKey seed in `FILE`")

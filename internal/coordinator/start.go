@@ -136,15 +136,12 @@ func (j *job) start(ctx context.Context) error {
 
 // announce saves all that must be on disk before a task runs, and lets workers and clients in.
 func (j *job) announce() error {
-	if err := j.background.Wait(); err != nil { // the settings refer to the environment
-		return err
-	}
 	// On a file server the rest takes about as long as a worker needs to start, so those of a new job start beside it.
 	var launching sync.WaitGroup
 	if j.onNetwork() && j.lock.Blank() && j.source != nil {
 		launching.Go(j.launcher.Fill)
 	}
-	err := j.dir.SaveStart(j.intake.Settings(), j.broker.Access().Text())
+	err := j.dir.SaveStart(j.intake.Settings(), j.broker.Access().Text(), j.background.Wait)
 	if launching.Wait(); err != nil {
 		j.launcher.Close(0)
 	}

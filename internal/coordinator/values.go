@@ -88,7 +88,7 @@ func (j *job) hasValues() bool {
 // files by a clock that moves every few milliseconds, and a script's next line is quicker than that.
 func (j *job) awaitLaterStamps(end time.Time) {
 	const longestTick = 10 * time.Millisecond
-	for now, wanted := (unix.Timespec{}), j.hasValues(); wanted && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
+	for now, wanted := (unix.Timespec{}), time.Since(end) < longestTick && j.hasValues(); wanted && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
 		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || time.Unix(now.Unix()).After(end) {
 			return
 		}

@@ -16,7 +16,7 @@ import (
 type File struct {
 	Path string
 	Data []byte
-	// Private makes it readable by its owner alone. Any other keeps the mode that it had.
+	// Private makes it readable by its owner alone. A holder lets any other keep the mode that it had.
 	Private bool
 	// Unsynced lets a power cut leave it empty or torn.
 	Unsynced bool
@@ -36,16 +36,17 @@ func (f *Fence) Begin(file File) *Replacement {
 	folder := filepath.Dir(f.Draft(file.Path))
 	r := &Replacement{fence: f, path: file.Path, draft: filepath.Join(folder, "."+filepath.Base(file.Path)+rand.Text()[:12])}
 	result := make(chan error, 1)
-	go func() { result <- file.writeTo(r.draft) }()
+	go func() { result <- file.writeTo(r.draft, f != nil && !file.Private) }()
 	r.written = sync.OnceValue(func() error { return <-result })
 	return r
 }
 
-func (file File) writeTo(path string) error {
+func (file File) writeTo(path string, sameMode bool) error {
 	mode, old := fs.FileMode(0o666), make(chan fs.FileInfo, 1)
 	if file.Private {
-		mode, old = 0o600, nil
-	} else {
+		mode = 0o600
+	}
+	if sameMode {
 		go func() {
 			info, _ := os.Stat(file.Path) // nil for a new file
 			old <- info
@@ -55,7 +56,7 @@ func (file File) writeTo(path string) error {
 	if err != nil {
 		return err
 	}
-	if old != nil {
+	if sameMode {
 		keepMode(draft, <-old)
 	}
 	if _, err = draft.Write(file.Data); err == nil && !file.Unsynced {

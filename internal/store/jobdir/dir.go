@@ -219,9 +219,10 @@ func (d *Dir) Files() tally.Files {
 // AccessPath names the file that lets its reader into the live job.
 func (d *Dir) AccessPath() string { return d.file(accessFile) }
 
-// SaveStart saves the settings of a start as SaveSettings does, and then its access file. First it
-// puts on disk the names of the files that were made so far, which settings promise to be there.
-func (d *Dir) SaveStart(s Settings, access []byte) error {
+// SaveStart saves the settings of a start as SaveSettings does, and then its access file. Settings
+// promise that the job's other files are there, so it first waits for pending, which may still be
+// making some, and puts their names on disk.
+func (d *Dir) SaveStart(s Settings, access []byte, pending func() error) error {
 	data, err := msgpack.Marshal(s)
 	if err != nil {
 		return err
@@ -229,11 +230,14 @@ func (d *Dir) SaveStart(s Settings, access []byte) error {
 	settings, names := d.fence.Begin(fence.File{Path: d.file(settingsFile), Data: data}), tasklog.OpenDirOf(d.file(settingsFile))
 	defer settings.Discard()
 	defer names.Close()
-	if err := names.Sync(); err != nil {
-		return cmp.Or(d.fence.Confirm(), err)
+	if err := pending(); err != nil {
+		return err
 	}
 	way := d.fence.Begin(fence.File{Path: d.AccessPath(), Data: access, Private: true, Unsynced: true})
 	defer way.Discard()
+	if err := names.Sync(); err != nil {
+		return cmp.Or(d.fence.Confirm(), err)
+	}
 	if err := settings.Commit(); err != nil {
 		return err
 	}

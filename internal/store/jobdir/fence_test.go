@@ -46,12 +46,14 @@ func (w writer) writeInPlace(t *testing.T, text string) {
 	must(t, errors.Join(err, sayErr, w.log.Commit()))
 }
 
+func nothingPending() error { return nil }
+
 func (w writer) writeByName(text string) []error {
 	d := w.Dir()
 	return []error{
 		d.SaveSettings(Settings{UID: text}), d.SaveRun(schema.Run{Reason: text}), d.SaveRecords(schema.Run{Reason: text}, []byte(text)),
 		tally.Snapshot(text).Save(d.fence, d.Files().Summary),
-		d.SaveStart(Settings{UID: text}, []byte(text)), d.SaveEnvironment(Environment{Given: []string{text}}),
+		d.SaveStart(Settings{UID: text}, []byte(text), nothingPending), d.SaveEnvironment(Environment{Given: []string{text}}),
 	}
 }
 
@@ -147,7 +149,7 @@ func TestAReplacedFileKeepsItsModeUnlessItIsPrivate(t *testing.T) {
 	defer l.Release()
 	d := l.Dir()
 	for name, want := range map[string]fs.FileMode{settingsFile: 0o640, accessFile: 0o600} {
-		must(t, errors.Join(os.WriteFile(d.file(name), nil, 0o600), os.Chmod(d.file(name), 0o640), d.SaveStart(Settings{}, nil)))
+		must(t, errors.Join(os.WriteFile(d.file(name), nil, 0o600), os.Chmod(d.file(name), 0o640), d.SaveStart(Settings{}, nil, nothingPending)))
 		if info, err := os.Stat(d.file(name)); err != nil || info.Mode() != want {
 			t.Errorf("%s: %v, %v", name, info, err)
 		}
