@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -12,14 +13,14 @@ import (
 // takeDir makes the job directory, and takes its lock.
 func (j *job) takeDir(ctx context.Context) error {
 	config := &j.config
-	dir, err := jobdir.Create(config.Dir)
+	dir, err := jobdir.BeginCreate(config.Dir)
 	if err != nil {
 		return err
 	}
 	j.onNetwork = sync.OnceValue(func() bool { return !localdisk.Holds(dir.Path) })
 	go j.onNetwork()
 	if err := dir.CheckPrivate(ctx); err != nil {
-		return err
+		return cmp.Or(dir.Created(), err)
 	}
 	if config.Watch != nil {
 		config.Watch(dir)

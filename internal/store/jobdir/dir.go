@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -61,8 +60,9 @@ type Dir struct {
 	// Witness, if set, is asked before a coordinator is taken for dead by the age of its heartbeat.
 	Witness Witness
 
-	fence   *fence.Fence // set in the Dir of a Lock
-	version int          // of the format, as Open or the Lock found it, or 0. It can only rise
+	fence    *fence.Fence    // set in the Dir of a Lock
+	creating *errgroup.Group // set by BeginCreate, for a new directory
+	version  int             // of the format, as Open or the Lock found it, or 0. It can only rise
 }
 
 // Open finds the job directory at path, or beside the task file at path.
@@ -105,6 +105,16 @@ func (d *Dir) AsTyped(path string) string {
 // Create opens the job directory at path, and makes it first if need be. It
 // shares a folder with other files, but refuses one where it would replace any.
 func Create(path string) (*Dir, error) {
+	d, err := BeginCreate(path)
+	if err != nil {
+		return d, err
+	}
+	return d, d.Created()
+}
+
+// BeginCreate is Create, but leaves a new directory's format file to be written in the background.
+// The caller goes on with Created or LockFor, which wait for that.
+func BeginCreate(path string) (*Dir, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -125,13 +135,24 @@ func Create(path string) (*Dir, error) {
 			return nil, err
 		}
 	}
-	var naming sync.WaitGroup
-	defer naming.Wait()
-	naming.Go(func() { syncName(abs) }) // whoever made it, such as Claim or the user, may not have
-	if err := d.writeFormat(); err != nil {
-		return nil, fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
-	}
+	d.creating = new(errgroup.Group)
+	d.creating.Go(d.writeFormat)
+	d.creating.Go(func() error {
+		syncName(abs) // whoever made it, such as Claim or the user, may not have
+		return nil
+	})
 	return d, nil
+}
+
+// Created waits for what BeginCreate began.
+func (d *Dir) Created() error {
+	if d.creating == nil {
+		return nil
+	}
+	if err := d.creating.Wait(); err != nil {
+		return fmt.Errorf("make the job directory: %w (choose another with --job-dir)", err)
+	}
+	return nil
 }
 
 // checkVacant fails if a folder with no format file holds a file that a job would replace.

@@ -83,6 +83,9 @@ func (d *Dir) LockFor(ctx context.Context, c Claimant) (*Lock, error) {
 	locking.Go(func() { _, _ = l.flock.TryLock() }) // acquire learns the outcome
 	l.self.Batch, l.self.Place = c.Batch, PlaceOf(d.Path)
 	locking.Wait()
+	if err := d.Created(); err != nil { // an owner file with no format file is taken for the user's
+		return nil, errors.Join(err, l.flock.Close())
+	}
 	if err := l.acquire(ctx); err != nil {
 		return nil, errors.Join(err, l.flock.Close())
 	}
