@@ -91,9 +91,15 @@ func (s *session) accept(src *source, d *broker.Delivery, now time.Time) {
 	s.doze(false)
 	a := &assignment{Delivery: d, unconfirmed: len(d.Tasks)}
 	s.assignments[d.ID], src.size = a, max(len(d.Tasks), 1)
-	for index := range d.Tasks {
-		if t := (heldTask{a, index}); s.mode == schema.Work && s.eligible(t.task(), now) {
-			s.board.Push(t, slots.DemandOf(t.task()), now)
+	for index, pushed := 0, false; index < len(d.Tasks); index++ {
+		t := heldTask{a, index}
+		if pushed && slots.AskAlike(t.task(), &d.Tasks[index-1]) {
+			s.board.PushAlike(t, now)
+			continue
+		}
+		demand := slots.DemandOf(t.task())
+		if pushed = s.mode == schema.Work && s.eligible(t.task(), now) && (s.orders.Peers == 0 || !s.board.Declines(demand, now)); pushed {
+			s.board.Push(t, demand, now)
 		} else {
 			s.handBack(t)
 		}

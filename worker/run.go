@@ -38,7 +38,7 @@ func (s *session) advance(now time.Time, free *run) (reused bool) {
 		if !ok {
 			break
 		}
-		if !s.eligible(t.task(), now) { // the deadline has come nearer while it waited
+		if t.task().MaxTime > 0 && !s.eligible(t.task(), now) { // the deadline has come nearer while it waited
 			s.board.End(grant, 0, now)
 			s.handBack(t)
 			continue

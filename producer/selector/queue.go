@@ -228,15 +228,16 @@ func (s *Selector) Take(b Batch, tasks []schema.Task) []schema.Task {
 	s.room.Broadcast()
 
 	kept, anyCancelled := 0, !s.cancelled.IsEmpty()
-	var judged slots.Demand
+	var judged *schema.Task // only tasks that ask alike take its place
 	var home *queue
 	for i := range tasks {
 		if anyCancelled && s.cancelled.Contains(uint32(tasks[i].ID)) {
 			continue // Cancel has moved it already
 		}
-		demand := slots.DemandOf(&tasks[i])
-		if demand.Avoid = q.least.Avoid; home == nil || demand != judged {
-			if home, judged = q, demand; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) && s.fleet.keeps(q, demand) {
+		if home == nil || !slots.AskAlike(&tasks[i], judged) {
+			demand := slots.DemandOf(&tasks[i])
+			demand.Avoid = q.least.Avoid
+			if home, judged = q, &tasks[i]; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) && s.fleet.keeps(q, demand) {
 				q.most = demand.Most(q.most)
 			} else {
 				home = s.queueFor(demand)

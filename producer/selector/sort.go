@@ -162,7 +162,7 @@ func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) 
 			continue
 		}
 		demand := slots.DemandOf(&tasks[from])
-		for to < len(tasks) && verdicts[to] == "" && slots.DemandOf(&tasks[to]) == demand {
+		for to < len(tasks) && verdicts[to] == "" && slots.AskAlike(&tasks[to], &tasks[from]) {
 			to++
 		}
 		demand.Avoid, s.usesGPUs = b.Avoid, s.usesGPUs || demand.Devices() > 0

@@ -6,8 +6,11 @@ import (
 
 	"pgregory.net/rapid"
 
+	"salvo/internal/store/tasklog/logtest"
 	"salvo/schema"
 )
+
+func TestMain(m *testing.M) { logtest.Main(m) }
 
 func TestGPUsAreWholeOrAShareOfOne(t *testing.T) {
 	for value, want := range map[string]string{

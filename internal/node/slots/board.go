@@ -81,12 +81,17 @@ func (b *Board[T]) kindOf(d Demand) *kindQueue[T] {
 
 // Push adds a waiting task, whose resources must fit the board's capacity.
 func (b *Board[T]) Push(item T, d Demand, now time.Time) {
-	l := b.kindOf(d)
+	b.kindOf(d).typical = d.Resources
+	b.PushAlike(item, now)
+}
+
+// PushAlike adds a task with the same demand as the last. It must directly follow Push or itself.
+func (b *Board[T]) PushAlike(item T, now time.Time) {
+	l := b.last
 	b.arrivals++
 	b.waiting++
-	l.queue.PushBack(entry[T]{item, d.Resources, b.arrivals, now})
+	l.queue.PushBack(entry[T]{item, l.typical, b.arrivals, now})
 	l.queue.SetBaseCap(min(l.queue.Cap(), 2*maxAhead)) // or it would shrink and grow with each assignment
-	l.typical = d.Resources
 	l.noteArrival()
 }
 
@@ -97,6 +102,10 @@ func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
 	}
 	b.sort()
 	var l *kindQueue[T]
+	within := &b.room
+	if first := b.kinds[0]; first.queue.Len() > 0 && first.queue.Front().need.Fits(b.pool.free.Resources) {
+		l, within = first, &b.pool.free // nothing is reserved before it
+	}
 	for i := 0; i < len(b.kinds) && l == nil; i++ {
 		if priority := b.kinds[i].priority; i == 0 || priority != b.kinds[i-1].priority {
 			l = b.next(priority, nil, now)
@@ -109,7 +118,7 @@ func (b *Board[T]) Start(now time.Time) (item T, grant Grant, ok bool) {
 	l.blocked, l.reserved = time.Time{}, ""
 	b.waiting--
 	b.running++
-	grant = b.pool.take(first.need, &b.room)
+	grant = b.pool.take(first.need, within)
 	if grant.kind = l.id; l.shared != "" {
 		b.noteSharing(first.need, 1)
 	}
@@ -190,8 +199,8 @@ func (l *kindQueue[T]) firstArrival() uint64 {
 // End frees what a task held.
 func (b *Board[T]) End(grant Grant, elapsed time.Duration, now time.Time) {
 	for _, l := range b.kinds {
-		if l.sparing() && !l.invited {
-			l.invited = helps(grant.Need, l.typical, b.pool.free.Resources)
+		if l.sparing() && helps(grant.Need, l.typical, b.pool.free.Resources) {
+			l.invited, l.keeping = true, time.Time{}
 		}
 	}
 	b.running--
@@ -222,8 +231,7 @@ func (b *Board[T]) Want(d Demand, compete bool, now time.Time) int {
 // each stays for its reservation's sake, unless another worker could start it now.
 func (b *Board[T]) Overdue(startsElsewhere func(T) bool, compete bool, now time.Time) []T {
 	return b.take(func(l *kindQueue[T], e entry[T], first bool) bool {
-		// An urgent task that has nothing to reserve is better off where the next free slot can have it.
-		stays := first && compete && (!l.outranks || l.shared != "" || b.reserves(e.need))
+		stays := first && compete && !b.betterElsewhere(l, e.need)
 		return now.Sub(e.since) > MaxWait && (!stays || startsElsewhere(e.item))
 	})
 }

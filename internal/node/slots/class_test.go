@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -38,6 +39,22 @@ func TestAWorkerIsEligibleForTheMostOfTwoDemandsOnlyIfItIsForBoth(t *testing.T) 
 			t.Fatalf("%+v and %+v on %+v", x, y, worker)
 		}
 	})
+}
+
+func TestTasksAskAlikeOnlyIfTheirDemandsAreEqual(t *testing.T) {
+	var plain schema.Task
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(plain)) {
+		task := plain
+		switch value := reflect.ValueOf(&task).Elem().FieldByIndex(field.Index); {
+		case value.CanInt():
+			value.SetInt(2)
+		case value.Kind() == reflect.String:
+			value.SetString("a=1")
+		}
+		if AskAlike(&task, &plain) && DemandOf(&task) != DemandOf(&plain) {
+			t.Errorf("AskAlike overlooks %s", field.Name)
+		}
+	}
 }
 
 func TestThousandsOfMemoryRequestsMakeAHandfulOfClasses(t *testing.T) {

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"slices"
 	"time"
 
 	"salvo/schema"
@@ -22,7 +23,7 @@ const (
 type coming struct {
 	outranks bool      // this worker also pulls tasks of a lower priority
 	expected bool      // it outranks, and some of its tasks are ready
-	keeping  time.Time // since when room is kept because it is expected
+	keeping  time.Time // since when room is kept because it is expected, with no task coming or ending
 	invited  bool      // a task that held what it lacked has ended since the last Want
 
 	backlog   bool // more tasks wait for the job's resources that it needs
@@ -74,13 +75,29 @@ func helps(ended, need, free schema.Resources) bool {
 	return (need.FitsGPUs(free) || ended.Devices() > 0) && (need.Needs.Within(free.Needs) || ended.Needs != "")
 }
 
-// reserves reports whether a task gains anything by waiting here while no more tasks end.
-func (b *Board[T]) reserves(need schema.Resources) bool {
+// betterElsewhere reports whether a task that outranks others gains nothing by waiting here, and should go
+// where the next free slot can have it. It does gain if it can reserve something, or a turn among its equals.
+func (b *Board[T]) betterElsewhere(l *kindQueue[T], need schema.Resources) bool {
 	free := &b.pool.free
-	return free.Cores > 0 || need.Memory > free.Memory || need.Devices() > 0 || need.Needs != ""
+	lacksOnlyCores := free.Cores == 0 && need.Memory <= free.Memory && need.Devices() == 0 && need.Needs == ""
+	nothingFree := lacksOnlyCores || need.Devices() > 0 && free.Devices() == 0
+	if !l.outranks || l.shared != "" || !nothingFree {
+		return false
+	}
+	return !slices.ContainsFunc(b.kinds, func(other *kindQueue[T]) bool {
+		return other != l && other.priority == l.priority && (other.expected || other.queue.Len() > 0)
+	})
 }
 
-// keepRoom takes from room what tasks of this kind could use now, so that tasks of a priority cannot have it.
+// Declines reports whether a task that has just come should go to another worker at once. A request
+// outlives the free slot that it was made for.
+func (b *Board[T]) Declines(d Demand, now time.Time) bool {
+	l := b.kindOf(d)
+	return b.betterElsewhere(l, d.Resources) && l.pace.endsIn(horizon, now) < 1
+}
+
+// keepRoom takes from room what tasks of this kind could use now, or else what the first would reserve,
+// so that tasks of a priority cannot have it.
 func (l *kindQueue[T]) keepRoom(room *room, from schema.Priority, now time.Time) {
 	if l.keptSlots > 0 && now.After(l.keptUntil) {
 		l.keptSlots = 0
@@ -90,13 +107,16 @@ func (l *kindQueue[T]) keepRoom(room *room, from schema.Priority, now time.Time)
 		tasks = min(fit, l.keptSlots)
 	}
 	if l.expected && l.priority > from {
-		if fit == 0 {
-			l.keeping = time.Time{}
-		} else if l.keeping.IsZero() {
+		if l.keeping.IsZero() {
 			l.keeping = now
 		}
-		if now.Sub(l.keeping) < maxExpect {
+		switch {
+		case now.Sub(l.keeping) >= maxExpect:
+		case fit > 0:
 			tasks = fit
+		default:
+			room.reserve(l.reservation(l.typical, room, false, now))
+			l.blocked, l.reserved = time.Time{}, "" // those are for a task that is here
 		}
 	}
 	for range tasks {

@@ -30,6 +30,11 @@ func DemandOf(task *schema.Task) Demand {
 	return d
 }
 
+// AskAlike reports whether two tasks have the same demand. It costs less than making either.
+func AskAlike(a, b *schema.Task) bool {
+	return a.Resources == b.Resources && a.MaxTime == b.MaxTime && a.Priority == b.Priority && a.Shared == b.Shared && a.Ranks == b.Ranks
+}
+
 // HostGroup numbers a set of hosts, from 1 to HostGroups. A retry avoids the group of
 // the host on which it failed. Each group to avoid costs a queue, so there are few.
 type HostGroup uint8

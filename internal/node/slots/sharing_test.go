@@ -150,18 +150,37 @@ func TestAnUrgentTaskWaitsAtABusyWorkerOnlyToReserve(t *testing.T) {
 	n.push(narrow, time.Hour)
 	n.step(tick)
 	n.expect(wide, true)
+	if !n.Declines(wide, n.now) {
+		t.Error("with no free core, it is taken in")
+	}
 	stray := n.pushDemand(wide, tick)
 	n.step(2 * MaxWait)
 	back := n.Overdue(fits(schema.Resources{}), true, n.now)
 	if n.forget(back...); !slices.Equal(back, []*task{stray}) || n.Want(wide, true, n.now) != 0 {
 		t.Fatalf("with no free core, %d tasks are handed back", len(back))
 	}
-	if n.step(time.Minute); n.Want(wide, true, n.now) != 1 {
-		t.Fatal("it is not pulled once a task has ended")
+	n.push(narrow, time.Hour)
+	n.now = n.now.Add(time.Minute)
+	n.end()
+	if _, _, started := n.Start(n.now); started || n.Want(wide, true, n.now) != 1 || n.Declines(wide, n.now) {
+		t.Fatal("once a task has ended it is not pulled, or that core is not kept for it")
 	}
 	n.pushDemand(wide, tick)
-	if n.step(2 * MaxWait); len(n.Overdue(fits(schema.Resources{}), true, n.now)) > 0 {
+	if n.step(2 * MaxWait); len(n.Overdue(fits(schema.Resources{}), true, n.now)) > 0 || n.Running() > 1 {
 		t.Error("it loses its reservation")
+	}
+}
+
+func TestAnUrgentTaskDoesNotWaitForABusyGPUUnlessItsEqualsDo(t *testing.T) {
+	n := newNode(t, schema.Resources{Cores: 4, GPUs: 1})
+	d := Demand{Resources: gpu, Priority: schema.High}
+	n.push(gpu, time.Hour)
+	n.step(tick)
+	if n.expect(d, true); !n.Declines(d, n.now) {
+		t.Error("it is taken in")
+	}
+	if n.pushDemand(Demand{Resources: share(1, 2), Priority: schema.High}, tick); n.Declines(d, n.now) {
+		t.Error("it gets no turn among its equals")
 	}
 }
 
