@@ -141,6 +141,22 @@ func TestAReportStaysInTheStoreUntilItsRowIsOnDisk(t *testing.T) {
 	j.wantRows("1 success final=true one; 2 failure final=false two")
 }
 
+func TestAnAttemptThatAReplayEndedIsNotSalvagedAsCancelled(t *testing.T) {
+	j := newJob(t)
+	j.report(1, schema.Cancelled, "by a replay")
+	j.report(2, schema.Cancelled, "by a user")
+	j.restartBroker()
+	_, err := j.Salvage(t.Context(), j.broker, func(id uint64) (*schema.Task, error) {
+		task := taskOf(id)
+		if id == 1 {
+			task.Replay = 1
+		}
+		return &task, nil
+	})
+	brokertest.Must(t, err)
+	j.wantRows("1 interrupted final=false by a replay; 2 cancelled final=true by a user")
+}
+
 func TestUploadsTakeTurnsAndADeadOneGivesUpItsTurn(t *testing.T) {
 	j := newJob(t)
 	granted := func() bool {

@@ -48,7 +48,9 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 			// How far a task may grow depends on workers that have yet to join, so it runs again as it was.
 			if task != nil && task.Command == r.Command && !ledger.MayGrow(task, r.Status) {
 				task.Retry = r.Retry
-				r.Final = ledger.IsFinal(task, r.Status)
+				if r.Final = ledger.IsFinal(task, r.Status); r.Status == schema.Cancelled && r.Replay < task.Replay {
+					ledger.MarkWithdrawn(r)
+				}
 				rows, gathered[r.ID] = append(rows, ledger.Row{Attempt: attempt}), true
 				bytes += len(attempt.Output) + len(r.Command) + len(r.Output)
 			}

@@ -19,6 +19,11 @@ func IsFinal(task *schema.Task, status schema.Status) bool {
 	return status != schema.Interrupted && status != schema.Lost
 }
 
+// MarkWithdrawn rewrites the result of an attempt that Withdraw ended, which its worker takes for cancelled.
+func MarkWithdrawn(result *schema.Result) {
+	result.Status, result.Final, result.Reason = schema.Interrupted, false, "a task that it depends on runs again"
+}
+
 // settle closes the account of one task of an assignment. It reports false if that was
 // closed before, which is how a repeated report is dropped, or one from a worker that was
 // given up for lost.
@@ -105,7 +110,7 @@ func (l *Ledger) judge(a *assignment, attempt *schema.Attempt, from *worker) {
 	}
 	switch suspect := a.gang != nil && l.judgeGang(a.gang, result); {
 	case result.Status == schema.Cancelled && a.states[index].withdrawn:
-		result.Status, result.Final, result.Reason = schema.Interrupted, false, "a task that it depends on runs again"
+		MarkWithdrawn(result)
 	case suspect, result.Status == schema.Interrupted && result.Elapsed < soon: // it may have sent the signal that stopped its worker
 		l.afterCrash(&row, result.Elapsed)
 	case result.Status.Failed() && !result.Final && result.NextMemory == 0:
