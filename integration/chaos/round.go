@@ -24,7 +24,7 @@ const (
 	// lastFaults of a round hit a closed job, as it runs out.
 	lastFaults = 2
 	// minBacklog is the tasks below which more are added at once.
-	minBacklog = 60
+	minBacklog = 50
 	// maxTime is that of most short tasks. No fault but a suspension holds a task up for so long.
 	maxTime = 5 * time.Second
 	// addPatience is how long add waits for a job that seems live and does not answer.
@@ -182,7 +182,11 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 	var feeder sync.WaitGroup
 	feeder.Go(func() {
 		for batch := 0; !stopped.Load(); batch++ {
-			plans := drawPlans(random, fmt.Sprint("added", batch), 1+random.IntN(30))
+			count := 1 + random.IntN(30)
+			if r.backlog() > minBacklog { // the add is to meet faults, and more tasks would only cost time
+				count = 1 + count/8
+			}
+			plans := drawPlans(random, fmt.Sprint("added", batch), count)
 			link(random, plans, r.groups)
 			for i := range plans {
 				plans[i].Added = true
