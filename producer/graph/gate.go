@@ -147,7 +147,7 @@ func (g *Gate) examine(t *Task, place uint32) (h hindrance, err error) {
 		for _, at := range few {
 			if at >= place {
 				continue
-			} else if status := g.statusAt(at); !satisfies(status, parent) {
+			} else if status := g.statusFor(parent, at); !satisfies(status, parent) {
 				h.note(at, status, nil)
 			}
 		}
@@ -182,11 +182,19 @@ func (g *Gate) statusAt(place uint32) schema.Status {
 	return g.job.Status(id)
 }
 
+// statusFor is statusAt, but lets no task start on a skip whose row a crash could still take back.
+func (g *Gate) statusFor(parent schema.Parent, place uint32) schema.Status {
+	if parent.AnyEnd {
+		return g.job.Status(g.places.id(place))
+	}
+	return g.statusAt(place)
+}
+
 // firstHindrance returns the place of the first member that holds up the tasks after it, or 0.
 func (g *Gate) firstHindrance(of *group) (place uint32, status schema.Status) {
 	for !of.members.IsEmpty() {
 		place = of.members.Minimum()
-		if status = g.statusAt(place); !satisfies(status, of.Parent) {
+		if status = g.statusFor(of.Parent, place); !satisfies(status, of.Parent) {
 			return place, status
 		}
 		of.members.Remove(place)
