@@ -123,10 +123,10 @@ func (r *round) setUp(random *rand.Rand, planned int, natsServer string) {
 		r.flags = append(r.flags, "--store", storeDisk)
 	}
 	// The barriers let added tasks in between, so that both kinds meet every fault.
-	for part := range planned {
-		plans := drawPlans(random, fmt.Sprint("input", part), 8)
+	for part := range 1 + planned/2 {
+		plans := drawPlans(random, fmt.Sprint("input", part), 10)
 		link(random, plans, r.groups)
-		plans[0].Barrier = part > 0 && part%5 == 0
+		plans[0].Barrier = part > 0 && part%4 == 0
 		r.offer(plans)
 		r.accept(plans)
 		r.groups = append(r.groups, plans)
@@ -184,7 +184,7 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 		for batch := 0; !stopped.Load(); batch++ {
 			count := 1 + random.IntN(30)
 			if r.backlog() > minBacklog { // the add is to meet faults, and more tasks would only cost time
-				count = 1 + count/8
+				count = 1 + count/4
 			}
 			plans := drawPlans(random, fmt.Sprint("added", batch), count)
 			link(random, plans, r.groups)
