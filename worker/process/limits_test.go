@@ -78,11 +78,10 @@ func TestTasksGetTheLimitsAndSignalsThatTheWorkerWasGiven(t *testing.T) {
 	}
 }
 
-// oldKernel runs tests where pidfd_open and clone3 fail, as they do before Linux 5.3.
+// oldKernel runs tests where pidfd_open fails, as it does before Linux 5.3.
 func oldKernel(args []string) {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_CLONE3, Jt: 1},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PIDFD_OPEN, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},

@@ -28,9 +28,6 @@ type child struct {
 	collation *Collation
 	space     *globSpace // nil until a request has globs
 
-	cloneArgs   cloneArgs
-	hasHandlers bool // it starts with the runtime's signal handlers
-
 	mask    uint64 // the signals that the parent's thread had blocked
 	stat    unix.Stat_t
 	folders [2]unix.Statx_t
@@ -75,11 +72,11 @@ type report struct {
 	stage, stageStatus int // see FailedStage
 }
 
-// clone makes the system call clone or clone3, whose arguments name stack. It returns
-// the child's id or a negated errno, and the child calls runChild on stack.
+// clone is clone(2). It returns the child's id or a negated errno, and the child
+// calls runChild on stack.
 //
 //go:noescape
-func clone(trap, a1, a2, a3 uintptr, stack *byte, c *child) int
+func clone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int
 
 // cloneChild is a variable because the linker would follow a direct call into the
 // child, as though that ran on the same stack.
@@ -87,32 +84,19 @@ var cloneChild = callClone
 
 //go:nosplit
 //go:norace
-func callClone(trap, a1, a2, a3 uintptr, stack *byte, c *child) int {
-	return clone(trap, a1, a2, a3, stack, c)
+func callClone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int {
+	return clone(flags, stack, pid, c)
 }
 
-// cloneArgs is the first version of the kernel's struct clone_args.
-type cloneArgs struct {
-	flags, pidfd, childTID, parentTID, exitSignal, stack, stackSize, tls uintptr
-}
-
-// fork starts the child with every signal blocked, since it may have the runtime's
+// fork starts the child with every signal blocked, since it has the runtime's
 // handlers at first. Nothing can move the goroutine to another thread meanwhile.
 //
 //go:nosplit
 //go:norace
-//go:nocheckptr
-func (c *child) fork(flags uintptr) (pid int) {
-	all, top := ^uint64(0), c.stack.top()
-	base, end, pidAt := uintptr(unsafe.Pointer(&c.stack)), uintptr(unsafe.Pointer(top)), uintptr(unsafe.Pointer(&c.report.pid))
-	flags |= unix.CLONE_PARENT_SETTID
+func (c *child) fork(flags uintptr) int {
+	all := ^uint64(0)
 	setSignalMask(&all, &c.mask)
-	if c.hasHandlers = flags&unix.CLONE_CLEAR_SIGHAND == 0; c.hasHandlers {
-		pid = cloneChild(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), end, pidAt, top, c)
-	} else {
-		c.cloneArgs = cloneArgs{flags: flags, parentTID: pidAt, exitSignal: uintptr(unix.SIGCHLD), stack: base, stackSize: end - base}
-		pid = cloneChild(unix.SYS_CLONE3, uintptr(unsafe.Pointer(&c.cloneArgs)), unsafe.Sizeof(c.cloneArgs), 0, top, c)
-	}
+	pid := cloneChild(flags|unix.CLONE_PARENT_SETTID|uintptr(unix.SIGCHLD), c.stack.top(), &c.report.pid, c)
 	setSignalMask(&c.mask, nil)
 	return pid
 }
@@ -219,7 +203,7 @@ func (p *program) exec(index int) syscall.Errno {
 func (c *child) resetSignals() {
 	const ignore = 1           // SIG_IGN
 	var byDefault, old [4]uint // struct sigaction, which begins with the handler
-	for signal := uintptr(1); c.hasHandlers && signal <= 64; signal++ {
+	for signal := uintptr(1); signal <= 64; signal++ {
 		_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&byDefault)), uintptr(unsafe.Pointer(&old)), 8, 0, 0)
 		if errno == 0 && old[0] == ignore {
 			c.must(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&old)), 0, 8)

@@ -1,20 +1,19 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func clone(trap, a1, a2, a3 uintptr, stack *byte, c *child) int
-TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-56
-	MOVQ trap+0(FP), AX
-	MOVQ a1+8(FP), DI
-	MOVQ a2+16(FP), SI
-	MOVQ a3+24(FP), DX
-	MOVQ stack+32(FP), R13
-	MOVQ c+40(FP), R12
+// func clone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int
+TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-40
+	MOVQ flags+0(FP), DI
+	MOVQ stack+8(FP), SI
+	MOVQ pid+16(FP), DX
+	MOVQ c+24(FP), R12
 	XORL R10, R10
 	XORL R8, R8
+	MOVL $56, AX // clone
 	SYSCALL
 	TESTQ AX, AX
 	JEQ  child
-	MOVQ AX, ret+48(FP)
+	MOVQ AX, ret+32(FP)
 	RET
 
 child:
@@ -24,7 +23,7 @@ child:
 	MOVQ (DX), BX
 	CALL BX
 #else
-	MOVQ R12, (R13) // the top of the new stack
+	MOVQ R12, (SI) // the top of the new stack
 	CALL ·runChild(SB)
 #endif
 	UNDEF

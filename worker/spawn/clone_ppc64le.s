@@ -1,16 +1,15 @@
 #include "textflag.h"
 
-// func clone(trap, a1, a2, a3 uintptr, stack *byte, c *child) int
-TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-56
-	MOVD    trap+0(FP), R9
-	MOVD    a1+8(FP), R3
-	MOVD    a2+16(FP), R4
-	MOVD    a3+24(FP), R5
-	MOVD    stack+32(FP), R15
-	MOVD    c+40(FP), R14
+// func clone(flags uintptr, stack *byte, pid *atomic.Int32, c *child) int
+TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-40
+	MOVD    flags+0(FP), R3
+	MOVD    stack+8(FP), R4
+	MOVD    pid+16(FP), R5
+	MOVD    c+24(FP), R14
+	MOVD    R4, R15
 	MOVD    $0, R6
 	MOVD    $0, R7
-	SYSCALL R9
+	SYSCALL $120 // clone
 
 	// An error comes as a positive number, with the summary overflow bit set.
 	BVC cloned
@@ -19,7 +18,7 @@ TEXT ·clone(SB), NOSPLIT|NOFRAME, $0-56
 cloned:
 	CMP  R3, $0
 	BEQ  child
-	MOVD R3, ret+48(FP)
+	MOVD R3, ret+32(FP)
 	RET
 
 child:

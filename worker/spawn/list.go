@@ -121,8 +121,7 @@ func (c *child) startPipeline(end int) {
 		// Bash too tries again for 15 s when there are too many processes.
 		for pause := (unix.Timespec{Sec: 1}); ; pause.Sec *= 2 {
 			// The call returns once the new process has called exec or has exited.
-			top := c.commandStack.top()
-			if next.pid = cloneChild(unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_VFORK|uintptr(unix.SIGCHLD), uintptr(unsafe.Pointer(top)), 0, top, c); next.pid > 0 {
+			if next.pid = cloneChild(unix.CLONE_VM|unix.CLONE_VFORK|uintptr(unix.SIGCHLD), c.commandStack.top(), nil, c); next.pid > 0 {
 				break
 			}
 			if c.current == 0 {

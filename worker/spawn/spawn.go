@@ -89,7 +89,6 @@ type Starter struct {
 	child  child
 	shared []byte // the mapping that holds the child's report
 	text   []byte // the request's strings, each ended by a NUL
-	way    int    // the first of forkFlags that has not been refused
 	hasNUL bool   // one of them holds a NUL of its own
 }
 
@@ -149,16 +148,6 @@ func (s *Starter) Pid() int { return int(s.child.report.pid.Load()) }
 // Forget makes Pid return 0.
 func (s *Starter) Forget() { s.child.report.pid.Store(0) }
 
-// forkFlags are the ways to make a child, from the quickest. The first spares it a system
-// call for each signal, but needs Linux 5.5 and a container that allows clone3. The last
-// is for an emulator, which shares memory only between threads.
-var forkFlags = [...]uintptr{unix.CLONE_VM | unix.CLONE_CLEAR_SIGHAND, unix.CLONE_VM, 0}
-
-// isRefusal tells an error that will recur from a want of room.
-func isRefusal(errno syscall.Errno) bool {
-	return errno == unix.ENOSYS || errno == unix.EINVAL || errno == unix.EPERM
-}
-
 // Start makes a process, and returns without waiting for it to reach its program.
 // The caller must collect the process, and then ask Result. An error is an *Error.
 func (s *Starter) Start(r *Request) error {
@@ -167,10 +156,9 @@ func (s *Starter) Start(r *Request) error {
 	}
 	c := &s.child
 	c.report.failure, c.report.stage, c.current = Error{}, 0, -1
-	pid := c.fork(forkFlags[s.way])
-	for pid < 0 && isRefusal(syscall.Errno(-pid)) && s.way < len(forkFlags)-1 {
-		s.way++
-		pid = c.fork(forkFlags[s.way])
+	pid := c.fork(unix.CLONE_VM)
+	if pid == -int(unix.EINVAL) {
+		pid = c.fork(0) // an emulator shares memory only between threads
 	}
 	if pid < 0 {
 		return &Error{Prepare, syscall.Errno(-pid)}
