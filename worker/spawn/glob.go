@@ -45,7 +45,7 @@ func (c *child) expand(p *program) bool {
 	}
 	s, next := c.space, 0
 	s.textSize, s.argCount = 0, 0
-	for i := 0; i < len(p.argv); i++ {
+	for i := range p.argv {
 		s.level, s.count = 0, 0
 		if next < len(p.globs) && p.globs[next].Arg == i {
 			if !c.findPaths(&p.globs[next]) || !s.sort(c.collation) {
