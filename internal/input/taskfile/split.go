@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 const blanks = " \t"
@@ -179,4 +180,4 @@ func isDigit(c byte) bool    { return c-'0' < 10 }
 func isLetter(c byte) bool   { return (c|0x20)-'a' < 26 }
 func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' }
 
-func isCapitals(key string) bool { return key == strings.ToUpper(key) }
+func isCapitals(key string) bool { return !strings.ContainsFunc(key, unicode.IsLower) }
