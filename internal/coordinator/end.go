@@ -59,7 +59,7 @@ func (j *job) end() Summary {
 	if summary.Status, err = j.save(run); err != nil && !j.broken {
 		j.sayf("%v", err)
 	}
-	defer j.awaitLaterStamps(time.Now())
+	defer awaitLaterStamps(time.Now())
 	j.release()
 	summary.Unprinted = j.endPrinter()
 	return summary

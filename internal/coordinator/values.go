@@ -86,9 +86,9 @@ func (j *job) hasValues() bool {
 
 // awaitLaterStamps returns once a file that is written gets a time after end. The kernel stamps
 // files by a clock that moves every few milliseconds, and a script's next line is quicker than that.
-func (j *job) awaitLaterStamps(end time.Time) {
+func awaitLaterStamps(end time.Time) {
 	const longestTick = 10 * time.Millisecond
-	for now, wanted := (unix.Timespec{}), time.Since(end) < longestTick && j.hasValues(); wanted && time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
+	for now := (unix.Timespec{}); time.Since(end) < 2*longestTick; time.Sleep(longestTick / 40) {
 		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || time.Unix(now.Unix()).After(end) {
 			return
 		}
