@@ -42,7 +42,7 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/store/**"]
           deny: *salvo
-          allow: [salvo/schema, salvo/internal/units, salvo/internal/store]
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/printed, salvo/internal/store]
         cluster:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/{cluster,nitro}/**"]
@@ -53,7 +53,7 @@ linters:
           files: ["!$test", "${base-path}/worker/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/node, salvo/broker,
-            salvo/internal/wake, salvo/internal/cluster/scheduler, salvo/worker]
+            salvo/internal/wake, salvo/internal/printed, salvo/internal/cluster/scheduler, salvo/worker]
         ledger:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/coordinator/ledger/**"]
@@ -75,7 +75,8 @@ linters:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/view/**"]
           deny: *salvo
-          allow: [salvo/schema, salvo/internal/units, salvo/internal/store, salvo/internal/client, salvo/internal/view]
+          allow: [salvo/schema, salvo/internal/units, salvo/internal/printed, salvo/internal/input, salvo/internal/store,
+            salvo/internal/client, salvo/internal/view]
         coordinator: # it joins the parts; only cli, cmd and integration are above it
           list-mode: lax
           files: ["!$test", "${base-path}/internal/coordinator/*.go"]

@@ -220,7 +220,7 @@ func (r *Result) fieldsOfVersion1(c *codec) {
 // rareFields serves version 1 too, so a new field needs a test of the version.
 func (r *Result) rareFields(c *codec) {
 	if !c.some(r.Name != "" || r.Signal != "" || r.Labels != nil || r.Reason != "" || r.Retry != 0 ||
-		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0 || r.NextMemory != 0 || r.Ranks != "") {
+		r.Replay != 0 || r.Memory != 0 || r.StderrBytes != 0 || r.DroppedBytes != 0 || r.NextMemory != 0 || r.Ranks != "" || r.ErrorLine != "") {
 		return
 	}
 	text(c, &r.Name)
@@ -235,5 +235,6 @@ func (r *Result) rareFields(c *codec) {
 	if c.version >= 2 {
 		number(c, &r.NextMemory)
 		text(c, &r.Ranks)
+		text(c, &r.ErrorLine)
 	}
 }

@@ -58,6 +58,8 @@ type Result struct {
 	Reason    string
 	Command   string // may share memory with its neighbours: clone it to keep it long
 	Output    string // the last 256 bytes of stdout followed by stderr
+	// ErrorLine is the line of stderr that best tells why a Failure failed. It is empty in a row of format 1.
+	ErrorLine string
 
 	Final  bool  // the task runs no more, short of a replay
 	Retry  int   // retries used before this attempt
@@ -81,6 +83,9 @@ type Result struct {
 
 	StdoutSum, StderrSum Checksum // as the worker computed them
 }
+
+// Retrying reports whether the attempt failed with retries left.
+func (r *Result) Retrying() bool { return !r.Final && r.Status.Failed() }
 
 // Ref names one task of one assignment.
 type Ref struct {

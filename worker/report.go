@@ -60,7 +60,7 @@ func (o *outbox) full() bool { return o.bytes > maxUnreported }
 
 func (s *session) post(e *entry) {
 	o := &s.outbox
-	size := entryBytes + len(e.output) + len(e.result.Output)
+	size := entryBytes + len(e.output) + len(e.result.Output) + len(e.result.ErrorLine)
 	if e.result.ID != 0 {
 		size += e.task().Weight()
 	}

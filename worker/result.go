@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"salvo/internal/printed"
 	"salvo/schema"
 	"salvo/worker/process"
 )
@@ -28,6 +29,9 @@ func setResult(r *schema.Result, task *schema.Task, outcome *process.Outcome, ho
 	r.UserCPU, r.SystemCPU, r.MaxRSS = outcome.UserCPU, outcome.SystemCPU, outcome.MaxRSS
 	r.OutputAt, r.Output = schema.Inline, outcome.Output.Tail()
 	r.StdoutBytes, r.StderrBytes, r.DroppedBytes = outcome.Output.Stdout, outcome.Output.Stderr, outcome.Output.Dropped
+	if status == schema.Failure && r.StderrBytes > 0 {
+		r.ErrorLine = printed.ErrorLine(outcome.Output.EndOfStderr(printed.ErrorWindow))
+	}
 	if outcome.Signal != 0 {
 		if r.Signal = unix.SignalName(outcome.Signal); r.Signal == "" {
 			r.Signal = outcome.Signal.String()
@@ -37,7 +41,7 @@ func setResult(r *schema.Result, task *schema.Task, outcome *process.Outcome, ho
 
 // overrule replaces the status that the task's exit gave it.
 func (e *entry) overrule(status schema.Status, reason string) {
-	e.result.Status, e.result.Reason = status, reason
+	e.result.Status, e.result.Reason, e.result.ErrorLine = status, reason, ""
 }
 
 // delayedResult is a result that is held back, in case a signal to stop is on its way.

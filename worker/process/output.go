@@ -41,6 +41,12 @@ type Output struct {
 // Tail returns the last 256 bytes of stdout followed by stderr.
 func (o *Output) Tail() string { return o.tail }
 
+// EndOfStderr returns up to size bytes from the end of what is kept of stderr.
+func (o *Output) EndOfStderr(size int64) string {
+	end, _ := io.ReadAll(io.MultiReader(o.streams[1].last(min(size, o.Stderr), o.Stderr)...)) // an error comes again when all is read
+	return string(end)
+}
+
 // Reader returns the kept bytes of stdout, then those of stderr.
 func (o *Output) Reader() io.Reader {
 	return io.MultiReader(append(o.streams[0].kept(o.Stdout), o.streams[1].kept(o.Stderr)...)...)

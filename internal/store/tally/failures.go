@@ -29,7 +29,7 @@ type Example struct {
 	Signal  string
 	Host    string
 	Command string
-	Message string // its last line of stderr, or the reason in its row
+	Message string // as the function Message gives it
 }
 
 // Group describes the tasks that are still failed for one cause.

@@ -1,33 +1,35 @@
 package tally
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
+	"salvo/internal/printed"
 	"salvo/schema"
 )
 
 // Message returns what best explains an attempt that did not succeed: for a
-// failure its last line of stderr, and otherwise the reason in its row. What a
-// task last wrote says nothing about why it was ended from outside.
+// failure the line of stderr that names the error, and otherwise the reason in its row.
+// What a task last wrote says nothing about why it was ended from outside.
 func Message(r *schema.Result) string {
 	if r.Status != schema.Failure {
 		return r.Reason
 	}
+	if r.ErrorLine != "" {
+		return r.ErrorLine
+	}
+	// A row of format 1 has only the end of the output to go by.
 	tail := r.Output[len(r.Output)-int(min(r.StderrBytes, int64(len(r.Output)))):]
-	text := strings.TrimRight(tail, " \t\r\n")
-	start := max(strings.LastIndexByte(text, '\n'), strings.LastIndexByte(text, '\r')) + 1
-	line := text[start:]
-	if start == 0 && r.StderrBytes > int64(len(tail)) {
-		// The row has only the end of this line, from somewhere in a word.
-		if _, rest, found := strings.Cut(line, " "); found {
-			line = rest
+	if r.StderrBytes > int64(len(tail)) {
+		// It starts somewhere in a line, which is left out if others follow, and else its first word is.
+		if cut := strings.IndexAny(strings.TrimSpace(tail), "\r\n"); cut >= 0 {
+			tail = strings.TrimSpace(tail)[cut+1:]
+		} else if _, rest, found := strings.Cut(tail, " "); found {
+			tail = rest
 		}
 	}
-	if line = strings.TrimSpace(line); line == "" {
-		return r.Reason
-	}
-	return line
+	return cmp.Or(printed.ErrorLine(tail), r.Reason)
 }
 
 // separator marks the bytes that end a word.
@@ -39,19 +41,16 @@ var separator = func() (table [256]bool) {
 }()
 
 // appendPattern appends a message with PATH for each path and N for each number,
-// so that one fault reads the same in every task. Colours are left out.
+// so that one fault reads the same in every task.
 func appendPattern(buf []byte, text string) []byte {
 	for text != "" {
 		end := 0
-		for end < len(text) && !separator[text[end]] && text[end] != escape {
+		for end < len(text) && !separator[text[end]] {
 			end++
 		}
-		switch {
-		case end > 0:
+		if end > 0 {
 			buf = appendWord(buf, text[:end])
-		case text[0] == escape:
-			end = colourLength(text)
-		default:
+		} else {
 			end = 1
 			if padding := text[0] == ' ' && len(buf) > 0 && buf[len(buf)-1] == ' '; !padding {
 				buf = append(buf, text[0])
@@ -60,17 +59,6 @@ func appendPattern(buf []byte, text string) []byte {
 		text = text[end:]
 	}
 	return buf
-}
-
-const escape = '\x1b'
-
-// colourLength returns the length of the escape sequence that starts text.
-func colourLength(text string) int {
-	rest, ok := strings.CutPrefix(text[1:], "[")
-	if !ok {
-		return 1
-	}
-	return min(len(text), len(text)-len(strings.TrimLeft(rest, "0123456789;"))+1)
 }
 
 func appendWord(buf []byte, word string) []byte {

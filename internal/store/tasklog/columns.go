@@ -56,6 +56,7 @@ var columns = []column{
 	{name: "gpus"},
 	{name: "next_memory"},
 	{name: "mpi_ranks"},
+	{name: "error_line"},
 }
 
 // format1Columns is how many of columns format 1 had. A row may end after any

@@ -46,12 +46,12 @@ func TestALogWithoutAColumnKeepsItsRowsOrIsRefusedUntouched(t *testing.T) {
 		"reason": func(r row) { r.Reason = "" }, "command": func(r row) { r.Command = "" }, "output": func(r row) { r.Output = "" },
 		"retry": func(r row) { r.Retry = 0 }, "memory": func(r row) { r.Memory = 0 }, "dropped_bytes": func(r row) { r.DroppedBytes = 0 },
 		"stdout_crc32": func(r row) { r.StdoutSum = 0 }, "stderr_crc32": func(r row) { r.StderrSum = 0 }, "gpus": func(r row) { r.GPUs = "" },
-		"next_memory": func(r row) { r.NextMemory = 0 }, "mpi_ranks": func(r row) { r.Ranks = "" },
+		"next_memory": func(r row) { r.NextMemory = 0 }, "mpi_ranks": func(r row) { r.Ranks = "" }, "error_line": func(r row) { r.ErrorLine = "" },
 	}
 	for i, name := range tasklog.Columns() {
 		t.Run(name, func(t *testing.T) {
 			log, r := logtest.New(t), logtest.Row(5, schema.Failure)
-			r.Name, r.Signal, r.Reason, r.Labels, r.GPUs, r.Ranks = "n", "SIGX", "why", []string{"l"}, "2", "a:2"
+			r.Name, r.Signal, r.Reason, r.Labels, r.GPUs, r.Ranks, r.ErrorLine = "n", "SIGX", "why", []string{"l"}, "2", "a:2", "err"
 			r.SystemCPU, r.MaxRSS, r.Cores, r.Retry, r.Memory, r.DroppedBytes, r.NextMemory = time.Second, 2, 3, 4, 5, 6, 7
 			r = log.Put(r, "out", "err")
 			log.Append()
@@ -88,7 +88,7 @@ func wantRefusal(t *testing.T, log *logtest.Log, want string) {
 func TestAHeaderThatFitsNoRowIsRefused(t *testing.T) {
 	log := filledLog(t, 3)
 	edit(t, log.Path, func(data []byte) []byte { return bytes.Replace(data, []byte("\tmax_rss"), nil, 1) })
-	wantRefusal(t, log, "has 30 names in its header, but 31 cells in its rows")
+	wantRefusal(t, log, "has 31 names in its header, but 32 cells in its rows")
 }
 
 func TestRowsAndUnknownColumnsSurviveAnyArrangement(t *testing.T) {

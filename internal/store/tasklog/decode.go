@@ -80,6 +80,9 @@ func (d *decoder) decode(line []byte, r *schema.Result) bool {
 	if r.Ranks = ""; !d.unrecorded() {
 		r.Ranks = d.text()
 	}
+	if r.ErrorLine = ""; !d.unrecorded() {
+		r.ErrorLine = d.text()
+	}
 	for range d.unknown {
 		d.cell()
 	}

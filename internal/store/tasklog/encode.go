@@ -87,7 +87,8 @@ func appendRow(buf []byte, r *schema.Result, clock *Clock) []byte {
 	if buf = append(appendCell(buf, r.GPUs), '\t'); r.NextMemory > 0 {
 		buf = appendNumber(buf, r.NextMemory)
 	}
-	return appendCell(append(buf, '\t'), r.Ranks)
+	buf = appendCell(append(buf, '\t'), r.Ranks)
+	return appendCell(append(buf, '\t'), r.ErrorLine)
 }
 
 // AppendMaxRSS appends the peak memory of r, or nothing if it ran and was not measured.

@@ -109,7 +109,7 @@ func TestDamageSaysWhatWasDropped(t *testing.T) {
 		{log: func(b []byte) []byte { return b[len(tasklog.Header):] }, want: "kept 10 whole rows, restored the header"},
 		{log: func(b []byte) []byte { // longer than any row may be
 			return bytes.Replace(b, []byte("\n103\t"), append(make([]byte, 40<<20), "\n103\t"...), 1)
-		}, want: "kept 9 whole rows, dropped 1 damaged line of 41,943,171 bytes"},
+		}, want: "kept 9 whole rows, dropped 1 damaged line of 41,943,172 bytes"},
 		{pack: func(b []byte) []byte { return b[:75] }, want: "kept 7 whole rows, dropped 3 rows whose output is missing"},
 	} {
 		log := filledLog(t, 10)

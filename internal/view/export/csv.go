@@ -50,7 +50,7 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	if buf = append(appendCells(buf, r.GPUs), ','); r.NextMemory > 0 {
 		buf = appendInt(buf, "", r.NextMemory)
 	}
-	buf = append(appendCells(buf, r.Ranks), '\n')
+	buf = append(appendCells(buf, r.Ranks, r.ErrorLine), '\n')
 	c.buf = buf
 	_, err := c.w.Write(buf)
 	return err

@@ -133,7 +133,8 @@ func TestOutputInEachForm(t *testing.T) {
 	log := logtest.New(t)
 	for _, test := range []struct{ stdout, text string }{
 		{"", ""},
-		{"a\tb\n\x1b[2J\r\xe2\x82", "a\tb\n" + `\x1b[2J\r\xe2\x82`},
+		{"a\tb\n\x1b[2J\a\xe2\x82", "a\tb\n" + `\x1b[2J\x07\xe2\x82`},
+		{"first\r\n" + strings.Repeat("\r\x1b[32m 10% ━━\x1b[0m", 50_000) + "\r100%\n", "first\n100% ━━\n"},
 		{strings.Repeat("日", 200_000), strings.Repeat("日", 200_000)}, // read in pieces that end inside a character
 	} {
 		r := log.Put(logtest.Row(1, schema.Success), test.stdout, "error")

@@ -69,6 +69,7 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = appendString(buf, `,"gpus":`, r.GPUs)
 	buf = appendInt(buf, `,"next_memory":`, r.NextMemory)
 	buf = appendString(buf, `,"mpi_ranks":`, r.Ranks)
+	buf = appendString(buf, `,"error_line":`, r.ErrorLine)
 	buf = append(buf, "}\n"...)
 	j.buf = buf
 	_, err := j.W.Write(buf)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"salvo/internal/printed"
 	"salvo/internal/store/tasklog"
 	"salvo/schema"
 )
@@ -31,11 +32,13 @@ func (o *Output) Raw(r *schema.Result) error {
 	return o.Pack.Copy(o.W, section)
 }
 
-// Text writes the output for a terminal. Of control characters only tabs and
-// line ends pass; the others are escaped as in the task log.
+// Text writes the output for a terminal, with progress bars as they were last drawn. Of other
+// control characters only tabs and line ends pass; the rest are escaped as in the task log.
 func (o *Output) Text(r *schema.Result) error {
 	_, section := o.section(r)
-	return o.copyText(section, appendTerminalText)
+	encode := func(buf []byte, text string) []byte { return appendTerminalText(buf, printed.Screen(text)) }
+	o.text = textWriter{w: o.W, encode: encode, left: section.Size, buf: o.text.buf, byLine: true}
+	return o.Pack.Copy(&o.text, section)
 }
 
 // JSON writes an object on one line. Output that is not UTF-8 is given twice:
@@ -51,7 +54,8 @@ func (o *Output) JSON(r *schema.Result) error {
 	if _, err := o.W.Write(o.text.buf); err != nil {
 		return err
 	}
-	if err := o.copyText(section, appendJSONText); err != nil {
+	o.text = textWriter{w: o.W, encode: appendJSONText, left: section.Size, buf: o.text.buf}
+	if err := o.Pack.Copy(&o.text, section); err != nil {
 		return err
 	}
 	if o.text.invalid {
@@ -74,18 +78,14 @@ func (o *Output) copyBase64(name string, section tasklog.Section) error {
 	return enc.Close()
 }
 
-func (o *Output) copyText(section tasklog.Section, encode func([]byte, string) []byte) error {
-	o.text = textWriter{w: o.W, encode: encode, left: section.Size, buf: o.text.buf}
-	return o.Pack.Copy(&o.text, section)
-}
-
 // textWriter encodes a text of known length that arrives in pieces, which may
 // end inside a character.
 type textWriter struct {
 	w       io.Writer
 	encode  func(buf []byte, text string) []byte
 	left    int64
-	held    string // the start of a character
+	byLine  bool
+	held    string // the start of a character, or with byLine of a line
 	invalid bool   // some of the text was not UTF-8
 	buf     []byte
 }
@@ -97,6 +97,10 @@ func (t *textWriter) Write(p []byte) (int, error) {
 		if !utf8.FullRuneInString(text[i:]) {
 			text, t.held = text[:i], text[i:]
 		}
+	}
+	if t.byLine && t.left > 0 {
+		settled, rest := printed.Settled(text)
+		text, t.held = settled, rest+t.held
 	}
 	t.invalid = t.invalid || !utf8.ValidString(text)
 	t.buf = t.encode(t.buf[:0], text)

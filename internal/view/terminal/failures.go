@@ -43,7 +43,7 @@ type Example struct {
 	Title   string        `json:"title"`
 	Host    string        `json:"host"`
 	Command string        `json:"command"`
-	Message string        `json:"message"` // its last line of stderr, or the reason in its row
+	Message string        `json:"message"` // the line of stderr that names the error, or the reason in its row
 }
 
 // Host counts the attempts that ran on one host.
