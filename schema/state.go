@@ -11,8 +11,16 @@ const (
 	Paused   State = "paused"
 	Stopped  State = "stopped"
 	Finished State = "finished"
-	Queued   State = "queued" // it has no coordinator, and a batch job is yet to start one
+	Queued   State = "queued"   // it has no coordinator, and a batch job is yet to start one
+	Stopping State = "stopping" // it has been told to stop, and its tasks have yet to end
+
+	// A coordinator that does not answer is known to be Suspended, or else is Silent.
+	Suspended State = "suspended"
+	Silent    State = "silent"
 )
+
+// Live reports whether a job in this state has a coordinator.
+func (s State) Live() bool { return s != Stopped && s != Finished && s != Queued && s != "" }
 
 // StopCause is why a job stopped, for code to act on. It is empty for the many
 // causes that only people need to tell apart.
@@ -38,11 +46,12 @@ type Run struct {
 	Updated   time.Time `json:"updated"`
 	Deadline  time.Time `json:"deadline,omitzero"` // end of the walltime
 
-	Total    uint64  `json:"total"`             // tasks known so far, less removed ones
-	Counting bool    `json:"counting"`          // the source has not been read to its end
-	Open     bool    `json:"open"`              // the job waits for more tasks
-	Waiting  string  `json:"waiting,omitempty"` // for what worker some tasks wait, for people
-	Rate     float64 `json:"rate"`              // tasks ended a second, lately
+	Total       uint64  `json:"total"`                 // tasks known so far, less removed ones
+	Counting    bool    `json:"counting"`              // the source has not been read to its end
+	Open        bool    `json:"open"`                  // the job waits for more tasks
+	Waiting     string  `json:"waiting,omitempty"`     // for what worker some tasks wait, for people
+	Rate        float64 `json:"rate"`                  // tasks ended a second, lately; 0 if unknown
+	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
 	Resources []NamedResource `json:"resources,omitempty"`
 
@@ -50,6 +59,11 @@ type Run struct {
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
 	Stages  []Stage  `json:"stages,omitempty"`  // of a job with dependencies
 	Replay  Answer   `json:"replay,omitzero"`   // if salvo replay made this start
+}
+
+// End puts the run in a state in which it gets no further.
+func (r *Run) End(state State, reason string, cause StopCause) {
+	r.State, r.Reason, r.Cause, r.Rate, r.SecondsLeft = state, reason, cause, 0, 0
 }
 
 // Stage counts the tasks whose names begin alike.

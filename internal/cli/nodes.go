@@ -17,7 +17,6 @@ import (
 	"salvo/internal/units"
 	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
-	"salvo/schema"
 )
 
 func (a *App) nodesCommand() *cobra.Command {
@@ -73,7 +72,7 @@ func (a *App) nodesOfJob(ctx context.Context, path string) (inventory.Report, er
 	if err != nil {
 		return inventory.Report{}, err
 	}
-	if run.State != schema.Running && run.State != schema.Paused {
+	if !run.State.Live() {
 		a.sayf("the job is %s; these were its workers", run.State)
 	}
 	return inventory.OfJob(run), nil

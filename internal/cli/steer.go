@@ -137,6 +137,8 @@ func (a *App) cancelJob(ctx context.Context, dir *jobdir.Dir, request schema.Req
 	switch report.BatchJobs = done.BatchJobs; {
 	case done.Draining:
 		return "the job stops when its running tasks have ended", err
+	case len(done.BatchJobs) == 0 && done.Stopping:
+		return "the job is still stopping: its tasks have yet to end", err
 	case len(done.BatchJobs) == 0:
 		return "cancelled", err
 	}

@@ -70,6 +70,7 @@ func (a *App) printRows(ctx context.Context, rows *selection, asJSON, asCSV bool
 			return err
 		}
 		table := terminal.NewTable(out, terminal.StyleOf(a.Stdout, a.Env))
+		table.LastRows = !rows.query.Attempts
 		found, err := rows.each(ctx, table.Write)
 		if err == nil && !found {
 			a.explainMissingRows(rows, found)

@@ -117,15 +117,21 @@ func Open(ctx context.Context, path string) (*jobdir.Dir, error) {
 // Run returns what the coordinator knows now. Where that is out of reach it
 // returns what the job directory holds, which is a few seconds old at most.
 func Run(ctx context.Context, dir *jobdir.Dir) (schema.Run, error) {
+	if run, answered := describe(ctx, dir); answered {
+		return run, nil
+	}
+	return dir.Run()
+}
+
+func describe(ctx context.Context, dir *jobdir.Dir) (run schema.Run, answered bool) {
 	if holder := dir.Holder(); holder != "" {
 		ctx, cancel := context.WithTimeout(ctx, describeWithin)
 		defer cancel()
 		if conn, err := dial(ctx, dir, holder, time.Now().Add(describeWithin)); err == nil {
 			defer conn.Close()
-			if run, err := broker.Describe.Ask(ctx, conn, struct{}{}); err == nil {
-				return run, nil
-			}
+			run, err = broker.Describe.Ask(ctx, conn, struct{}{})
+			return run, err == nil
 		}
 	}
-	return dir.Run()
+	return run, false
 }

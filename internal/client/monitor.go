@@ -9,7 +9,6 @@ import (
 	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
-	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -29,15 +28,23 @@ type Monitor struct {
 	asked, started time.Time
 	batchJobs      []submit.BatchJob
 	queueErr       error
+
+	// Whether the scheduler had suspended the batch job of a silent coordinator, and when it was asked.
+	held      bool
+	heldAsked time.Time
 }
 
-// Run is like the function Run, but also knows a job that waits in a queue.
+// Run is like the function Run, but also knows a job that waits in a queue or is suspended.
 func (m *Monitor) Run(ctx context.Context) (schema.Run, error) {
-	run, err := Run(ctx, m.Dir)
+	if run, answered := describe(ctx, m.Dir); answered {
+		m.heldAsked = time.Time{}
+		return run, nil
+	}
+	run, err := m.Dir.Run()
 	if run.State == schema.Stopped || run.State == schema.Finished {
 		m.consultQueue(ctx, &run)
-	} else if silence := time.Since(run.Updated); err == nil && silence > time.Minute {
-		run.Reason = "its coordinator has been silent for " + units.RoughTime(silence) + ", and may be suspended"
+	} else if err == nil {
+		m.explainSilence(ctx, &run)
 	}
 	return run, err
 }

@@ -81,3 +81,27 @@ func TestAWatchAsksTheSchedulerAgainOnlyOnceTheJobHasRun(t *testing.T) {
 		}
 	}
 }
+
+func TestACoordinatorThatDoesNotAnswerOnAnotherHost(t *testing.T) {
+	for _, test := range []struct {
+		squeue  string
+		silence time.Duration
+		want    schema.State
+	}{
+		{"echo 12 S None", time.Second, schema.Running}, // it is behind a firewall
+		{"echo 12 S None", 10 * time.Second, schema.Suspended},
+		{"echo 12 R None", 10 * time.Second, schema.Running},
+		{"echo 12 R None", time.Minute, schema.Silent},
+	} {
+		monitor, _ := submittedJob(t, test.squeue)
+		lock, err := monitor.Dir.LockFor(t.Context(), jobdir.Claimant{JobID: "12", Batch: jobdir.Batch{Scheduler: "slurm", ID: "12"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = lock.Dir().SaveRun(schema.Run{State: schema.Running, Host: "n7", SecondsLeft: 5, Updated: time.Now().Add(-test.silence)})
+		run, runErr := monitor.Run(t.Context())
+		if lock.Release(); err != nil || runErr != nil || run.State != test.want || (run.SecondsLeft > 0) != (test.want == schema.Running) {
+			t.Errorf("%+v gave %+v (%v, %v)", test, run, err, runErr)
+		}
+	}
+}

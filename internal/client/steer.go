@@ -80,6 +80,7 @@ func AwaitEnd(ctx context.Context, dir *jobdir.Dir) {
 // Cancelled tells what Cancel did.
 type Cancelled struct {
 	Draining  bool              // the job stops once its running tasks have ended
+	Stopping  bool              // its tasks have been told to end, and some are taking their time
 	BatchJobs []submit.BatchJob // removed from the scheduler's queue
 }
 
@@ -91,6 +92,7 @@ func Cancel(ctx context.Context, dir *jobdir.Dir, drain bool, env []string) (Can
 	if unheard == nil && drain {
 		return Cancelled{Draining: true}, nil
 	}
+	holder := dir.Holder()
 	if unheard == nil {
 		AwaitEnd(ctx, dir)
 	}
@@ -98,5 +100,5 @@ func Cancel(ctx context.Context, dir *jobdir.Dir, drain bool, env []string) (Can
 	if len(removed) == 0 {
 		err = cmp.Or(unheard, err)
 	}
-	return Cancelled{BatchJobs: removed}, err
+	return Cancelled{BatchJobs: removed, Stopping: unheard == nil && holder != "" && dir.Holder() == holder}, err
 }

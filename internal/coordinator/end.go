@@ -40,7 +40,8 @@ func (j *job) end() Summary {
 		j.broken, j.stopping.why = true, why{reason: err.Error()}
 	}
 	run := j.describe()
-	run.State, run.Missing, run.Rate, run.Open = schema.Finished, missing, 0, false
+	run.End(schema.Finished, "", "")
+	run.Missing, run.Open = missing, false
 	switch {
 	case state.Left || state.Open || j.broken:
 		run.State, run.Cause = schema.Stopped, j.stopping.cause

@@ -71,9 +71,9 @@ func (j *job) abandon() ending {
 	j.sayf("gave up saving the job's last state: %s. Tasks without a row will run again", stalled)
 	run := j.describe()
 	j.mu.Lock()
-	run.State, run.Reason, run.Cause = schema.Stopped, j.stopping.reason, j.stopping.cause
+	run.End(schema.Stopped, j.stopping.reason, j.stopping.cause)
 	j.mu.Unlock()
-	if run.Rate, run.Open = 0, false; run.Reason == "" {
+	if run.Open = false; run.Reason == "" {
 		run.Reason = "its files could not be saved"
 	}
 	summary := Summary{Replay: j.intake.ReplayAnswer(), Stalled: true}

@@ -23,13 +23,13 @@ const (
 
 // describe returns what the task log does not tell of the job.
 func (j *job) describe() schema.Run {
-	state, paused := j.intake.State(), j.roster.Count().Paused
+	state := j.intake.State()
+	g := j.gaugeNow(state, j.roster.Count())
 	j.mu.Lock()
-	run := j.run
-	run.Rate = j.rate.value()
+	run, reason := j.run, j.stopping.reason
 	j.mu.Unlock()
-	if run.State = schema.Running; paused {
-		run.State = schema.Paused
+	if run.State, run.Rate, run.SecondsLeft = g.State, g.Rate, g.SecondsLeft; run.State == schema.Stopping {
+		run.Reason = reason
 	}
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
 	run.Stages, run.Replay = j.intake.Stages(), j.intake.ReplayAnswer()
@@ -95,22 +95,4 @@ func (j *job) save(run schema.Run) (status terminal.Status, err error) {
 	var snapshot errgroup.Group
 	snapshot.Go(j.collector.Save)
 	return status, cmp.Or(j.dir.SaveRecords(run, text.Bytes()), snapshot.Wait())
-}
-
-// gauge updates the rate and the meter, and reports whether rows were logged
-// since the last time.
-func (j *job) gauge(passed time.Duration) (moved bool) {
-	var counts tally.Counts
-	j.collector.Tally(func(t *tally.Tally) { counts = t.Counts() })
-	state, count := j.intake.State(), j.roster.Count()
-	g := terminal.Gauge{Done: counts.Done, Failed: counts.Failed, Total: state.Total, Counting: state.Counting, Running: count.Running, State: schema.Running}
-	if count.Paused {
-		g.State = schema.Paused
-	}
-	j.mu.Lock()
-	j.rate.pass(passed)
-	g.Rate, moved, j.moved = j.rate.value(), j.moved, false
-	j.mu.Unlock()
-	j.console.show(g)
-	return moved
 }

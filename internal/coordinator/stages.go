@@ -61,10 +61,8 @@ func (j *job) decided(rows []ledger.Row) {
 
 func (j *job) committed(rows []ledger.Row) {
 	j.mu.Lock()
-	for _, row := range rows {
-		if row.Result.Final {
-			j.rate.ended++
-		}
+	for i := range rows {
+		j.rate.count(&rows[i].Result)
 	}
 	j.moved = j.moved || len(rows) > 0
 	j.mu.Unlock()

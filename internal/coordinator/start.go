@@ -81,6 +81,7 @@ type job struct {
 	run      schema.Run
 	stopping stopping
 	rate     rate
+	untried  bool // as hasUntriedStages last found
 	moved    bool // rows were logged since the last tick
 	broken   bool // results can no longer be logged
 }

@@ -28,10 +28,11 @@ const (
 
 // watch is what the supervisor remembers between ticks.
 type watch struct {
-	signalled time.Time // when INT or TERM first came
-	admitted  uint64    // tasks, at the last look
-	lacking   string    // what the user was last told that some tasks wait for
-	heap      heapPacer
+	signalled  time.Time // when INT or TERM first came
+	admitted   uint64    // tasks, at the last look
+	lacking    string    // what the user was last told that some tasks wait for
+	heap       heapPacer
+	stagesSeen time.Duration // how long ago the stages were last looked at
 	// For how long the job has had nothing that it can run, no worker, and no progress.
 	idle, workerless, stalled time.Duration
 	// For how long some tasks have had no worker that can run them, and a closed job only tasks that are too large.
@@ -70,7 +71,7 @@ func (j *job) supervise() {
 		} else if j.haveLeft(passed) {
 			return
 		}
-		if passed > 0 && j.gauge(passed) {
+		if passed > 0 && j.gauge(passed, &w) {
 			w.stalled = 0
 		}
 		if period != w.period() {

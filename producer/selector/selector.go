@@ -161,6 +161,8 @@ type Census struct {
 	Unfit    uint64 // of those, the ones that no worker has ever been large enough for
 	Lacking  string // what a worker must have to run the first Unserved one
 
+	LastDue time.Time // of the Delayed tasks
+
 	Ever  uint64 // admitted in this start, ended or not
 	Quiet bool   // no task can get any further, unless more are offered
 	Hold  Hold
@@ -179,7 +181,9 @@ func (s *Selector) Census() Census {
 	}
 	for key, ids := range s.returned {
 		if !key.due.IsZero() {
-			c.Delayed += ids.GetCardinality()
+			if c.Delayed += ids.GetCardinality(); key.due.After(c.LastDue) && !ids.IsEmpty() {
+				c.LastDue = key.due
+			}
 		}
 	}
 	for _, q := range s.queues {

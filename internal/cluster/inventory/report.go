@@ -37,7 +37,7 @@ type Report struct {
 
 // OfJob lists the workers of a job, less those that another has replaced.
 func OfJob(run schema.Run) Report {
-	live := run.State == schema.Running || run.State == schema.Paused
+	live := run.State.Live()
 	report := Report{Scheduler: run.Scheduler, JobID: run.JobID, Nodes: []Node{}}
 	departed := func(w schema.Worker) bool { return w.State == schema.WorkerLeft || w.State == schema.WorkerLost }
 	listed := map[string]bool{}

@@ -108,3 +108,9 @@ func (d *Dir) Holder() string {
 	}
 	return o.Token
 }
+
+// HolderBatch returns the batch job that the holder runs in, if it does in one.
+func (d *Dir) HolderBatch() Batch {
+	o, _ := d.readOwner()
+	return o.Batch
+}

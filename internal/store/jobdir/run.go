@@ -19,8 +19,8 @@ func (d *Dir) Run() (schema.Run, error) {
 	if err != nil {
 		return run, err
 	}
-	if !live && (run.State == schema.Running || run.State == schema.Paused) {
-		run.State, run.Reason, run.Cause, run.Rate = schema.Stopped, "killed", schema.Killed, 0
+	if !live && run.State.Live() {
+		run.End(schema.Stopped, "killed", schema.Killed)
 		for i, w := range run.Workers {
 			if w.State != schema.WorkerLeft {
 				w.State = schema.WorkerLost

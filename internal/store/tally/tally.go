@@ -216,6 +216,11 @@ func (t *Tally) FailedIDs() *roaring.Bitmap {
 	return ids
 }
 
+// RetryingIDs returns a new set of the tasks that have used a retry and have not ended, less removed ones.
+func (t *Tally) RetryingIDs() *roaring.Bitmap {
+	return roaring.AndNot(roaring.FastOr(t.state.Retries...), t.scope.Removed)
+}
+
 // Status returns that of the row which makes a task Done, or "".
 func (t *Tally) Status(id uint32) schema.Status {
 	switch {

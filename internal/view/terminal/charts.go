@@ -54,16 +54,30 @@ func newDurations(h *tally.Histogram) Durations {
 
 func newThroughput(l tally.Timeline) Throughput {
 	t := Throughput{Step: seconds(l.WidthMs), Points: []Point{}}
-	for _, span := range l.Spans {
+	for i, span := range l.Spans {
 		// The first and last steps are only partly covered, and dividing by a very short
 		// time would draw a spike.
 		ms := float64(max(coveredMs(l, span), l.WidthMs/4))
 		t.Points = append(t.Points, Point{
 			Time: time.UnixMilli(span.StartMs).UTC(), Ended: span.Attempts, Failed: span.Failed,
-			Rate: float64(span.Attempts) * 1000 / ms, BusyCores: float64(span.HeldMs) / ms, CPUCores: float64(span.CPUMs) / ms,
+			Rate: stepRate(l, i), BusyCores: float64(span.HeldMs) / ms, CPUCores: float64(span.CPUMs) / ms,
 		})
 	}
 	return t
+}
+
+// stepRate returns the attempts that ended a second in the ith span. Tasks end in bursts, so
+// one that is partly covered is taken to have gone on at its pace only up to its neighbour's count.
+func stepRate(l tally.Timeline, i int) float64 {
+	span := l.Spans[i]
+	var neighbour uint64
+	for _, other := range l.Spans[max(0, i-1):min(len(l.Spans), i+2)] {
+		if distance := other.StartMs - span.StartMs; distance == l.WidthMs || distance == -l.WidthMs {
+			neighbour = other.Attempts
+		}
+	}
+	atItsPace := float64(span.Attempts) / seconds(max(coveredMs(l, span), 1))
+	return min(atItsPace, float64(max(span.Attempts, neighbour))/seconds(l.WidthMs))
 }
 
 func coveredMs(l tally.Timeline, span tally.Span) int64 {

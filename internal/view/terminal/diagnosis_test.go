@@ -157,12 +157,12 @@ func TestAdvice(t *testing.T) {
 		}}},
 		{
 			name: "a walltime that is too short", rows: plain,
-			run:  schema.Run{State: schema.Running, Total: 3100, Rate: 1, Deadline: logtest.Epoch.Add(1900 * time.Second)},
+			run:  schema.Run{State: schema.Running, Total: 3100, SecondsLeft: 3000, Deadline: logtest.Epoch.Add(1900 * time.Second)},
 			want: []Advice{{"walltime", "The walltime ends in 30m, about 20m too soon: to finish, run the job again with a walltime of 25m.", "25m"}},
 		},
 		{
 			name: "a walltime that suffices", rows: plain,
-			run: schema.Run{State: schema.Running, Total: 3100, Rate: 1, Deadline: logtest.Epoch.Add(time.Hour)},
+			run: schema.Run{State: schema.Running, Total: 3100, SecondsLeft: 3000, Deadline: logtest.Epoch.Add(time.Hour)},
 		},
 	} {
 		if got := statusOf(test.run, test.rows...).Advice; !slices.Equal(got, test.want) {

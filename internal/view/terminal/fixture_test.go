@@ -88,7 +88,7 @@ func busyRows() (rows []schema.Result) {
 // busyJob is the job of busyRows while it runs.
 func busyJob() Status {
 	run := schema.Run{
-		State: schema.Running, JobID: "4815162", Scheduler: "slurm", Host: "node011", Total: 20_000, Rate: 4.2,
+		State: schema.Running, JobID: "4815162", Scheduler: "slurm", Host: "node011", Total: 20_000, Rate: 4.2, SecondsLeft: 3333,
 		Deadline: logtest.Epoch.Add(time.Hour), Missing: []string{"node014"},
 	}
 	for i := range 3 {

@@ -26,7 +26,8 @@ type Gauge struct {
 	Done, Failed, Total uint64 // Failed is part of Done
 	Running             int
 	Counting            bool    // Total may yet grow
-	Rate                float64 // tasks a second
+	Rate                float64 // tasks a second; 0 if unknown
+	SecondsLeft         float64 // likewise
 	State               schema.State
 }
 
@@ -46,14 +47,10 @@ func (g Gauge) bar(width int) []span {
 // facts returns what follows the count, the most telling first.
 func (g Gauge) facts() []span {
 	running := g.State == schema.Running || g.State == ""
-	var left string
-	if running && g.Rate > 0 && !g.Counting && g.Done < g.Total {
-		left = timeLeft(float64(g.Total-g.Done)/g.Rate) + " left"
-	}
 	return slices.DeleteFunc([]span{
 		yellow.of(when(!running, "%s", g.State)),
 		red.of(when(g.Failed > 0, "%s failed", units.Grouped(g.Failed))),
-		normal.of(left),
+		normal.of(when(g.SecondsLeft > 0, "%s left", timeLeft(g.SecondsLeft))),
 		normal.of(when(g.Rate > 0, "%s", rateText(g.Rate))),
 		faint.of(units.Grouped(uint64(g.Running)) + " running"),
 	}, func(s span) bool { return s.text == "" })

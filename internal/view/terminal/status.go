@@ -45,10 +45,11 @@ type Status struct {
 	Skipped     uint64 `json:"skipped"`
 
 	Attempts Attempts `json:"attempts"`
+	Retrying uint64   `json:"retrying"` // of Pending and Running, those that have failed and get another attempt
 
 	Rate        float64 `json:"rate"`                  // a second: lately if the job is live, else over its last start
 	Seconds     float64 `json:"seconds"`               // from Started to Updated
-	SecondsLeft float64 `json:"seconds_left,omitzero"` // at Rate; 0 if unknown
+	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
 	Stages    []schema.Stage         `json:"stages"` // of a job with dependencies
 	Workers   []schema.Worker        `json:"workers"`
@@ -121,21 +122,22 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	}
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
+	s.Retrying = min(t.RetryingIDs().GetCardinality(), s.Total-s.Done)
 
 	recentWork := sinceLastStart(usage.Timeline, run.Started)
 	s.Rate = recentWork.rate()
 	if s.Live() {
-		s.Rate, s.Resources = run.Rate, run.Resources
-	}
-	if pace := cmp.Or(s.Rate, recentWork.rate()); pace > 0 && s.State == schema.Running && !s.Counting {
-		s.SecondsLeft = float64(s.Total-s.Done) / pace
+		s.Rate, s.SecondsLeft, s.Resources = run.Rate, run.SecondsLeft, run.Resources
 	}
 	s.Advice = advise(&s, usage, groups, recentWork)
 	return s
 }
 
 // Live reports whether the job has a coordinator.
-func (s *Status) Live() bool { return s.State == schema.Running || s.State == schema.Paused }
+func (s *Status) Live() bool { return s.State.Live() }
+
+// NeedsReplay reports whether the job has stopped at a barrier check that only a replay, or an edit, gets it past.
+func (s *Status) NeedsReplay() bool { return s.cause == schema.AtBarrier && s.Failed > s.Invalid }
 
 func (s *Status) setWorkers(workers []schema.Worker) {
 	s.Workers, s.Longest = append([]schema.Worker{}, workers...), []RunningTask{}

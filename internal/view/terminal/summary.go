@@ -90,7 +90,9 @@ func (p *page) nextSteps(s *Status, again string) {
 	if s.Failed > s.Invalid+s.Skipped {
 		p.command("To run them again: ", Command("replay", s.Dir))
 	}
-	if s.State != schema.Finished {
+	if s.NeedsReplay() {
+		p.command("Or, after an edit: ", cmp.Or(again, Command("resume", s.Dir)))
+	} else if s.State != schema.Finished {
 		p.command("To carry on: "+when(s.Failed > 0, "      "), cmp.Or(again, Command("resume", s.Dir)))
 	}
 }

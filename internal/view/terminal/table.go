@@ -43,6 +43,9 @@ type tableRow struct {
 // one line a row, with "-" for an empty cell. On one it leaves out the columns
 // that say least to fit, and adds a line with the message of each failure.
 type Table struct {
+	// LastRows says that each row is its task's last, so that a failure which is not final reads as retrying.
+	LastRows bool
+
 	w       io.Writer
 	style   Style
 	sample  []tableRow
@@ -62,6 +65,9 @@ func (t *Table) Write(r *schema.Result) error {
 		strconv.FormatUint(r.ID, 10), strconv.Itoa(r.Attempt), string(r.Status), Printable(r.Signal), "", "",
 		Printable(r.Host), Printable(r.Name), Printable(r.Command),
 	}}
+	if t.LastRows && r.Retrying() {
+		row.cells[cellStatus], row.tone = "retrying", yellow
+	}
 	if r.Signal == "" && r.Exit != schema.NoExit {
 		row.cells[cellExit] = strconv.Itoa(r.Exit)
 	}

@@ -85,7 +85,7 @@ func TestStyleFollowsTheDestinationAndTheEnvironment(t *testing.T) {
 func TestMeterOnATerminal(t *testing.T) {
 	term := openTerminal(t, 81, 24)
 	meter := NewMeter(term.File, []string{"NO_COLOR=1"})
-	gauge := Gauge{Done: 1500, Failed: 3, Total: 3000, Running: 8, Rate: 25, State: schema.Running}
+	gauge := Gauge{Done: 1500, Failed: 3, Total: 3000, Running: 8, Rate: 25, SecondsLeft: 60, State: schema.Running}
 	meter.Update(gauge)
 	meter.Update(gauge)
 	fmt.Fprintln(meter, "a message")
@@ -107,18 +107,18 @@ func TestMeterInABatchLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
 		meter := NewMeter(&log, nil)
-		gauge := Gauge{Total: 7200, Running: 2, Rate: 1, State: schema.Running}
+		gauge := Gauge{Total: 7200, Running: 2, Rate: 1, SecondsLeft: 7190, State: schema.Running}
 		for ; gauge.Done < 3600; gauge.Done++ {
 			meter.Update(gauge)
 			time.Sleep(time.Second)
 		}
-		gauge.State = schema.Paused
+		gauge.State, gauge.Rate, gauge.SecondsLeft = schema.Paused, 0, 0
 		meter.Update(gauge)
 		meter.Close()
 		lines := strings.Split(strings.TrimSpace(log.String()), "\n")
 		want := []string{
 			"salvo: 00:00:10 10 of 7,200 done (<1%), 2h00m left, 1.0/s, 2 running",
-			"salvo: 01:00:00 3,600 of 7,200 done (50%), paused, 1.0/s, 2 running",
+			"salvo: 01:00:00 3,600 of 7,200 done (50%), paused, 2 running",
 		}
 		if diff := cmp.Diff(want, []string{lines[0], lines[len(lines)-1]}); diff != "" || len(lines) != 16 {
 			t.Errorf("%s\n%s", diff, log.String())

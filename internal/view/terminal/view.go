@@ -49,7 +49,10 @@ func (p *page) status(s *Status) {
 		p.heading("Advice")
 		p.advice(s)
 	}
-	if s.State == schema.Stopped && !s.Started.IsZero() {
+	if s.NeedsReplay() {
+		p.blank()
+		p.command("To run failed tasks again, and carry on: ", Command("replay", s.Dir))
+	} else if s.State == schema.Stopped && !s.Started.IsZero() {
 		p.blank()
 		if s.Failed > s.Invalid+s.Skipped {
 			p.command("To run failed tasks again: ", Command("replay", s.Dir))
@@ -96,7 +99,8 @@ func when(condition bool, format string, args ...any) string {
 func (p *page) identity(s *Status) {
 	p.flow(span{}, "  ", []span{bold.of(s.Dir)}, []span{stateTone(s).of(string(s.State))})
 	if s.Reason != "" {
-		p.prose(label("Reason"), yellow, s.Reason+when(s.cause == schema.Killed, ", with no chance to stop cleanly"))
+		p.prose(label("Reason"), yellow, s.Reason+when(s.cause == schema.Killed, ", with no chance to stop cleanly")+
+			when(s.State == schema.Stopping && s.Running > 0, "; waiting for %s to end", units.Counted(s.Running, "task")))
 	}
 	if s.JobID != "" {
 		p.flow(label("Job"), " ", phrases(s.JobID,
@@ -105,11 +109,11 @@ func (p *page) identity(s *Status) {
 	if s.Started.IsZero() {
 		return
 	}
-	remaining := s.Deadline.Sub(s.Updated)
+	remaining, heard := s.Deadline.Sub(s.Updated), s.Live() && s.State != schema.Suspended && s.State != schema.Silent
 	p.flow(label("Started"), " ", phrases(s.Started.Local().Format(clockLayout),
-		when(s.Live(), "%s ago", units.RoughTime(duration(s.Seconds))), when(!s.Live(), "ran %s", units.RoughTime(duration(s.Seconds))),
-		when(s.Live() && remaining > 0, "walltime ends in %s", timeLeft(remaining.Seconds())))...)
-	if !p.style.Terminal() || !s.Live() {
+		when(heard, "%s ago", units.RoughTime(duration(s.Seconds))), when(!s.Live(), "ran %s", units.RoughTime(duration(s.Seconds))),
+		when(heard && remaining > 0, "walltime ends in %s", timeLeft(remaining.Seconds())))...)
+	if !p.style.Terminal() || !heard {
 		p.line(label("Updated"), normal.of(s.Updated.Local().Format(clockLayout)))
 	}
 }
@@ -136,6 +140,9 @@ func (p *page) progress(s *Status) {
 		items = append(items, []span{cyan.of(units.Grouped(s.Running)), normal.of(" running   "), pending})
 	} else if s.State != schema.Finished {
 		items = append(items, []span{pending})
+	}
+	if s.Retrying > 0 {
+		items = append(items, []span{yellow.of("(" + units.Grouped(s.Retrying) + " retrying)")})
 	}
 	p.flow(label(""), "   ", items...)
 
