@@ -108,7 +108,7 @@ func TestReplayInsideALiveJob(t *testing.T) {
 	}
 	p.click("[name=memory]")
 	p.press("4" + kb.Enter)
-	p.shows("#ask .bad", "memory")
+	p.shows("#ask .bad", "Memory")
 	p.press(kb.Backspace + kb.Enter)
 	p.showsOnly("#rows .badge", "success", "exit 2", "success", "exit 2")
 
@@ -176,7 +176,7 @@ func TestPauseCancelAndStartAgain(t *testing.T) {
 	p.click("#agree")
 	run.exits(3)
 	p.showsOnly("#state", "stopped")
-	p.shows("#notices", "salvo resume tasks.txt")
+	p.shows("#notices", "salvo resume "+j.path("tasks.txt.salvo"))
 
 	run = j.run()
 	p.showsOnly("#state", "running")

@@ -7,6 +7,7 @@ package browser
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -60,6 +61,7 @@ func setUpAndRun(m *testing.M) error {
 	if err := chromedp.Do(browser); err != nil {
 		return fmt.Errorf("start Chromium: %w", err)
 	}
+	_ = flag.Set("test.parallel", "4") // the tests mostly wait; a flag on the command line still wins
 	m.Run()
 	return nil
 }
@@ -69,11 +71,13 @@ type job struct {
 	t      *testing.T
 	folder string
 	file   string
+	// remote says that the job runs under a scheduler, and that its page is reached through a tunnel.
+	remote bool
 }
 
 func newJob(t *testing.T, file string, tasks ...string) *job {
 	t.Parallel()
-	j := &job{t, t.TempDir(), file}
+	j := &job{t: t, folder: t.TempDir(), file: file}
 	j.write(file, strings.Join(tasks, "\n")+"\n")
 	return j
 }
@@ -102,6 +106,7 @@ func (j *job) start(command string, flags ...string) *process {
 	j.t.Helper()
 	p := &process{Cmd: exec.CommandContext(j.t.Context(), salvo, append([]string{command, j.file}, flags...)...), t: j.t}
 	p.Dir, p.Stderr, p.WaitDelay = j.folder, &p.messages, patience
+	p.Env = j.environment(command)
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
 	stdout, err := p.StdoutPipe()
 	if err == nil {
@@ -128,9 +133,9 @@ func (p *process) exits(code int) {
 }
 
 // run starts the job, and returns once its directory exists.
-func (j *job) run() *process {
+func (j *job) run(flags ...string) *process {
 	j.t.Helper()
-	p := j.start("run", "-j", "2")
+	p := j.start("run", append(flags, "-j", "2")...)
 	eventually(j.t, func() error {
 		_, err := os.Stat(j.path(j.file + ".salvo/run.json"))
 		return err
@@ -146,7 +151,10 @@ func (j *job) web() (string, *process) {
 	if err != nil {
 		j.t.Fatal("salvo web printed no URL: ", err)
 	}
-	return strings.TrimSpace(url), p
+	if url = strings.TrimSpace(url); j.remote {
+		url = j.tunnel(url)
+	}
+	return url, p
 }
 
 // report writes a report and returns its URL.

@@ -51,7 +51,7 @@ func TestTheReportWorksWithNothingButItself(t *testing.T) {
 
 	p.showsOnly("#done", "4 of 4 tasks done")
 	p.showsOnly("#failures .count", "2", "1")
-	p.shows("#failures", "salvo replay tasks.txt --cause ")
+	p.shows("#failures", "salvo replay "+j.path("tasks.txt.salvo")+" --cause ")
 	for _, picture := range []string{"#progress .area", "#throughput rect.held", "#durations rect.held", "#nodes .node"} {
 		p.shows(picture, "")
 	}

@@ -23,6 +23,9 @@ func TestStagesShowWhatHoldsThemUp(t *testing.T) {
 	p.shows("#failures li:has([data-status=skipped])", "align.b")
 	p.picture("stages")
 
+	p.click("#stages li:nth-child(2) button")
+	p.lists("4", "5")
+	p.click("#chips button")
 	p.openTask(1)
 	p.click("#replay-task")
 	p.showsOnly("#ask-title", "Run task 1 again?")

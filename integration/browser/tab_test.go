@@ -145,6 +145,7 @@ func (p *tab) press(keys string) {
 // search goes to the search box by its shortcut, and types.
 func (p *tab) search(keys string) {
 	p.t.Helper()
+	p.holds("document.activeElement.blur() === undefined")
 	// press sends the character apart from the key, so that the page could not withhold it.
 	slash := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}
 	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, slash); err != nil {
@@ -190,4 +191,29 @@ func (p *tab) picture(name string) {
 			p.t.Fatal(err)
 		}
 	}
+}
+
+// doubleClick clicks twice on one spot, and between the two waits until the first has had its effect.
+func (p *tab) doubleClick(selector string, effect func()) {
+	p.t.Helper()
+	p.shows(selector, "")
+	at := evaluate[[]float64](p, `(e => {
+		e.scrollIntoView({block: "nearest"});
+		const box = e.getBoundingClientRect();
+		return [box.x + box.width / 2, box.y + box.height / 2];
+	})(document.querySelector(%q))`, selector)
+	p.do(chromedp.MouseClickXY(at[0], at[1]))
+	effect()
+	p.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+}
+
+// holds waits until an expression is true in the page.
+func (p *tab) holds(expression string) {
+	p.t.Helper()
+	eventually(p.t, func() error {
+		if !evaluate[bool](p, "%s", expression) {
+			return fmt.Errorf("it is not so that %s", expression)
+		}
+		return nil
+	})
 }

@@ -19,9 +19,10 @@ import (
 
 // webAddress tells where a dashboard is.
 type webAddress struct {
-	URL    string `json:"url"`
-	Port   int    `json:"port"`
-	Tunnel string `json:"tunnel"` // the command to run on the machine that has the browser
+	URL     string `json:"url"`
+	ViewURL string `json:"view_url"` // cannot steer the job
+	Port    int    `json:"port"`
+	Tunnel  string `json:"tunnel"` // the command to run on the machine that has the browser
 }
 
 func (a *App) webCommand() *cobra.Command {
@@ -32,8 +33,9 @@ func (a *App) webCommand() *cobra.Command {
 		Short: "Watch and steer a job in a browser",
 		Long: `Web serves a live dashboard of a job on this host's loopback, and prints its URL
 and the ssh tunnel that reaches it. The URL holds a token: whoever has it can read
-the tasks' output, and pause, cancel and replay them. The page follows the job as
-it stops, finishes and starts again, until Ctrl-C ends this command.`,
+the tasks' output, and pause, cancel and replay them. The address that the
+browser then shows cannot steer the job, and may be passed on. The page follows the
+job as it stops, finishes and starts again, until Ctrl-C ends this command.`,
 		Example: `  salvo web tasks.txt
   salvo web tasks.txt --port 8421`,
 		Args: oneJob,
@@ -72,7 +74,7 @@ func (a *App) serveDashboard(ctx context.Context, typed string, port int, asJSON
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal does not wait for a replay to stop
 
-	address := webAddress{URL: server.URL(), Port: server.Port()}
+	address := webAddress{URL: server.URL(), ViewURL: server.ViewURL(), Port: server.Port()}
 	address.Tunnel = fmt.Sprintf("ssh -N -L %d:127.0.0.1:%[1]d %s", address.Port, a.sshTarget(host))
 	a.sayf("to reach the dashboard from another machine, first run there:\n\n    %s\n", address.Tunnel)
 	a.sayf("open this URL, and keep it to yourself; Ctrl-C ends the dashboard and leaves the job alone")

@@ -1,11 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -18,8 +16,12 @@ import (
 // every task that has one and was not removed from the source.
 type Query struct {
 	Filter schema.Filter
-	// Search is a task's id, or text to find in any letter case in its name,
-	// labels, status, host, reason, command or the end of its output.
+	// Among, unless nil, has the only tasks that may match, and Named, unless nil, must accept their names.
+	Among *roaring.Bitmap
+	Named func(string) bool
+	// Search asks for the last rows of the task with that id, then of those with that name, and then of
+	// those that have it, in any letter case, in any attempt: in its name, labels, command, host, status,
+	// signal, reason or output, or as its exit code, alone or after "exit".
 	Search string
 	// Attempts asks for every row that matches, not only last ones, and of
 	// removed tasks too.
@@ -28,6 +30,8 @@ type Query struct {
 	Offset int // matching rows to pass over
 	Limit  int // 0 for none
 }
+
+func (q *Query) takesName(r *schema.Result) bool { return q.Named == nil || q.Named(r.Name) }
 
 // Log answers queries on one job, live or not. Keeping it makes later queries
 // quick. It is safe for concurrent use.
@@ -43,12 +47,18 @@ func New(files tally.Files) *Log {
 
 var errEnough = errors.New("the limit is reached")
 
-// Each calls fn with the rows that match q, in id order. The Result is reused
-// from call to call, but may be copied.
+// Each calls fn with the rows that match q, in id order but for a Search. The Result
+// is reused from call to call, but may be copied.
 func (l *Log) Each(ctx context.Context, scope tally.Scope, q Query, fn func(*schema.Result) error) error {
+	if q.Search != "" {
+		return l.search(ctx, scope, q, fn)
+	}
 	ids, exact, err := l.candidates(scope, q)
 	if err != nil {
 		return err
+	}
+	if q.Among != nil {
+		ids = roaring.And(cmp.Or(ids, q.Among), q.Among)
 	}
 	if exact && q.Offset > 0 {
 		if uint64(q.Offset) >= ids.GetCardinality() {
@@ -119,7 +129,7 @@ func (l *Log) candidates(scope tally.Scope, q Query) (ids *roaring.Bitmap, exact
 		return ids, false, err
 	}
 	ids, exact, err = t.Candidates(f)
-	return ids, exact && q.Search == "", err
+	return ids, exact && q.Named == nil, err
 }
 
 func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring.Bitmap, fn func(*schema.Result) error) error {
@@ -128,10 +138,9 @@ func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring
 		rows, removed = tasklog.AllRows, nil
 	}
 	q.Filter.Causes, q.Filter.IDs = nil, nil // ids stands for them
-	search := newSearch(q.Search)
 	matches := 0
-	err := l.index.Search(ctx, ids, rows, tasklog.Sieve{Filter: q.Filter, Text: search.text, OrID: search.id}, func(r *schema.Result) error {
-		if removed != nil && removed.Contains(uint32(r.ID)) || !q.Filter.Match(r) || !search.finds(r) {
+	err := l.index.Search(ctx, ids, rows, tasklog.Sieve{Filter: q.Filter}, func(r *schema.Result) error {
+		if removed != nil && removed.Contains(uint32(r.ID)) || !q.Filter.Match(r) || !q.takesName(r) {
 			return nil
 		}
 		if matches++; matches <= q.Offset {
@@ -148,23 +157,4 @@ func (l *Log) walk(ctx context.Context, scope tally.Scope, q Query, ids *roaring
 		return l.files.CheckLog()
 	}
 	return err
-}
-
-type search struct {
-	text string // in lower case
-	id   uint64 // 0 unless text is a number
-}
-
-func newSearch(text string) search {
-	id, _ := strconv.ParseUint(text, 10, 64)
-	return search{strings.ToLower(text), id}
-}
-
-func (s search) finds(r *schema.Result) bool {
-	return s.text == "" || s.id == r.ID || s.in(r.Command) || s.in(r.Name) || s.in(r.Output) || s.in(r.Reason) ||
-		s.in(r.Host) || s.in(string(r.Status)) || slices.ContainsFunc(r.Labels, s.in)
-}
-
-func (s search) in(text string) bool {
-	return len(text) >= len(s.text) && strings.Contains(strings.ToLower(text), s.text)
 }

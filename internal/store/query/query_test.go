@@ -101,10 +101,10 @@ func TestSearchAndCause(t *testing.T) {
 		q    Query
 		want string
 	}{
-		{Query{Search: "disk full"}, "1.1 3.1"},
-		{Query{Search: "disk full", Attempts: true, Offset: 1}, "3.1 4.1"},
+		{Query{Search: "disk full"}, "1.1 3.1 4.2"},
+		{Query{Search: "disk full", Offset: 1}, "3.1 4.2"},
 		{Query{Search: "éLAN"}, "2.1"},
-		{Query{Search: "2"}, "1.1 2.1"},
+		{Query{Search: "2"}, "2.1 1.1"},
 		{Query{Filter: schema.Filter{Names: schema.Globs{"É*"}}}, "2.1"},
 		{Query{Filter: disk}, "1.1 3.1"},
 		{Query{Filter: disk, Attempts: true}, "1.1 3.1"},

@@ -1,11 +1,13 @@
 package query
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"pgregory.net/rapid"
 
 	"salvo/internal/store/tally"
@@ -48,18 +50,32 @@ func TestFiltersFindAwkwardCells(t *testing.T) {
 			{Filter: schema.Filter{Names: schema.Globs{"*" + pattern.Draw(rt, "inner glob") + "*"}}},
 			{Filter: schema.Filter{Hosts: []string{some.Host, "other"}}},
 			{Filter: schema.Filter{Labels: append([]string{"other"}, some.Labels[len(some.Labels)/2:]...)}},
-			{Search: text.Draw(rt, "search")}, {Search: some.Command},
 		} {
 			for _, q.Attempts = range []bool{false, true} {
 				var want []schema.Result
 				for i, r := range rows {
-					if isLast := i == len(rows)-1 || rows[i+1].ID != r.ID; (isLast || q.Attempts) && q.Filter.Match(&r) && newSearch(q.Search).finds(&r) {
+					if isLast := i == len(rows)-1 || rows[i+1].ID != r.ID; (isLast || q.Attempts) && q.Filter.Match(&r) {
 						want = append(want, r)
 					}
 				}
 				if got, _, err := readPage(t.Context(), log, tally.Scope{}, q); err != nil || describe(got) != describe(want) {
 					rt.Fatalf("%#v gave %q (%v), want %q", q, describe(got), err, describe(want))
 				}
+			}
+		}
+		for _, search := range []string{text.Draw(rt, "search"), some.Command} {
+			got, want := roaring.New(), roaring.New()
+			for _, r := range rows {
+				if newTextSearch(search).inRow(&r) || search == fmt.Sprint(r.ID) {
+					want.Add(uint32(r.ID))
+				}
+			}
+			page, _, err := readPage(t.Context(), log, tally.Scope{}, Query{Search: search})
+			for _, r := range page {
+				got.Add(uint32(r.ID))
+			}
+			if err != nil || !got.Equals(want) || len(page) != int(want.GetCardinality()) {
+				rt.Fatalf("%q found %q (%v), want %v", search, describe(page), err, want)
 			}
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
@@ -19,17 +20,19 @@ type Sieve struct {
 	// Of Filter, only Names, Labels, Hosts and Statuses count.
 	Filter schema.Filter
 	// Text is in lower case. A row must have it in some cell, in any letter case,
-	// or else have the id OrID.
-	Text string
-	OrID uint64
+	// or else have the exit code OrExit, or output of which it holds only the end.
+	Text   string
+	OrExit string
 }
 
 // sifter applies a Sieve to the lines of one log, on one goroutine.
 type sifter struct {
 	tests   []cellTest
 	needle  []byte // a part of Text that a line has as it stands, but for \x escapes
-	orID    uint64
+	orExit  string
 	lowered []byte
+
+	exitAt, stdoutAt, stderrAt int // the positions of the exit code and of the sizes of the streams
 }
 
 // cellTest passes a cell that is one of exact, or that matches one of globs.
@@ -48,7 +51,8 @@ type glob struct {
 
 // newSifter returns nil if every line would pass.
 func newSifter(s Sieve, l *layout) *sifter {
-	f := &sifter{orID: s.OrID}
+	f := &sifter{orExit: s.OrExit, exitAt: slices.Index(l.names, "exit")}
+	f.stdoutAt, f.stderrAt = slices.Index(l.names, "stdout_bytes"), slices.Index(l.names, "stderr_bytes")
 	add := func(column string, test cellTest) {
 		if len(test.exact)+len(test.globs) > 0 {
 			test.position, test.exact = slices.Index(l.names, column), slices.Sorted(slices.Values(test.exact))
@@ -96,13 +100,23 @@ func longestField(text, separators string) (longest string) {
 }
 
 // passes reports false only for a line that is damaged, or whose row is not wanted.
-func (f *sifter) passes(line []byte, id uint32) bool {
+func (f *sifter) passes(line []byte) bool {
 	for i := range f.tests {
 		if test := &f.tests[i]; !test.passes(cellAt(line, test.position)) {
 			return false
 		}
 	}
-	return len(f.needle) == 0 || uint64(id) == f.orID || f.hasText(line)
+	return len(f.needle) == 0 || f.hasText(line) || f.orExit != "" && cellAt(line, f.exitAt) == f.orExit || f.hasLongOutput(line)
+}
+
+func (f *sifter) hasLongOutput(line []byte) bool {
+	const inRow = 256 // bytes of output
+	if len(line) <= inRow {
+		return false
+	}
+	stdout, _ := strconv.Atoi(cellAt(line, f.stdoutAt))
+	stderr, _ := strconv.Atoi(cellAt(line, f.stderrAt))
+	return stdout+stderr > inRow
 }
 
 func (t *cellTest) passes(cell string) bool {

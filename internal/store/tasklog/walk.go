@@ -108,7 +108,7 @@ func (w *window) load(firstBand, endBand int, extents []extent, end int64) error
 			return nil
 		}
 		// Once a task has a line that passes, its later ones say whether that is its last row.
-		if w.sifter != nil && w.newest[id-base] == 0 && !w.sifter.passes(line, id) {
+		if w.sifter != nil && w.newest[id-base] == 0 && !w.sifter.passes(line) {
 			return nil
 		}
 		e := entry{at: at, size: int32(len(line)), previous: w.newest[id-base]}

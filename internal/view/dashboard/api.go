@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"salvo/internal/client"
+	"salvo/internal/input/names"
 	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
@@ -67,29 +68,31 @@ type liveOverview struct {
 
 func (s *Server) status(r *http.Request) (liveOverview, error) {
 	o, err := s.job.overview(r.Context())
-	return liveOverview{o, s.replayer.state()}, err
+	return liveOverview{o, s.replayer.state(o.Started)}, err
 }
 
 func (s *Server) tasks(r *http.Request) (taskPage, error) {
 	form := r.URL.Query()
-	// The page offers every failed task as one more status.
-	statuses := query.List(form["status"])
-	failed := slices.Contains(statuses, "failed")
-	if failed && len(statuses) > 1 {
-		return taskPage{}, badRequest{errors.New("status: give failed alone, or list the statuses")}
-	} else if failed {
+	// The page offers these as further statuses.
+	statuses, group := query.List(form["status"]), ""
+	if i := slices.IndexFunc(statuses, func(s string) bool { return s == allFailed || s == retrying }); i >= 0 {
+		if group = statuses[i]; len(statuses) > 1 {
+			return taskPage{}, badRequest{fmt.Errorf("status: give %s alone, or list the statuses", group)}
+		}
 		form.Del("status")
 	}
 	filter, filterErr := query.ParseFilter(form)
-	filter.Failed = failed
 	q := query.Query{Search: strings.TrimSpace(form.Get("search")), Filter: filter}
+	if stage := form.Get("stage"); stage != "" {
+		q.Named = func(name string) bool { return names.Stage(name) == stage }
+	}
 	offset, offsetErr := number("offset", form.Get("offset"))
 	limit, limitErr := number("limit", form.Get("limit"))
 	if err := errors.Join(filterErr, offsetErr, limitErr); err != nil {
 		return taskPage{}, badRequest{err}
 	}
 	q.Offset, q.Limit = offset, min(cmp.Or(limit, pageSize), maxPageSize)
-	return s.job.tasks(r.Context(), q)
+	return s.job.tasks(r.Context(), q, group)
 }
 
 func (s *Server) attempt(r *http.Request) (schema.Result, []attempt, error) {
@@ -109,8 +112,12 @@ func (s *Server) detail(r *http.Request) (detail, error) {
 	pack := tasklog.NewPack(s.job.Dir.Files().Pack)
 	defer pack.Close()
 	d := newDetail(&row, pack, detailRoom)
-	d.Attempts = attempts
-	return d, nil
+	if d.Attempts = attempts; row.Attempt == attempts[len(attempts)-1].Attempt {
+		var scope tally.Scope
+		scope, err = s.job.scope()
+		d.Next = whatFollows(&row, scope)
+	}
+	return d, err
 }
 
 var streams = map[string]func(*schema.Result) tasklog.Section{"stdout": tasklog.Stdout, "stderr": tasklog.Stderr}

@@ -26,12 +26,18 @@ func (s *Server) guard(next http.Handler) http.Handler {
 			http.Error(w, "This dashboard answers only as localhost: reach it through an ssh tunnel.", http.StatusForbidden)
 		case fromElsewhere(r):
 			http.Error(w, "This dashboard answers only its own page.", http.StatusForbidden)
-		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
+		case bears(r, s.viewToken) && r.Method != http.MethodGet:
+			http.Error(w, "This link only shows the job: to steer it, open the URL that salvo web printed.", http.StatusForbidden)
+		case !bears(r, s.token) && !bears(r, s.viewToken):
 			http.Error(w, "The token is missing or wrong: open the whole URL that salvo web printed.", http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+func bears(r *http.Request, token string) bool {
+	return subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(token)) == 1
 }
 
 // namesLoopback refuses a site that points its own name at this host. Any port

@@ -44,6 +44,18 @@ func TestEveryRouteRefusesStrangers(t *testing.T) {
 	}
 }
 
+func TestTheViewTokenCannotSteerOrLearnTheOther(t *testing.T) {
+	s := newFixture(t).serve(t, "")
+	for route, want := range map[string]int{"GET /": http.StatusOK, "GET /api/status": http.StatusOK, "POST /api/steer": http.StatusForbidden} {
+		method, path, _ := strings.Cut(route, " ")
+		r := s.request(method, path, `{"verb":"cancel"}`)
+		r.URL.RawQuery = "token=" + s.viewToken
+		if got := s.send(r); got.code != want || strings.Contains(got.body, s.token) {
+			t.Errorf("%s: %d, want %d and no token that steers", route, got.code, want)
+		}
+	}
+}
+
 func TestTunnelsAndLinksAreLetIn(t *testing.T) {
 	s := newFixture(t).serve(t, "")
 	for _, host := range []string{"localhost:9000", "127.0.0.1:9000", "[::1]:9000", "localhost"} {

@@ -1,10 +1,13 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"salvo/internal/store/jobdir"
@@ -26,7 +29,8 @@ type Source struct {
 // for concurrent use.
 type job struct {
 	Source
-	log *query.Log
+	log  *query.Log
+	path string // of Dir, from the root, so that the page's commands work wherever they are pasted
 
 	asking sync.Mutex // held around Run
 
@@ -36,7 +40,8 @@ type job struct {
 }
 
 func newJob(source Source) *job {
-	return &job{Source: source, log: query.New(source.Dir.Files())}
+	path, _ := filepath.Abs(source.Dir.Path) // it fails only if the current folder is gone
+	return &job{Source: source, log: query.New(source.Dir.Files()), path: cmp.Or(path, source.Dir.Path)}
 }
 
 func (j *job) scope() (tally.Scope, error) {
@@ -81,7 +86,7 @@ func (j *job) overview(ctx context.Context) (o overview, err error) {
 		return o, err
 	}
 	err = j.withTally(func(t *tally.Tally) error {
-		o = newOverview(terminal.NewStatus(j.Name, run, t))
+		o = newOverview(terminal.NewStatus(j.path, run, t), j.Name)
 		return nil
 	})
 	return o, err
@@ -94,28 +99,42 @@ type taskPage struct {
 	Total uint64 `json:"total,omitzero"` // of all pages; 0 if only reading them would tell
 }
 
-func (j *job) tasks(ctx context.Context, q query.Query) (taskPage, error) {
+// tasks returns a page of the tasks that match q, and that are in a group: allFailed, retrying, or "" for any.
+func (j *job) tasks(ctx context.Context, q query.Query, group string) (taskPage, error) {
 	page := taskPage{Tasks: []task{}}
 	scope, err := j.scope()
 	if err != nil {
 		return page, err
 	}
-	page.More, err = j.log.Page(ctx, scope, q, func(r *schema.Result) { page.Tasks = append(page.Tasks, newTask(r, tableRoom)) })
-	if err != nil {
-		return page, err
-	}
-	if !page.More && len(page.Tasks) > 0 {
-		page.Total = uint64(q.Offset + len(page.Tasks))
-		return page, nil
-	}
 	err = j.withTally(func(t *tally.Tally) error {
+		// As in the counts, a task that is to run again has not failed.
+		if group == retrying {
+			q.Among = t.RetryingIDs()
+		} else if group == allFailed || len(q.Filter.Statuses) > 0 && !slices.ContainsFunc(q.Filter.Statuses, isNoFinalFailure) {
+			q.Among = t.FailedIDs()
+		}
 		ids, exact, err := t.Candidates(q.Filter)
-		if err == nil && exact && q.Search == "" {
-			page.Total = ids.GetCardinality()
+		if err == nil && exact && q.Search == "" && q.Named == nil {
+			page.Total = ids.AndCardinality(cmp.Or(q.Among, ids))
 		}
 		return err
 	})
+	if err != nil {
+		return page, err
+	}
+	page.More, err = j.log.Page(ctx, scope, q, func(r *schema.Result) {
+		t := newTask(r, tableRoom)
+		t.Next = whatFollows(r, scope)
+		page.Tasks = append(page.Tasks, t)
+	})
+	if !page.More && len(page.Tasks) > 0 {
+		page.Total = uint64(q.Offset + len(page.Tasks))
+	}
 	return page, err
+}
+
+func isNoFinalFailure(s schema.Status) bool {
+	return s == schema.Success || s == schema.Interrupted || s == schema.Lost
 }
 
 const attemptsShown = 20

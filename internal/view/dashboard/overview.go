@@ -13,8 +13,10 @@ import (
 // and hosts of its Status are folded into Nodes.
 type overview struct {
 	terminal.Status
-	Nodes  []node `json:"nodes"`
-	Resume string `json:"resume"` // the command
+	Nodes []node `json:"nodes"`
+	// CarryOn is the command that gets a stopped job further. That is a replay if it is AtBarrier.
+	CarryOn   string `json:"carry_on"`
+	AtBarrier bool   `json:"at_barrier"`
 }
 
 // node is one host with all its workers, past and present.
@@ -39,8 +41,12 @@ var stateOrder = []schema.WorkerState{
 	missing, schema.WorkerLeft, schema.WorkerLost, schema.WorkerPaused, schema.WorkerActive, schema.WorkerBenched,
 }
 
-func newOverview(s terminal.Status) overview {
-	o := overview{Status: s, Nodes: newNodes(&s), Resume: terminal.Command("resume", s.Dir)}
+// newOverview takes a status whose commands name the job by its path, and the name to show for it.
+func newOverview(s terminal.Status, name string) overview {
+	o := overview{Status: s, Nodes: newNodes(&s), CarryOn: terminal.Command("resume", s.Dir), AtBarrier: s.NeedsReplay()}
+	if o.Dir = name; o.AtBarrier {
+		o.CarryOn = terminal.Command("replay", s.Dir)
+	}
 	o.Workers, o.Hosts, o.Missing = nil, nil, nil
 	return o
 }

@@ -32,7 +32,7 @@ const (
 type localReplay struct {
 	Host    string `json:"host"`
 	Running bool   `json:"running"`
-	Error   string `json:"error,omitzero"` // why the last one could not run
+	Error   string `json:"error,omitzero"` // why the last one broke off, until the job starts again
 }
 
 // replayer runs salvo replay for a job that is not live. No replay outlives it.
@@ -42,9 +42,10 @@ type replayer struct {
 	stop     context.CancelFunc
 	children sync.WaitGroup
 
-	mu      sync.Mutex
-	running int
-	failure string
+	mu       sync.Mutex
+	running  int
+	failure  string
+	failedAt time.Time
 }
 
 func newReplayer(config Config) *replayer {
@@ -53,9 +54,13 @@ func newReplayer(config Config) *replayer {
 	return r
 }
 
-func (r *replayer) state() localReplay {
+// state takes the time of the job's last start.
+func (r *replayer) state(started time.Time) localReplay {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if started.After(r.failedAt) {
+		r.failure = ""
+	}
 	return localReplay{Host: r.config.Host, Running: r.running > 0, Error: r.failure}
 }
 
@@ -74,7 +79,7 @@ func (r *replayer) start(ctx context.Context, flags []string) (schema.Answer, er
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.running--; err != nil {
-			r.failure = err.Error()
+			r.failure, r.failedAt = err.Error(), time.Now()
 		}
 		ended <- err
 	})
@@ -84,6 +89,9 @@ func (r *replayer) start(ctx context.Context, flags []string) (schema.Answer, er
 		if run, err := client.Run(ctx, r.config.Dir); err == nil && run.Host == r.config.Host && run.Started.After(began) {
 			return run.Replay, nil
 		} else if over {
+			r.mu.Lock()
+			r.failure = "" // the caller tells of it
+			r.mu.Unlock()
 			return schema.Answer{}, <-ended
 		}
 		if err := client.WaitToRetry(ctx); err != nil {

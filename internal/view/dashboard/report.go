@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"salvo/internal/input/names"
 	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
@@ -43,6 +44,7 @@ type reportData struct {
 type failedTask struct {
 	detail
 	Cause string `json:"cause"`
+	Stage string `json:"stage"`
 	turn  int    // its place within its group
 }
 
@@ -53,7 +55,7 @@ func NewReport(ctx context.Context, source Source) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	data := reportData{overview: o, Written: time.Now(), ListAll: terminal.Command("tasks", source.Name, "--failed")}
+	data := reportData{overview: o, Written: time.Now(), ListAll: terminal.Command("tasks", j.path, "--failed")}
 	data.Groups, data.Nodes = within(groupsBudget, o.Groups), within(nodesBudget, o.Nodes)
 	data.MoreGroups = len(o.Groups) - len(data.Groups)
 	data.MoreNodes = len(o.Nodes) - len(data.Nodes)
@@ -83,7 +85,7 @@ func (j *job) sampleFailures(ctx context.Context, groups []terminal.Group) ([]fa
 	tasks := []failedTask{}
 	err = j.log.Each(ctx, tally.Scope{}, q, func(r *schema.Result) error {
 		if t := chosen[r.ID]; r.Status != schema.Success { // a live job may have mended it since
-			t.detail = newDetail(r, pack, reportRoom)
+			t.detail, t.Stage = newDetail(r, pack, reportRoom), clip(names.Stage(r.Name), reportRoom.text)
 			tasks = append(tasks, t)
 		}
 		return nil

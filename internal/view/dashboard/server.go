@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"salvo/schema"
@@ -29,12 +30,13 @@ type Config struct {
 
 // Server serves the dashboard of one job, live or not.
 type Server struct {
-	job      *job
-	cancel   func(context.Context, schema.Request) (string, error)
-	replayer *replayer
-	page     page
-	token    string
-	listener net.Listener
+	job       *job
+	cancel    func(context.Context, schema.Request) (string, error)
+	replayer  *replayer
+	page      page
+	token     string // lets its holder steer the job
+	viewToken string // only lets its holder look
+	listener  net.Listener
 }
 
 // Listen takes the port, so that the URL works from now on. Run must follow.
@@ -45,7 +47,7 @@ func Listen(config Config) (*Server, error) {
 	}
 	return &Server{
 		job: newJob(config.Source), cancel: config.Cancel, replayer: newReplayer(config),
-		page: livePage(), token: rand.Text(), listener: listener,
+		page: livePage(), token: rand.Text(), viewToken: rand.Text(), listener: listener,
 	}, nil
 }
 
@@ -53,7 +55,14 @@ func Listen(config Config) (*Server, error) {
 func (s *Server) Port() int { return s.listener.Addr().(*net.TCPAddr).Port }
 
 // URL returns the address of the page. It holds the token, and so is a secret.
-func (s *Server) URL() string { return fmt.Sprintf("http://%s/?token=%s", s.listener.Addr(), s.token) }
+func (s *Server) URL() string { return s.urlWith(s.token) }
+
+// ViewURL returns the address of a page that shows all, and cannot steer the job.
+func (s *Server) ViewURL() string { return s.urlWith(s.viewToken) }
+
+func (s *Server) urlWith(token string) string {
+	return fmt.Sprintf("http://%s/?token=%s", s.listener.Addr(), token)
+}
 
 // Run serves until ctx ends. It then stops any replay that it started, and
 // waits for that.
@@ -80,5 +89,5 @@ func (s *Server) handler() http.Handler {
 
 func (s *Server) servePage(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = io.WriteString(w, s.page.html(nil))
+	_, _ = io.WriteString(w, s.page.html([]byte(strconv.Quote(s.viewToken))))
 }

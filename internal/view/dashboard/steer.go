@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"salvo/internal/client"
+	"salvo/internal/input/taskfile"
 	"salvo/internal/units"
 	"salvo/schema"
 )
@@ -58,25 +60,30 @@ func (s *Server) steer(r *http.Request) (steerReply, error) {
 		message, err := s.cancel(context.WithoutCancel(r.Context()), request)
 		return steerReply{Message: message}, err
 	}
+	run, err := s.job.run(r.Context())
+	if err != nil {
+		return steerReply{}, err
+	}
+	if err := cmp.Or(checkState(o.Verb, run.State), checkFit(request, run, s.replayer.config.Host)); err != nil {
+		return steerReply{}, badRequest{err}
+	}
 	answer, err := client.Steer(r.Context(), s.job.Dir, request)
 	if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
-		answer, err = s.replayHere(r.Context(), request)
+		answer, err = s.replayer.start(r.Context(), replayFlags(request))
 		return steerReply{Answer: answer, Here: true}, err
 	}
 	return steerReply{Answer: answer}, err
 }
 
-var errQueued = errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
-
-func (s *Server) replayHere(ctx context.Context, request schema.Request) (schema.Answer, error) {
-	run, err := s.job.run(ctx)
-	if err != nil {
-		return schema.Answer{}, err
+// checkState refuses what would not take effect as the page then says.
+func checkState(verb schema.Verb, state schema.State) error {
+	switch {
+	case state == schema.Queued && verb == schema.VerbReplay:
+		return errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
+	case state == schema.Stopping && verb != schema.VerbCancel, state == schema.Suspended, state == schema.Silent:
+		return fmt.Errorf("the job is %s, and cannot do that now", state)
 	}
-	if run.State == schema.Queued {
-		return schema.Answer{}, badRequest{errQueued}
-	}
-	return s.replayer.start(ctx, replayFlags(request))
+	return nil
 }
 
 func (o steerRequest) request() (request schema.Request, err error) {
@@ -100,19 +107,43 @@ func (o steerRequest) request() (request schema.Request, err error) {
 	}
 }
 
-func (o steerRequest) readLimits(request *schema.Request) (err error) {
-	if text := strings.TrimSpace(o.MaxTime); text != "" {
-		if request.MaxTime, err = units.ParseTime(text); err != nil {
-			return fmt.Errorf("time limit: %w", err)
+// readLimits takes what salvo replay takes.
+func (o steerRequest) readLimits(request *schema.Request) error {
+	var limits schema.Task
+	for _, field := range []struct{ label, option, text string }{
+		{"Time limit", "maxtime", o.MaxTime}, {"Memory", "memory", o.Memory}, {"Cores", "cores", o.Cores},
+	} {
+		if text := strings.TrimSpace(field.text); text != "" {
+			before := limits
+			if err := taskfile.Set(&limits, field.option, text); err != nil {
+				return fmt.Errorf("%s: %w", field.label, err)
+			} else if limits.Resources == before.Resources && limits.MaxTime == before.MaxTime {
+				return fmt.Errorf("%s: give more than 0, or nothing to keep it as before", field.label)
+			}
 		}
 	}
-	if text := strings.TrimSpace(o.Memory); text != "" {
-		if request.Memory, err = units.ParseSize(text); err != nil {
-			return fmt.Errorf("memory: %w", err)
+	request.MaxTime, request.Memory, request.Cores = limits.MaxTime, limits.Memory, limits.Cores
+	return nil
+}
+
+// checkFit refuses limits that none of the workers that would run a replay has room for: those of
+// a live job, or else those that last ran on this host. Its tasks would only become unplaceable.
+func checkFit(request schema.Request, run schema.Run, host string) error {
+	var most schema.Resources
+	for _, w := range run.Workers {
+		if run.State.Live() || w.Host == host {
+			most.Cores, most.Memory = max(most.Cores, w.Capacity.Cores), max(most.Memory, w.Capacity.Memory)
 		}
 	}
-	request.Cores, err = number("cores", strings.TrimSpace(o.Cores))
-	return err
+	switch left := run.Deadline.Sub(run.Updated); {
+	case most.Cores > 0 && request.Cores > most.Cores:
+		return fmt.Errorf("the largest worker has only %s", units.Counted(uint64(most.Cores), "core"))
+	case most.Memory > 0 && request.Memory > most.Memory:
+		return fmt.Errorf("the largest worker has only %s of memory", units.RoughSize(most.Memory))
+	case run.State.Live() && left > 0 && request.MaxTime > left:
+		return fmt.Errorf("the time limit would outlast the walltime, which ends in %s", units.RoughTime(left))
+	}
+	return nil
 }
 
 // replayFlags asks of salvo replay what request asks of a live job.

@@ -45,15 +45,19 @@ func TestRefusedOrdersRunNothing(t *testing.T) {
 	program, notes := standIn(t, `: > "$notes"`)
 	s := newFixture(t).serve(t, program)
 	for order, want := range map[string]int{
-		`{"verb":"replay"}`:                               http.StatusConflict, // not agreed to run here
-		`{"verb":"pause","here":true}`:                    http.StatusConflict,
-		`{"verb":"cancel","id":1}`:                        http.StatusConflict,
-		`{"verb":"close"}`:                                http.StatusBadRequest,
-		`{"verb":"replay","here":true,"ids":7}`:           http.StatusBadRequest,
-		`{"verb":"replay","here":true,"maxtime":"10:30"}`: http.StatusBadRequest,
-		`{"verb":"replay","here":true,"memory":"4"}`:      http.StatusBadRequest,
-		`{"verb":"replay","here":true,"cores":"-1"}`:      http.StatusBadRequest,
-		`{"verb":"replay"`:                                http.StatusBadRequest,
+		`{"verb":"replay"}`:                                 http.StatusConflict, // not agreed to run here
+		`{"verb":"pause","here":true}`:                      http.StatusConflict,
+		`{"verb":"cancel","id":1}`:                          http.StatusConflict,
+		`{"verb":"close"}`:                                  http.StatusBadRequest,
+		`{"verb":"replay","here":true,"ids":7}`:             http.StatusBadRequest,
+		`{"verb":"replay","here":true,"maxtime":"10:30"}`:   http.StatusBadRequest,
+		`{"verb":"replay","here":true,"memory":"4"}`:        http.StatusBadRequest,
+		`{"verb":"replay","here":true,"cores":"-1"}`:        http.StatusBadRequest,
+		`{"verb":"replay","here":true,"cores":"0"}`:         http.StatusBadRequest,
+		`{"verb":"replay","here":true,"cores":"999999999"}`: http.StatusBadRequest,
+		`{"verb":"replay","here":true,"maxtime":"0"}`:       http.StatusBadRequest,
+		`{"verb":"replay","here":true,"memory":"none"}`:     http.StatusBadRequest,
+		`{"verb":"replay"`:                                  http.StatusBadRequest,
 	} {
 		if got := s.post(order); got.code != want {
 			t.Errorf("%s: %d %s, want %d", order, got.code, got.body, want)
@@ -84,7 +88,7 @@ func TestAReplayThatCannotRunSaysWhy(t *testing.T) {
 		s := newFixture(t).serve(t, program)
 		got := s.post(`{"verb":"replay","here":true}`)
 		here := get[liveOverview](s, "/api/status").Here
-		if got.code == http.StatusOK || !strings.Contains(got.body, want) || !strings.Contains(here.Error, want) || here.Running {
+		if got.code == http.StatusOK || !strings.Contains(got.body, want) || here.Error != "" || here.Running {
 			t.Errorf("want %q: %d %s, and then %+v", want, got.code, got.body, here)
 		}
 	}

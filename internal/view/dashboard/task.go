@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"salvo/internal/printed"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
 	"salvo/internal/view/terminal"
@@ -33,7 +34,9 @@ type task struct {
 	Labels  string        `json:"labels"`
 	Status  schema.Status `json:"status"`
 	Title   string        `json:"title"` // how it ended, such as "exit 2"
+	Signal  string        `json:"signal"`
 	Final   bool          `json:"final"`
+	Next    string        `json:"next,omitzero"` // as whatFollows tells, if this is the task's last row
 	Host    string        `json:"host"`
 	Start   time.Time     `json:"start,omitzero"`
 	Seconds float64       `json:"seconds"`
@@ -46,7 +49,7 @@ type task struct {
 
 func newTask(r *schema.Result, room room) task {
 	t := task{
-		ID: r.ID, Line: r.Line, Attempt: r.Attempt, Status: r.Status, Final: r.Final,
+		ID: r.ID, Line: r.Line, Attempt: r.Attempt, Status: r.Status, Signal: clip(r.Signal, room.text), Final: r.Final,
 		Title: terminal.AttemptTitle(r.Status, r.Exit, r.Signal), Start: r.Start,
 		Seconds: r.Elapsed.Seconds(), CPU: (r.UserCPU + r.SystemCPU).Seconds(), MaxRSS: r.MaxRSS, Cores: r.Cores,
 		Name: clip(r.Name, room.text), Labels: clip(strings.Join(r.Labels, ", "), room.text),
@@ -56,6 +59,24 @@ func newTask(r *schema.Result, room room) task {
 		t.Message = clip(tally.Message(r), room.text)
 	}
 	return t
+}
+
+// The page has these words beside the statuses of rows.
+const (
+	allFailed = "failed"
+	retrying  = "retrying"
+	replaying = "replaying"
+)
+
+// whatFollows returns retrying or replaying for a task whose last row has not settled it, and else "".
+func whatFollows(last *schema.Result, scope tally.Scope) string {
+	switch {
+	case last.Retrying():
+		return retrying
+	case last.Final && !scope.Settles(last):
+		return replaying
+	}
+	return ""
 }
 
 // clip cuts text to a number of bytes, marking that it did. The result shares
@@ -90,7 +111,7 @@ type attempt struct {
 	Title   string        `json:"title"`
 }
 
-// excerpt is the start and the end of one stream.
+// excerpt is the start and the end of one stream, as a terminal leaves them.
 type excerpt struct {
 	Bytes   int64  `json:"bytes"` // of the whole
 	Head    string `json:"head"`
@@ -107,6 +128,9 @@ func newDetail(r *schema.Result, pack *tasklog.Pack, room room) detail {
 	}
 }
 
+// redraws is how many times more is read of a stream than is shown, since progress bars leave little.
+const redraws = 128
+
 // newExcerpt favours the end of a stream, where errors are.
 func newExcerpt(pack *tasklog.Pack, whole tasklog.Section, size int64) excerpt {
 	e := excerpt{Bytes: whole.Size}
@@ -119,16 +143,22 @@ func newExcerpt(pack *tasklog.Pack, whole tasklog.Section, size int64) excerpt {
 		if err := pack.Copy(&text, tasklog.Section{At: whole.At + at, Size: size}); err != nil {
 			e.Error = err.Error()
 		}
-		return text.String()
+		return printed.Screen(text.String())
 	}
-	if whole.Size <= size {
-		e.Head = read(0, whole.Size)
+	var head, tail string
+	if window := redraws * size; whole.Size > window {
+		head, tail, e.Skipped = read(0, window/4), read(whole.Size-window*3/4, window*3/4), whole.Size-window
+	} else if head = read(0, whole.Size); int64(len(head)) <= size {
+		e.Head = head
 		return e
+	} else {
+		head, tail = head[:size/4], head[size/4:]
 	}
-	headSize := size / 4
-	head, tail := read(0, headSize), read(whole.Size-(size-headSize), size-headSize)
-	e.Head = head[:charStart(head, max(0, len(head)-utf8.UTFMax))]
-	e.Tail = tail[charStart(tail, 0):]
-	e.Skipped = whole.Size - int64(len(e.Head)+len(e.Tail))
+	e.Skipped += int64(len(head) + len(tail))
+	if room := int(size / 4); len(head) >= room {
+		head = head[:charStart(head, room-utf8.UTFMax)]
+	}
+	e.Head, e.Tail = strings.Clone(head), strings.Clone(tail[charStart(tail, max(0, len(tail)-int(size*3/4))):])
+	e.Skipped -= int64(len(e.Head) + len(e.Tail))
 	return e
 }

@@ -52,8 +52,13 @@ function timeColumns({step, points}, fit) {
   }
   columns.forEach((column, i) => {
     const partial = i === 0 || i === columns.length - 1;
-    for (const mean of ["rate", "held", "cpu"]) column[mean] /= partial ? column.steps : merged;
+    for (const mean of ["held", "cpu"]) column[mean] /= partial ? column.steps : merged;
+    column.rate /= merged;
   });
+  // Tasks end in bursts, so a partial column is taken to go on at its pace only up to its neighbour's height.
+  for (const [column, neighbour] of columns.length > 1 ? [[columns[0], columns[1]], [columns.at(-1), columns.at(-2)]] : []) {
+    column.rate = Math.min(column.rate * merged / column.steps, Math.max(column.rate, neighbour.rate));
+  }
   return columns;
 }
 
@@ -121,6 +126,7 @@ function drawDurations(box, {bins, median, p90, longest}) {
 }
 
 function showCharts(job) {
+  if ($("throughput").clientWidth <= MARGIN.left + MARGIN.right) return; // as for a moment while the page is captured
   const drawNothing = id => show($(id), h("p.empty", "No task has ended yet."));
   const columns = timeColumns(job.throughput, $("throughput").clientWidth / 5);
   for (const [id, draw] of [["progress", drawProgress], ["throughput", drawThroughput], ["cores", drawCores]]) {

@@ -1,21 +1,33 @@
 // One attempt of one task, with its output.
 
 let opening = 0; // counts requests, so that a slow answer does not replace a later one
+let opened; // the task, as last shown
 
-actions.open = async ({id, attempt = 0}) => {
+actions.open = ({id, attempt = 0}) => go({task: id, attempt});
+
+// loadDetail makes the dialog show what the view asks for.
+async function loadDetail() {
   const turn = ++opening, dialog = $("detail");
+  if (!view.task) return dialog.close();
   try {
-    const task = await source.detail(id, attempt);
+    const task = await source.detail(view.task, view.attempt);
     if (turn !== opening) return;
-    show(dialog, taskDetail(task));
+    const same = dialog.open && opened.id === task.id && opened.attempt === task.attempt;
+    show(dialog, taskDetail(opened = task));
     if (!dialog.open) dialog.showModal();
-    dialog.querySelectorAll(".stream pre").forEach(pre => pre.scrollTop = pre.scrollHeight);
+    if (!same) dialog.querySelectorAll(".stream pre").forEach(pre => pre.scrollTop = pre.scrollHeight);
   } catch (error) {
+    if (turn !== opening) return;
     toast(error.message);
+    if (!dialog.open) go(NO_TASK, true);
   }
-};
+}
 
-$("detail").addEventListener("pointerdown", event => event.target === $("detail") && $("detail").close());
+// refreshDetail follows a task that is yet to run again.
+const refreshDetail = () => $("detail").open && (opened.next || !opened.final) && loadDetail();
+
+$("detail").addEventListener("close", () => view.task === opened.id && !$("detail").open && go(NO_TASK));
+$("detail").addEventListener("mousedown", event => event.detail === 1 && event.target === $("detail") && $("detail").close());
 
 function taskDetail(task) {
   const ran = task.host !== "", attempts = task.attempts ?? [];
@@ -24,11 +36,11 @@ function taskDetail(task) {
     ["Started", ran && task.start && dateAndClock(task.start)], ["Time", ran && duration(task.seconds)],
     ["CPU", ran && `${duration(task.cpu)} on ${counted(task.cores, "core")}`], ["Peak memory", ran && (task.max_rss ? size(task.max_rss) : "not measured")],
   ];
-  const replayable = source.steers && task.final && task.status !== "skipped" && task.status !== "invalid" &&
+  const replayable = source.steers && takesOrders(shown) && task.final && !task.next && task.status !== "skipped" && task.status !== "invalid" &&
     task.attempt === attempts.at(-1).attempt;
   const force = task.status === "success";
   return h("div.sheet",
-    h("div.toolbar", h("h2", {id: "detail-title"}, `Task ${task.id}`), h("span.grow", badge(task.status, task.title)),
+    h("div.toolbar", h("h2", {id: "detail-title"}, `Task ${task.id}`), h("span.grow", task.next && [taskBadge(task), " after "], badge(task.status, task.title)),
       h("span.buttons",
         replayable && h("button", {id: "replay-task", on: ["replay", {id: task.id, force}]}, force ? "Run again" : "Replay"),
         h("button", {on: ["close"], autofocus: true}, "Close"))),

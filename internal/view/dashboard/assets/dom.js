@@ -37,21 +37,36 @@ function h(selector, ...children) {
   return element;
 }
 
+// An element that is known by one of these keeps its place in the page, and the focus, as its neighbours come and go.
+const identity = node => node.nodeName + (node.id || node.dataset?.key || node.dataset?.on || node.classList?.[0] || "");
+
 // show makes parent hold children. It touches only what differs, so that focus,
 // selection and scrolling survive an update.
 function show(parent, ...children) {
-  const wanted = toNodes(children), present = [...parent.childNodes];
-  present.slice(wanted.length).forEach(node => node.remove());
-  wanted.forEach((node, i) => {
-    const old = present[i];
-    if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (node instanceof Text) old.data === node.data || (old.data = node.data);
-    else {
-      copyAttributes(node, old);
-      show(old, [...node.childNodes]);
+  const present = new Map();
+  for (const node of parent.childNodes) present.get(identity(node))?.push(node) ?? present.set(identity(node), [node]);
+  const nodes = toNodes(children).map(node => update(present.get(identity(node))?.shift(), node));
+  [...present.values()].flat().forEach(node => node.remove());
+  nodes.reduce((place, node) => {
+    // Moving an element takes the focus from it, so those before it give way instead.
+    while (place !== node && node.contains(document.activeElement)) {
+      place = place.nextSibling;
+      place.previousSibling.remove();
     }
-  });
+    if (place !== node) parent.insertBefore(node, place);
+    return node.nextSibling;
+  }, parent.firstChild);
+}
+
+// update makes old, if there is one, like node, and returns the one to keep.
+function update(old, node) {
+  if (!old) return node;
+  if (node instanceof Text) old.data === node.data || (old.data = node.data);
+  else {
+    copyAttributes(node, old);
+    show(old, [...node.childNodes]);
+  }
+  return old;
 }
 
 function copyAttributes(from, to) {
@@ -62,24 +77,6 @@ function copyAttributes(from, to) {
     else to.setAttribute(name, value);
   }
 }
-
-const actions = {};
-
-document.addEventListener("click", event => {
-  const target = event.target.closest("[data-on]");
-  const selecting = target?.matches("tr") && !getSelection().isCollapsed;
-  if (!target || selecting) return;
-  const [name, argument] = JSON.parse(target.dataset.on);
-  actions[name](argument, target);
-});
-
-actions.close = (_, button) => button.closest("dialog").close();
-
-actions.copy = async (_, button) => {
-  const code = button.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  toast(await navigator.clipboard?.writeText(code.textContent).then(() => "Copied.", () => "") || "Selected: copy it with the keyboard.");
-};
 
 const shellCommand = text => h("div.command", h("code", text), h("button.quiet", {on: ["copy"], "aria-label": "Copy the command"}, "Copy"));
 

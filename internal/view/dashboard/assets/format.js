@@ -51,5 +51,8 @@ const dateAndClock = timeFormat({dateStyle: "medium", timeStyle: "long"});
 
 const FINAL_STATUSES = ["success", "failure", "timeout", "memory", "invalid", "unplaceable", "cancelled", "skipped"];
 
-const isLive = job => job.state === "running" || job.state === "paused";
+const isLive = job => !["stopped", "finished", "queued"].includes(job.state);
+const isSilent = job => job.state === "suspended" || job.state === "silent";
+const takesOrders = job => !job || job.state !== "stopping" && !isSilent(job);
+const sentence = text => text.replace(/^./, first => first.toUpperCase()).replace(/(?<![.?])$/, ".");
 const badge = (status, text) => h("span.badge", {"data-status": status}, text);

@@ -1,7 +1,12 @@
 // The source of the live page: salvo web, asked once a second.
 
 const POLL_MS = 1000;
-const token = new URLSearchParams(location.search).get("token");
+
+// The address is left with a token that cannot steer, so that it is safe to pass on. The
+// one that can is kept in the tab's history, where a reload finds it.
+const viewToken = JSON.parse($("data").textContent), givenToken = new URLSearchParams(location.search).get("token");
+const token = givenToken === viewToken && history.state?.viewToken === viewToken ? history.state.token : givenToken;
+history.replaceState({token, viewToken}, "", `?token=${viewToken}${location.hash}`);
 
 function apiURL(path, parameters = {}) {
   return `api/${path}?` + new URLSearchParams([["token", token], ...Object.entries(parameters).filter(([, value]) => value)]);
@@ -34,20 +39,25 @@ async function poll() {
   }
   showJob(job);
   showControls(job);
+  dispatchEvent(new Event("polled"));
   const logStands = [job.attempts.total, job.done, job.total, job.started].join();
-  if (logStands !== listedAt && refreshTasks()) listedAt = logStands;
+  if (logStands !== listedAt && refreshTasks()) {
+    listedAt = logStands;
+    refreshDetail();
+  }
 }
 
 start({
-  steers: true,
-  statuses: ["failed", ...FINAL_STATUSES, "interrupted", "lost"],
+  steers: token !== viewToken,
+  secret: history.state,
+  statuses: ["failed", "retrying", ...FINAL_STATUSES, "interrupted", "lost"],
   tasksNote: "A task is listed once an attempt has ended.",
   tasks: (filter, signal) => api("tasks", filter, {signal}),
   detail: (id, attempt) => api(`tasks/${id}`, {attempt}),
   downloadURL: ({id, attempt}, stream) => apiURL(`tasks/${id}/${stream}`, {attempt}),
   notices: ({here}) => [
     here.running && h("p.notice", {id: "here"}, `A replay runs on this host, ${here.host}. It stops if salvo web ends.`),
-    here.error && h("p.notice.bad", here.error),
+    here.error && h("p.notice.bad", sentence(here.error)),
   ],
 });
 

@@ -27,14 +27,14 @@ function showNodes(job) {
     counted(nodes.length + (job.more_nodes ?? 0), "node"), live ? "busy cores" : "core time",
     job.more_nodes && `${groupDigits(nodes.length)} shown`));
   if (!nodes.length) show($("nodes"), h("p.empty", "No worker has joined."));
-  else show($("nodes"), nodes.length <= NODES_AS_ROWS ? nodeRows(nodes, load, live) : nodeSquares(nodes, load, live));
+  else show($("nodes"), nodes.length <= NODES_AS_ROWS ? nodeRows(nodes, load, live, job.state === "stopping") : nodeSquares(nodes, load, live));
 }
 
 const nodeButton = node => ({
   on: ["filter", {host: node.name}], "data-tip": nodeText(node), "aria-label": nodeText(node), "data-trouble": !!nodeTrouble(node),
 });
 
-function nodeRows(nodes, load, live) {
+function nodeRows(nodes, load, live, stopping) {
   const most = Math.max(...nodes.map(node => node.cores ?? 0));
   const meter = node => live && most > 0 && most <= CORES_AS_CELLS
     ? h("span.cells", {style: `--cells: ${most}`}, Array.from({length: node.cores ?? 0}, (_, i) => h(i < node.busy ? "i.busy" : "i")))
@@ -42,7 +42,7 @@ function nodeRows(nodes, load, live) {
   return h("div.rows", nodes.map(node => h("button.node", nodeButton(node),
     h("span.clipped", node.name), meter(node),
     h("span.faint", !live ? duration(node.held ?? 0) : node.cores ? `${node.busy ?? 0}/${node.cores}` : "–"),
-    h("span.remark", nodeTrouble(node) || live && node.state !== "active" && (node.state ?? "left")))));
+    h("span.remark", nodeTrouble(node) || live && node.state !== "active" && (stopping && node.cores ? "leaving" : node.state ?? "left")))));
 }
 
 function nodeSquares(nodes, load, live) {

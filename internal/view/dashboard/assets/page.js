@@ -5,6 +5,7 @@
 //   tasksNote            says which tasks the table holds
 //   tasks(filter, signal), detail(id, attempt)   give promises
 //   downloadURL(task, stream), notices(job)      may be left out
+//   secret               is kept with each entry of the tab's history, and not in its address
 
 let source;
 let shown; // the job, as last shown
@@ -21,10 +22,12 @@ function showJob(job) {
   showLongest(job);
   showNodes(job);
   showCharts(job);
+  showChips();
 }
 
 function start(from) {
   source = from;
   startTasks();
+  loadDetail();
   new ResizeObserver(() => shown && showCharts(shown)).observe($("throughput"));
 }

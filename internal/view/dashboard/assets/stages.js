@@ -16,8 +16,9 @@ function stageRow(stage, job) {
     isLive(job) ? ["running", free, "running or ready"] : ["pending", free, "yet to run"],
     ["pending", blocked, `waiting for ${stage.waits_for?.join(", ") ?? "a parent"}`], ["pending", barred, "behind a barrier"],
   ].filter(([, count]) => count > 0);
-  return h("li",
-    h("b.clipped", {title: stage.name}, stage.name),
+  const named = !["(unnamed)", "(others)"].includes(stage.name);
+  return h("li", {"data-key": stage.name},
+    named ? h("button.link.clipped", {on: ["filter", {stage: stage.name}], title: stage.name}, stage.name) : h("span.clipped", stage.name),
     h("div.bar", {role: "progressbar", "aria-label": stage.name, "aria-valuemax": tasks, "aria-valuenow": success},
       parts.map(([status, count]) => h("i", {"data-status": status, style: `flex-grow: ${count}`}))),
     h("span.share", `${groupDigits(success)} of ${groupDigits(tasks)}`),

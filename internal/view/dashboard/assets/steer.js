@@ -4,12 +4,18 @@
 const replayable = job => job.failed - job.invalid - job.skipped;
 
 function showControls(job) {
-  const paused = job.state === "paused", live = isLive(job);
+  const paused = job.state === "paused", stopping = job.state === "stopping", live = isLive(job);
   show($("controls"),
-    h("button", {id: "pause", on: ["pause", paused ? "unpause" : "pause"], hidden: !live}, paused ? "Unpause" : "Pause"),
-    h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live && job.state !== "queued"}, "Cancel job"),
-    h("button.primary", {id: "replay", on: ["replay", {}], hidden: !replayable(job)}, "Replay failed"));
+    !source.steers && h("span.faint", {id: "view-only"}, "View only"),
+    h("button", {id: "link", on: ["link"]}, "Copy link"),
+    source.steers && [
+      h("button", {id: "pause", on: ["pause", paused ? "unpause" : "pause"], hidden: !live || !takesOrders(job)}, paused ? "Unpause" : "Pause"),
+      h("button.danger", {id: "cancel", on: ["cancelJob"], hidden: !live && job.state !== "queued"}, stopping ? "End tasks" : "Cancel job"),
+      h("button.primary", {id: "replay", on: ["replay", {}], hidden: !replayable(job) || !takesOrders(job)}, "Replay failed"),
+    ]);
 }
+
+actions.link = async () => toast(`${await copy(location.href) ? "Copied." : "Copy the address from the browser."} It shows this view, and cannot steer the job.`);
 
 const steer = order => api("steer", {}, {method: "POST", body: JSON.stringify(order)}).finally(poll);
 
@@ -20,14 +26,16 @@ function ask({title, body, agree, danger, act}) {
   const submit = h(danger ? "button.danger" : "button.primary", {id: "agree", autofocus: !danger}, agree);
   const form = h("form.sheet", h("h2", {id: "ask-title"}, title), body, failure,
     h("div.buttons.end", h("button", {id: "back", type: "button", on: ["close"], autofocus: danger}, "Go back"), submit));
+  form.addEventListener("input", () => failure.hidden = true);
   form.addEventListener("submit", async event => {
     event.preventDefault();
-    submit.disabled = true;
+    failure.hidden = submit.disabled = true;
     try {
       toast(await act(Object.fromEntries(new FormData(form))));
       if (form.isConnected) dialog.close();
     } catch (error) {
-      show(failure, error.message);
+      if (!dialog.open || !form.isConnected) return toast(sentence(error.message));
+      show(failure, sentence(error.message));
       failure.hidden = submit.disabled = false;
     }
   });
@@ -35,18 +43,39 @@ function ask({title, body, agree, danger, act}) {
   if (!dialog.open) dialog.showModal();
 }
 
-actions.pause = verb => steer({verb}).then(
-  () => toast(verb === "pause" ? "Paused: running tasks finish, and no more start." : "Tasks start again."),
-  error => toast(error.message));
+let pausing = false;
 
-actions.cancelJob = () => ask({
-  title: "Cancel the job?", agree: "Cancel job", danger: true,
-  body: [
-    h("p", "The job stops, and any batch jobs that salvo submit made for it are removed. Running it again carries on from there."),
-    isLive(shown) && h("label.check", h("input", {type: "checkbox", name: "drain"}), "Let running tasks finish first"),
-  ],
-  act: ({drain}) => steer({verb: "cancel", drain: !!drain}).then(({message}) => message.replace(/^./, first => first.toUpperCase()) + "."),
-});
+actions.pause = async verb => {
+  if (pausing) return;
+  pausing = true;
+  const done = verb === "pause" ? "Paused: running tasks finish, and no more start." : "Tasks start again.";
+  toast(await steer({verb}).then(() => done, error => sentence(error.message)));
+  pausing = false;
+};
+
+actions.cancelJob = () => {
+  const stopping = shown.state === "stopping";
+  ask({
+    title: stopping ? "End the running tasks?" : "Cancel the job?", agree: stopping ? "End tasks" : "Cancel job", danger: true,
+    body: [
+      h("p", stopping ? "They are told to end, and are killed once their grace is over." : "The job stops.",
+        " Any batch jobs that salvo submit made for it are removed. Running it again carries on from there."),
+      isLive(shown) && takesOrders(shown) && h("label.check", h("input", {type: "checkbox", name: "drain"}), "Let running tasks finish first"),
+    ],
+    // The answer comes once the tasks have ended, and the dialog does not wait for that.
+    act: ({drain}) => new Promise((resolve, reject) => {
+      const watch = new AbortController();
+      addEventListener("polled", () => shown.state === "stopping" && resolve("The job is stopping."), {signal: watch.signal});
+      steer({verb: "cancel", drain: !!drain}).then(({message}) => {
+        resolve(sentence(message));
+        toast(sentence(message));
+      }, error => {
+        reject(error);
+        if (!$("ask").open) toast(sentence(error.message));
+      }).finally(() => watch.abort());
+    }),
+  });
+};
 
 actions.cancelTask = task => ask({
   title: `Cancel task ${task.id}?`, agree: "Cancel task", danger: true,
@@ -70,13 +99,14 @@ actions.replay = ({id, cause, force}) => {
       here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
         "If that is a login node, put salvo replay in a batch script instead.")
         : h("p", "The job's own workers run the new attempts."),
+      shown.at_barrier && h("p", "Once all before the barrier check have succeeded, the rest of the job runs here too."),
       h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),
       h("p.faint", "What depends on a replayed task, or stands behind a later barrier, runs again too."),
       h("label.check", h("input", {type: "checkbox", name: "keep"}), "Keep the results of those that have run"),
     ],
     async act({keep, ...limits}) {
       const answer = await steer({verb: "replay", id, cause, here, force, keep_results: !!keep, ...limits}).catch(error => {
-        throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to run it on this host.") : error;
+        throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to run it on this host") : error;
       });
       $("detail").close();
       return replayMessage(answer, keep);

@@ -2,7 +2,7 @@
 
 function showIdentity(job) {
   const tone = job.state !== "finished" ? job.state : job.failed ? "failure" : "success";
-  document.title = printable(`${isLive(job) && job.total ? percent(job.done, job.total) : job.state} · ${job.dir} · Salvo`);
+  document.title = printable(`${job.state === "running" && job.total ? percent(job.done, job.total) : job.state} · ${job.dir} · Salvo`);
   show($("identity"),
     h("div.title", h("h1", job.dir), h("span.badge.state", {id: "state", "data-status": tone}, job.state)),
     h("p.faint", phrases(
@@ -12,23 +12,31 @@ function showIdentity(job) {
 
 function stateNotice(job) {
   if (job.state === "queued") return h("div.notice", `Queued: ${job.reason}.`);
+  if (job.state === "stopping") {
+    return h("div.notice", `Stopping: ${job.reason}.`, job.running > 0 && ` Waiting for ${counted(job.running, "task")} to end.`);
+  }
+  if (isSilent(job)) return h("div.notice", `${sentence(job.reason)} Running tasks and cores are as of ${clock(job.updated)}.`);
   if (job.state !== "stopped") return job.reason && h("div.notice", job.reason);
-  return h("div.notice", h("span", `Stopped${job.reason ? ": " + job.reason : ""}. To carry on:`), shellCommand(job.resume));
+  return h("div.notice",
+    h("span", `Stopped${job.reason ? ": " + job.reason : ""}. `, job.at_barrier ? "Mend the cause, then replay to carry on:" : "To carry on:"),
+    shellCommand(job.carry_on),
+    job.at_barrier && source.steers && h("button.primary", {on: ["replay", {}]}, "Replay"));
 }
 
 function showSummary(job) {
   const parts = [...FINAL_STATUSES, "running", "pending"].filter(status => job[status] > 0);
-  const legend = status => [h("i.key", {"data-status": status}), h("b", groupDigits(job[status])), " " + status];
   const listed = status => source.statuses.includes(status);
+  const legend = status => [h("i.key", {"data-status": status}), h("b", groupDigits(job[status])), " " + status];
+  const count = status => listed(status)
+    ? h("button.quiet", {id: "count-" + status, on: ["filter", {status}]}, legend(status))
+    : h("span", {id: "count-" + status}, legend(status));
   show($("summary"),
     h("div.progress",
       h("p.headline", h("strong", job.state === "finished" && !job.total ? "100%" : percent(job.done, job.total)),
         h("span", {id: "done"}, `${groupDigits(job.done)} of ${job.counting ? "at least " : ""}${counted(job.total, "task")} done`)),
       h("div.bar", {role: "progressbar", "aria-labelledby": "done", "aria-valuemax": job.total, "aria-valuenow": job.done},
         parts.map(status => h("i", {"data-status": status, style: `flex-grow: ${job[status]}`}))),
-      h("div.legend", parts.map(status => listed(status)
-        ? h("button.quiet", {id: "count-" + status, on: ["filter", {status}]}, legend(status))
-        : h("span", {id: "count-" + status}, legend(status))))),
+      h("div.legend", parts.map(count), job.retrying > 0 && h("div", "of which", count("retrying")))),
     h("dl.figures", figures(job).map(([name, value, note]) => h("div", h("dt", name), h("dd", value), h("dd.faint", note)))));
 }
 
@@ -38,10 +46,10 @@ function figures(job) {
   const used = cores.held_seconds > 0 && percent(cores.cpu_seconds, cores.held_seconds);
   const repeated = ["retried", "lost", "interrupted"].find(kind => attempts[kind] > 0);
   return [
-    ["Rate", rate(job.rate), repeated ? `${groupDigits(attempts[repeated])} ${repeated}` : counted(attempts.total, "attempt")],
+    ["Rate", job.rate ? rate(job.rate) : "–", repeated ? `${groupDigits(attempts[repeated])} ${repeated}` : counted(attempts.total, "attempt")],
     live
       ? ["Time left", job.seconds_left ? roundDuration(Math.ceil(job.seconds_left)) : "–",
-        walltime > 0 ? `walltime in ${duration(walltime)}` : `${duration(job.seconds)} so far`]
+        !isSilent(job) && (walltime > 0 ? `walltime in ${duration(walltime)}` : `${duration(job.seconds)} so far`)]
       : ["Ran for", job.started ? duration(job.seconds) : "–", job.started && `until ${dayAndClock(job.updated)}`],
     live
       ? ["Cores busy", [brief(cores.busy), h("small", " / " + brief(cores.total))], used && `${used} CPU use`]
@@ -64,15 +72,21 @@ function showFailures(job) {
   show($("failures"),
     h("h2", "Failures", h("small", phrases(
       failed > 0 && `${counted(failed, "task")}, ${counted(causes, "cause")}`, job.skipped > 0 && `${groupDigits(job.skipped)} skipped`))),
-    groups.length ? h("ul.groups", listed.map(failureGroup))
+    groups.length + job.retrying > 0 ? h("ul.groups", listed.map(failureGroup), job.retrying > 0 && retryingGroup(job))
       : h("p.empty", job.state === "finished" ? "Every task succeeded." : "None so far."),
     groups.length > GROUPS_FOLDED && h("button.quiet", {on: ["unfold"], "aria-expanded": String(allGroups)},
       allGroups ? "Show fewer" : `Show ${groups.length - GROUPS_FOLDED} more`));
 }
 
+const retryingGroup = job => h("li", {id: "retrying"},
+  h("b.count", brief(job.retrying)),
+  h("div.cause", h("p", badge("retrying", "retrying"), " failed an attempt, and will get another")),
+  h("div.buttons", source.statuses.includes("retrying") &&
+    h("button", {on: ["filter", {status: "retrying"}], "aria-label": "List the tasks that are retrying"}, "List")));
+
 function failureGroup(group) {
   const {example, message} = group;
-  return h("li",
+  return h("li", {"data-key": group.key},
     h("b.count", {"data-tip": counted(group.count, "task")}, brief(group.count)),
     h("div.cause",
       h("p", badge(group.status, group.title), " ", h("code", message)),
@@ -82,7 +96,8 @@ function failureGroup(group) {
     h("div.buttons",
       h("button", {on: ["filter", {cause: group.key}], "aria-label": `List the tasks with ${group.title} ${message}`}, "List"),
       source.steers && group.status !== "skipped" && h("button", {
-        on: ["replay", {cause: group.key}], disabled: !group.replay, "aria-label": `Replay the tasks with ${group.title} ${message}`,
+        on: ["replay", {cause: group.key}], disabled: !group.replay || !takesOrders(shown),
+        "aria-label": `Replay the tasks with ${group.title} ${message}`,
       }, "Replay")));
 }
 
@@ -96,8 +111,9 @@ function showAdvice(job) {
 
 function showLongest(job) {
   $("longest").hidden = !job.longest.length;
-  show($("longest"), h("h2", "Running longest"), h("ul.longest", job.longest.slice(0, 5).map(task => h("li",
+  show($("longest"), h("h2", "Running longest"), h("ul.longest", job.longest.slice(0, 5).map(task => h("li", {"data-key": task.id},
     h("b", duration(task.seconds)),
     h("span.clipped", {title: task.command}, h("span.faint", `${task.id} on ${task.host} `), h("code", task.name || task.command)),
-    source.steers && h("button.quiet", {on: ["cancelTask", task], "aria-label": `Cancel task ${task.id}`}, "Cancel")))));
+    source.steers && !isSilent(job) &&
+      h("button.quiet", {on: ["cancelTask", {id: task.id, command: task.command}], "aria-label": `Cancel task ${task.id}`}, "Cancel")))));
 }

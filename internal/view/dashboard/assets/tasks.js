@@ -1,42 +1,49 @@
 // The table of tasks, with its search, filters and pages.
 
 const PAGE_SIZE = 25;
-const NO_FILTER = {search: "", status: "", cause: "", host: "", offset: 0};
 
 const table = {
-  filter: {...NO_FILTER},
   request: null, // the AbortController of the page that is on its way
   restUntil: 0, // a refresh before then would keep the host busy
+  reveal: Object.values(filterOf(view)).some(Boolean), // the next page is to be scrolled to
 };
 
-function setFilter(changes) {
-  table.filter = {...table.filter, offset: 0, ...changes};
-  $("status").value = table.filter.status;
-  if ($("search").value !== table.filter.search) $("search").value = table.filter.search;
+const setFilter = (changes, inPlace) => go({offset: 0, ...changes}, inPlace);
+
+function showFilter() {
+  $("status").value = view.status;
+  if ($("search").value !== view.search) $("search").value = view.search;
   showChips();
+}
+
+function applyFilter() {
+  showFilter();
   $("tasks").setAttribute("aria-busy", "true");
   loadTasks();
 }
 
 function showChips() {
-  const {cause, host} = table.filter, group = shown.failure_groups.find(group => group.key === cause);
+  const {cause, host, stage} = view, group = shown?.failure_groups.find(group => group.key === cause);
   const chip = (field, text) => h("button.chip", {on: ["narrow", {[field]: ""}], "aria-label": `Remove the filter ${text}`},
     h("span.clipped", text), "×");
-  show($("chips"), cause && chip("cause", group ? phrases(group.title, group.message) : cause), host && chip("host", "on " + host));
+  show($("chips"), cause && chip("cause", group ? phrases(group.title, group.message) : cause),
+    stage && chip("stage", "stage " + stage), host && chip("host", "on " + host));
 }
 
 async function loadTasks() {
   table.request?.abort();
   const request = table.request = new AbortController(), began = performance.now();
-  const page = await source.tasks({...table.filter, limit: PAGE_SIZE}, request.signal)
+  const page = await source.tasks({...filterOf(view), limit: PAGE_SIZE}, request.signal)
     .catch(error => ({tasks: [], error: error.message}));
   if (request.signal.aborted) return;
   table.request = null;
   table.restUntil = performance.now() + 5 * (performance.now() - began);
-  if (!page.error && !page.tasks.length && table.filter.offset > 0) return setFilter({}); // a replay has emptied the page
+  if (!page.error && !page.tasks.length && view.offset > 0) return setFilter({}, true); // a replay has emptied the page
   $("tasks").removeAttribute("aria-busy");
   show($("rows"), page.tasks.length ? page.tasks.map(taskRow) : h("tr", h("td.empty", {colspan: 3}, page.error ?? "No task to show.")));
   showPager(page);
+  if (table.reveal) $("tasks").scrollIntoView();
+  table.reveal = false;
 }
 
 // refreshTasks reports whether it has begun to load the page again.
@@ -46,13 +53,16 @@ function refreshTasks() {
   return true;
 }
 
+const taskBadge = task => task.next ? badge(task.next, task.next) : badge(task.status, task.title);
+
 function taskRow(task) {
   const on = ["open", {id: task.id}], ran = task.host !== "";
+  const message = task.next ? [task.title, task.message].filter(Boolean).join(": ") : task.message;
   return h("tr", {on},
     h("td.id", h("button.link", {on, "aria-label": `Open task ${task.id}`}, task.id)),
-    h("td.result", badge(task.status, task.title), task.attempt > 1 && h("small.faint", {title: "attempts"}, ` ×${task.attempt}`)),
+    h("td.result", taskBadge(task), task.attempt > 1 && h("small.faint", {title: "attempts"}, ` ×${task.attempt}`)),
     h("td", h("p.clipped", task.name && h("b", task.name + " "), h("code", task.command)),
-      task.message && h("p.clipped.message", h("code", task.message))),
+      message && h("p.clipped.message", h("code", message))),
     h("td.host.clipped", task.host),
     h("td.time", ran && duration(task.seconds)),
     h("td.measure", ran && duration(task.cpu)),
@@ -60,8 +70,9 @@ function taskRow(task) {
 }
 
 function showPager({tasks, more, total}) {
-  const {offset} = table.filter;
-  const button = (text, to, enabled) => h("button", {id: "page-" + text.toLowerCase(), on: ["narrow", {offset: to}], disabled: !enabled}, text);
+  const {offset} = view;
+  // A button that is really disabled would lose the focus.
+  const button = (text, to, enabled) => h("button", {id: "page-" + text.toLowerCase(), on: ["page", to], "aria-disabled": String(!enabled)}, text);
   show($("pager"),
     h("span", {id: "range"}, tasks.length > 0 &&
       `${groupDigits(offset + 1)}–${groupDigits(offset + tasks.length)}${total ? " of " + groupDigits(total) : ""}`),
@@ -71,10 +82,15 @@ function showPager({tasks, more, total}) {
       button("Last", Math.floor((total - 1) / PAGE_SIZE) * PAGE_SIZE, more && total)));
 }
 
-actions.narrow = setFilter;
+actions.narrow = changes => setFilter(changes);
+
+actions.page = offset => {
+  table.reveal = $("tasks").getBoundingClientRect().top < 0;
+  go({offset});
+};
 
 actions.filter = filter => {
-  setFilter({...NO_FILTER, ...filter});
+  go({...NO_FILTER, ...filter});
   $("tasks").scrollIntoView();
   $("status").focus({preventScroll: true});
 };
@@ -82,11 +98,12 @@ actions.filter = filter => {
 function startTasks() {
   const names = {"": "Any status", failed: "All failed"};
   show($("status"), ["", ...source.statuses].map(value => h("option", {value}, names[value] ?? value)));
+  showFilter();
   $("status").addEventListener("change", () => setFilter({status: $("status").value, search: $("search").value}));
   let typing;
   $("search").addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(() => setFilter({search: $("search").value}), 250);
+    typing = setTimeout(() => setFilter({search: $("search").value}, view.search !== ""), 250);
   });
   document.addEventListener("keydown", event => {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, dialog")) return;
