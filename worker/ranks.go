@@ -106,8 +106,9 @@ func (l *lead) run(ctx context.Context, task *schema.Task, r *run, env []string)
 	if err := folder.Serve(func(ctx context.Context, request mpi.Request) mpi.Reply { return l.relay(ctx, request, given) }); err != nil {
 		return failed(err)
 	}
+	judge := folder.WatchForSingleRank(task)
 	outcome := s.node.run(ctx, &own, r.grant, slices.Concat(env, variables))
-	mpi.Explain(&outcome)
+	judge(&outcome)
 	return outcome
 }
 

@@ -10,8 +10,7 @@ import (
 	"testing"
 )
 
-// mpiStory is a story that has testdata/ranks.c built with each library, as ./openmpi and ./mpich. The hosts share one
-// kernel, so MPICH must be kept from taking them for one machine.
+// mpiStory is a story that has testdata/ranks.c built with each library, as ./openmpi and ./mpich.
 func (c *cluster) mpiStory(t *testing.T, name string, tell func(*testing.T, *user)) {
 	c.story(t, name, func(t *testing.T, u *user) {
 		u.sh(fmt.Sprintf(`test -e ../mpich || { gcc -DOPEN_MPI %[1]q -o ../openmpi -l:libmpi.so.40; gcc %[1]q -o ../mpich -l:libmpich.so.12; }
@@ -20,6 +19,7 @@ func (c *cluster) mpiStory(t *testing.T, name string, tell func(*testing.T, *use
 	})
 }
 
+// upForMPI has MPICH talk over TCP. It would take the hosts, which share a kernel, for one machine.
 func upForMPI(t *testing.T, name string) *cluster {
 	c := up(t, name)
 	c.env = append(c.env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "UCX_TLS=tcp,self")

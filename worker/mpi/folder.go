@@ -61,21 +61,26 @@ func Open(own []string, mark string) (f *Folder, err error) {
 // names: Open MPI passes on only those with its prefix, and srun with --export only those with Slurm's.
 func (f *Folder) Variables(task *schema.Task) []string {
 	mark := markName + "=" + f.mark
-	return []string{mark, "OMPI_" + mark, "SLURM_" + mark, "SALVO_MPI_RANKS=" + strconv.Itoa(task.Ranks)}
+	list := []string{mark, "OMPI_" + mark, "SLURM_" + mark, "SALVO_MPI_RANKS=" + strconv.Itoa(task.Ranks)}
+	if task.Ranks > 1 {
+		list = append(list, needsLauncher...)
+	}
+	return list
+}
+
+// owns reports whether a process with this environment is one of the attempt's.
+func (f *Folder) owns(environ []byte) bool {
+	if !bytes.Contains(environ, []byte(markName+"="+f.mark+"\x00")) {
+		return false
+	}
+	// A batch job that the task has submitted inherits the mark, and is no rank.
+	env := scheduler.Environ(strings.Split(string(environ), "\x00"))
+	job := env.Get("SLURM_JOB_ID")
+	return job == f.own.Get("SLURM_JOB_ID") || job == env.Get(jobName)
 }
 
 // EndRanks kills every process of the attempt on this host, whatever started it.
-func (f *Folder) EndRanks() {
-	mark, job := []byte(markName+"="+f.mark+"\x00"), f.own.Get("SLURM_JOB_ID")
-	process.EndMarked(func(environ []byte) bool {
-		if !bytes.Contains(environ, mark) {
-			return false
-		}
-		// A batch job that the task has submitted inherits the mark, and is no rank.
-		env := scheduler.Environ(strings.Split(string(environ), "\x00"))
-		return env.Get("SLURM_JOB_ID") == job || env.Get("SLURM_JOB_ID") == env.Get(jobName)
-	})
-}
+func (f *Folder) EndRanks() { process.EndMarked(f.owns) }
 
 // Close removes the folder.
 func (f *Folder) Close() {

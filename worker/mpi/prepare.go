@@ -1,10 +1,8 @@
 package mpi
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +11,6 @@ import (
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/schema"
-	"salvo/worker/process"
 )
 
 // The variables that the helpers read.
@@ -23,10 +20,6 @@ const (
 	launcherName = "SALVO_MPIRUN"
 	jobName      = "SLURM_SALVO_MPI_JOB" // the Slurm job of the first worker
 )
-
-// unlaunched is given to each MPI library as the address of the launcher that started it. A real
-// launcher overrides that, and without one MPI_Init fails and prints it.
-const unlaunched = "this-MPI-program-was-not-started-by-its-own-mpirun"
 
 // Prepare returns the line to run for a task whose ranks are placed so, and its variables. env
 // is what the task's environment would be without them.
@@ -62,9 +55,6 @@ func (f *Folder) Prepare(task *schema.Task, parts []schema.Part, env scheduler.E
 	if len(parts) == 1 && env.Get("OMPI_MCA_orte_tmpdir_base") == "" {
 		variables = append(variables, "OMPI_MCA_orte_tmpdir_base="+f.path) // two mpiruns side by side race to make their usual folder
 	}
-	if task.Ranks > 1 {
-		variables = append(variables, "PMI_PORT="+unlaunched, "OMPI_MCA_ess_singleton_server=file:/"+unlaunched)
-	}
 
 	// Links work also where TMPDIR is mounted noexec.
 	helpers := []string{startHelper, rshHelper}
@@ -84,19 +74,4 @@ func (f *Folder) Prepare(task *schema.Task, parts []schema.Part, env scheduler.E
 		return "", nil, fmt.Errorf("prepare an MPI task: %w", err)
 	}
 	return withLauncher(task, filepath.Join(f.path, startHelper)), variables, nil
-}
-
-// Explain gives a reason to a failure in which an MPI program had no launcher.
-func Explain(outcome *process.Outcome) {
-	if outcome.Exit == 0 || outcome.Ended != process.Exited {
-		return
-	}
-	const searched = 64 << 10
-	output := outcome.Output.Reader()
-	if _, err := io.CopyN(io.Discard, output, outcome.Output.Stdout); err != nil {
-		return
-	}
-	if stderr, _ := io.ReadAll(io.LimitReader(output, searched)); bytes.Contains(stderr, []byte(unlaunched)) {
-		outcome.Reason = "an MPI program would have run as a single rank: put the mpirun of its own MPI library before it"
-	}
 }

@@ -4,6 +4,7 @@
 // It declares what it uses of mpi.h, so that the libraries' development packages are not needed.
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #ifdef OPEN_MPI
@@ -34,5 +35,15 @@ int main(int argc, char **argv) {
 		fclose(marks);
 		while (access(argv[1], F_OK) != 0) usleep(50000);
 	}
+#ifdef OPEN_MPI
 	return MPI_Finalize();
+#else
+	// Over TCP, MPICH 4.0 often hangs in MPI_Finalize. So the ranks take leave of their launcher themselves.
+	const char *steps[] = {"barrier_in", "finalize"};
+	for (int i = 0, launcher = atoi(getenv("PMI_FD")); i < 2; i++) {
+		char answer[256];
+		if (dprintf(launcher, "cmd=%s\n", steps[i]) < 0 || read(launcher, answer, sizeof answer) <= 0) return 1;
+	}
+	_exit(0);
+#endif
 }

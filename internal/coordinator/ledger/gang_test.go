@@ -328,3 +328,27 @@ func TestEveryMixOfGangsAndTasksEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUrgentTaskPassesAGangThatIsGathering(t *testing.T) {
+	for _, ranks := range []int{0, 3} {
+		c := newCluster(t, 2, 2)
+		c.add(1, 0, 5*time.Second)
+		c.advance()
+		gang := c.add(1, 4, step)
+		c.until(time.Second, func() bool { return c.nodes[1].orders.Hold != 0 })
+		c.offer(selector.Added, 1, schema.Task{Ranks: ranks, Priority: schema.High})
+		c.until(time.Minute, c.finished)
+		if urgent := c.began[gang+1]; !urgent.Before(c.began[gang]) {
+			t.Errorf("an urgent task of %d ranks started %v after the gang", ranks, urgent.Sub(c.began[gang]))
+		}
+	}
+}
+
+func TestMemoryOfRanksGrowsAsFarAsTheWorkersTogetherAllow(t *testing.T) {
+	c := newCluster(t, 4, 4) // of 64G each
+	task := schema.Task{Resources: schema.Resources{Cores: 1, Memory: 20 << 30}, Ranks: 4, MaxMemory: 1 << 40}
+	var result schema.Result
+	if c.grow(&task, &result); result.NextMemory != 32<<30 {
+		t.Errorf("each rank gets %d bytes next: %s", result.NextMemory, result.Reason)
+	}
+}
