@@ -30,7 +30,7 @@ const (
 
 	// The ledger holds baseTasks and what the fleet needs to stay fed, or fewer if their
 	// text averages more than bytesPerTask. That holds workers back when the log is slow.
-	baseTasks      = 32 << 10
+	baseTasks      = 64 << 10
 	tasksPerSlot   = 3
 	tasksPerWorker = 192
 	bytesPerTask   = 512
