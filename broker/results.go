@@ -106,11 +106,11 @@ func (b *Broker) Reports(ctx context.Context, out chan<- Received) error {
 // Salvage passes to keep the reports that earlier starts left uncollected, then
 // calls commit, then deletes those starts' streams. No assignment is read
 // from them: the producer publishes anew each task that has no final row, under the
-// settings and the task file of today.
+// settings and the task file of today. If only is not empty, the reports of all other starts are dropped.
 //
 // confirm must fail once the caller has lost the job. The streams that were listed before
 // it succeeds are not a later start's, wherever this process is paused.
-func (b *Broker) Salvage(ctx context.Context, confirm func() error, keep func(*schema.Report) error, commit func() error) error {
+func (b *Broker) Salvage(ctx context.Context, only string, confirm func() error, keep func(*schema.Report) error, commit func() error) error {
 	names, err := b.streams(ctx, b.access.Job)
 	if err != nil {
 		return b.failed(err)
@@ -123,7 +123,7 @@ func (b *Broker) Salvage(ctx context.Context, confirm func() error, keep func(*s
 	}
 	b.dismiss(b.access.Job, names)
 	for _, name := range names {
-		if strings.HasSuffix(name, resultsStream) {
+		if strings.HasSuffix(name, only+"_"+resultsStream) {
 			if err := errors.Join(b.readAll(ctx, name, keep), commit()); err != nil {
 				return err
 			}

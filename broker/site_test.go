@@ -49,7 +49,7 @@ func TestAStartThatHasLostItsJobLeavesItsSuccessorAlone(t *testing.T) {
 	report(t, worker, "of the successor")
 	woken, _ := start(t, config)
 	lost := errors.New("another run took it over")
-	if err := woken.Salvage(t.Context(), func() error { return lost }, nil, nil); !errors.Is(err, lost) {
+	if err := woken.Salvage(t.Context(), "", func() error { return lost }, nil, nil); !errors.Is(err, lost) {
 		t.Errorf("got %v", err)
 	}
 	if report(t, worker, "and another"); stored(t, successor, resultsStream) != 2 {

@@ -184,7 +184,7 @@ func stillHeld() error { return nil }
 func salvage(t *testing.T, b *Broker) (committed []string) {
 	t.Helper()
 	var kept []string
-	must(t, b.Salvage(t.Context(), stillHeld,
+	must(t, b.Salvage(t.Context(), "", stillHeld,
 		func(r *schema.Report) error { kept = append(kept, r.Gone); return nil },
 		func() error { committed = slices.Clone(kept); return nil },
 	))
@@ -212,7 +212,7 @@ func TestTheNextStartSalvagesWhatWasNotCollected(t *testing.T) {
 	b, _ = start(t, config)
 	report(t, b.Conn, "of this start")
 	full, keep := errors.New("the disk is full"), func(*schema.Report) error { return nil }
-	if err := b.Salvage(t.Context(), stillHeld, keep, func() error { return full }); !errors.Is(err, full) {
+	if err := b.Salvage(t.Context(), "", stillHeld, keep, func() error { return full }); !errors.Is(err, full) {
 		t.Errorf("a failed commit gave %v", err)
 	}
 	if got := salvage(t, b); !slices.Equal(got, []string{"b", "d"}) {

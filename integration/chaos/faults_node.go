@@ -88,10 +88,8 @@ func (r *round) takeOver() bool {
 // moveOn starts the job on a new node, and waits until that has it.
 func (r *round) moveOn() {
 	home := r.place()
-	r.moves.Add(1)
 	r.moveTo(place{home.host + 1, home.noFlock})
 	harness.Await(func() bool { r.mend(); return r.up || r.over() })
-	r.moves.Add(1)
 }
 
 // loseNode ends the coordinator's node, whose own disk has the store. The job goes on without that on another.

@@ -27,8 +27,6 @@ const (
 	minBacklog = 50
 	// maxTime is that of most short tasks. No fault but a suspension holds a task up for so long.
 	maxTime = 5 * time.Second
-	// addPatience is how long add waits for a job that seems live and does not answer.
-	addPatience = 15 * time.Second
 	// jobAddress is in the round's own network. A job on 127.0.0.1 would refuse commands from other host names.
 	jobAddress = "203.0.113.1"
 
@@ -51,7 +49,6 @@ type round struct {
 	fileServer   *exec.Cmd                 // of onServer
 	powerChanges atomic.Int64              // odd while the power is off
 	addBegan     atomic.Pointer[time.Time] // of the add that is running, if any
-	moves        atomic.Int64              // odd while a run on another node waits to take the job over
 	progress     progress
 	diary        *os.File
 	children     atomic.Int64
@@ -193,7 +190,7 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 			}
 			plans[0].Barrier = random.IntN(24) == 0
 			r.offer(plans)
-			power, moves := r.powerChanges.Load(), r.moves.Load()
+			power := r.powerChanges.Load()
 			r.addBegan.Store(new(time.Now()))
 			add := r.startOn(r.place(), strings.NewReader(taskLines(r.self, plans)), nil, "add", r.asSeen(jobDir))
 			switch {
@@ -202,7 +199,6 @@ func (r *round) feed(random *rand.Rand) (stop func()) {
 			case add.code() == 0:
 				r.accept(plans)
 				r.groups = append(r.groups, plans)
-			case (moves%2 == 1 || moves != r.moves.Load()) && time.Since(*r.addBegan.Load()) > addPatience:
 			case power%2 == 1 || power != r.powerChanges.Load():
 			case add.code() != -1 && !add.said(noSpace): // -1 if a fault killed it
 				r.mishapf("%s failed, and not for want of room", add.messages)

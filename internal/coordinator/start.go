@@ -323,8 +323,8 @@ func (j *job) openBroker(ctx context.Context) (err error) {
 			j.sayf("the old job's streams are left on the NATS cluster: %v", err)
 		}
 	}
-	salvaged, err := j.collector.Salvage(ctx, j.broker, j.taskFinder())
-	if salvaged > 0 {
+	salvaged, err := j.collector.Salvage(ctx, j.broker, j.settings.Start, j.taskFinder())
+	if j.settings.Start = j.broker.Access().Start; salvaged > 0 {
 		config.Log.Info("logged results that the last start left in the store", "count", salvaged)
 	}
 	return err

@@ -132,7 +132,7 @@ func TestAReportStaysInTheStoreUntilItsRowIsOnDisk(t *testing.T) {
 	j.report(3, schema.Success, "of a task whose id went to another")
 	j.report(4, schema.Success, "of a task that the journal lost")
 	j.restartBroker()
-	count, err := j.Salvage(t.Context(), j.broker, func(id uint64) (*schema.Task, error) {
+	count, err := j.Salvage(t.Context(), j.broker, "", func(id uint64) (*schema.Task, error) {
 		return map[uint64]*schema.Task{1: new(taskOf(1)), 2: new(taskOf(2)), 3: {Command: "another"}}[id], nil
 	})
 	if brokertest.Must(t, err); count != 2 {
@@ -141,12 +141,26 @@ func TestAReportStaysInTheStoreUntilItsRowIsOnDisk(t *testing.T) {
 	j.wantRows("1 success final=true one; 2 failure final=false two")
 }
 
+func TestWhereTasksDependOnOthersOnlyTheLastStartIsSalvaged(t *testing.T) {
+	j := newJob(t)
+	_, err := j.config.Journal.Append([]schema.Line{{Text: "depends-on=a b"}}, jobdir.Token{})
+	brokertest.Must(t, err)
+	j.report(1, schema.Success, "of the start before")
+	j.restartBroker()
+	j.report(2, schema.Success, "of the last")
+	last := j.broker.Access().Start
+	j.restartBroker()
+	_, err = j.Salvage(t.Context(), j.broker, last, func(id uint64) (*schema.Task, error) { return new(taskOf(id)), nil })
+	brokertest.Must(t, err)
+	j.wantRows("2 success final=true of the last")
+}
+
 func TestAnAttemptThatAReplayEndedIsNotSalvagedAsCancelled(t *testing.T) {
 	j := newJob(t)
 	j.report(1, schema.Cancelled, "by a replay")
 	j.report(2, schema.Cancelled, "by a user")
 	j.restartBroker()
-	_, err := j.Salvage(t.Context(), j.broker, func(id uint64) (*schema.Task, error) {
+	_, err := j.Salvage(t.Context(), j.broker, "", func(id uint64) (*schema.Task, error) {
 		task := taskOf(id)
 		if id == 1 {
 			task.Replay = 1

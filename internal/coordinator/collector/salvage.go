@@ -14,7 +14,10 @@ import (
 // so that those tasks need not run again, and returns how many it found. taskOf returns the task
 // that has an id today, or nil. Format 1 published tasks before they were on disk, so in its store
 // an id may be that of another task.
-func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(id uint64) (*schema.Task, error)) (int, error) {
+//
+// last names the last start. Where tasks depend on others only its results count: a start on another node
+// may have made those stale that this node's store still has.
+func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, last string, taskOf func(id uint64) (*schema.Task, error)) (int, error) {
 	var rows []ledger.Row
 	var count, bytes int
 	pack := tasklog.NewPack(c.config.Files.Pack)
@@ -57,7 +60,10 @@ func (c *Collector) Salvage(ctx context.Context, b *broker.Broker, taskOf func(i
 		}
 		return nil
 	}
-	err := b.Salvage(ctx, c.config.Lock.Confirm, keep, commit)
+	if !c.config.Journal.Linked() {
+		last = ""
+	}
+	err := b.Salvage(ctx, last, c.config.Lock.Confirm, keep, commit)
 	return count, err
 }
 

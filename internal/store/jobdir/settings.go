@@ -27,6 +27,7 @@ type Settings struct {
 	Inode   uint64              // of that directory
 	Input   msgpack.RawMessage  `msgpack:",omitempty"` // as package sweep encodes it; empty if every task was added
 	Flags   map[string][]string // the flags of run that resume and replay repeat; the values of env are in the Environment
+	Start   string              // the name of the last start, as its streams have it
 	Store   string              // JetStream's folder at the last start
 	Unread  bool                // the input has tasks that the journal lacks
 	Removed *roaring.Bitmap     // tasks that an edit took out of the input
