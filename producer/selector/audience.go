@@ -23,6 +23,7 @@ type Fleet struct {
 	// Missing has an entry for each such worker, and none for those that are there.
 	Missing  []schema.Resources
 	Complete bool      // the job itself will start no worker on another node
+	Starting bool      // it is starting some now, so the best place for an MPI task is not known yet
 	Deadline time.Time // by which tasks must have ended; zero for none
 }
 

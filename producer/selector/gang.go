@@ -11,7 +11,7 @@ type gangFate uint8
 
 const (
 	noGang     gangFate = iota
-	gangPaused          // it does, and some of those that it needs take no tasks now
+	gangPaused          // it does, and some of those that it needs take no tasks now, or more are about to join
 	gangReady
 )
 
@@ -40,7 +40,7 @@ func (f *fleet) judgeGang(demand slots.Demand, a *audience) {
 		}
 	}
 	switch {
-	case active >= demand.Ranks:
+	case active >= demand.Ranks && !f.Starting:
 		a.fate, a.gang = served, gangReady
 	case eligible >= demand.Ranks:
 		a.fate, a.gang = served, gangPaused

@@ -291,7 +291,7 @@ func (r *Roster) refresh() {
 		})
 	}
 	r.complete = r.isComplete()
-	fleet.Complete = r.complete
+	fleet.Complete, fleet.Starting = r.complete, !r.complete && len(r.nodes) > 0
 	r.config.Ledger.SetFleet(fleet)
 	r.config.Changed()
 }

@@ -352,3 +352,17 @@ func TestMemoryOfRanksGrowsAsFarAsTheWorkersTogetherAllow(t *testing.T) {
 		t.Errorf("each rank gets %d bytes next: %s", result.NextMemory, result.Reason)
 	}
 }
+
+func TestRanksWaitForTheWorkersThatAreStarting(t *testing.T) {
+	c := newCluster(t, 2, 2)
+	c.fleet.Starting = true
+	c.SetFleet(c.fleet)
+	id := c.add(1, 4, step)
+	c.advance()
+	c.fleet.Starting = false
+	c.nodes = append(c.nodes, &simWorker{name: c.join(4), cores: 4})
+	c.until(time.Second, c.finished)
+	if host := c.log[id][0].Host; host != "n3" {
+		t.Errorf("four ranks ran on %s, and not on the worker that holds them all", host)
+	}
+}
