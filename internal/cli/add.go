@@ -68,7 +68,7 @@ A task that calls add --wait keeps its slot while it waits, so leave others free
 	}
 	source.register(cmd.Flags())
 	cmd.Flags().StringVar(&folder, "dir", "", "run the tasks in `DIR` (default: the current folder)")
-	cmd.Flags().Var(&priority, "start-priority", "the priority of each task that does not say (default: the job's)")
+	priority.register(cmd.Flags(), "the priority of each task that does not say (default: the job's)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the tasks, and exit as run would")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the ids of the tasks as JSON")
 	return cmd

@@ -73,7 +73,7 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 	cmd.Flags().IntVar(&f.cores, "cores", 0, "give these tasks `N` cores, whatever they asked for")
 	cmd.Flags().Var(&f.memory, "memory", "give these tasks this much memory")
 	cmd.Flags().Var(&f.maxTime, "maxtime", "give these tasks this much time")
-	cmd.Flags().Var(&f.priority, "start-priority", "give these tasks this priority, whatever they had")
+	f.priority.register(cmd.Flags(), "give these tasks this priority, whatever they had")
 	cmd.Flags().BoolVar(&f.force, "force", false, "run tasks again that succeeded, too")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
 	f.start.offer(cmd, "cores", "memory", "maxtime", "start-priority", "open", "linger", "follow")

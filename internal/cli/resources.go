@@ -90,6 +90,11 @@ func (v *priorityValue) Set(text string) error {
 	return err
 }
 
+// register adds the flag for a command that changes no priority without it.
+func (v *priorityValue) register(flags *pflag.FlagSet, usage string) {
+	flags.VarPF(v, "start-priority", "", usage).DefValue = ""
+}
+
 // ifGiven returns the priority, or nil if the flag was not given.
 func (v *priorityValue) ifGiven(flags *pflag.FlagSet) *schema.Priority {
 	if !flags.Changed("start-priority") {

@@ -76,11 +76,12 @@ func (j *job) load(b selector.Batch) (tasks []schema.Task) {
 		task := j.tasks[id-1]
 		task.Attempt = len(j.log[task.ID]) + 1
 		for _, row := range j.log[task.ID] {
-			if row.Final {
+			switch {
+			case row.Final:
 				j.t.Fatalf("task %d is read again after the rows %s", id, j.story(task.ID))
-			} else if row.NextMemory > 0 {
+			case row.NextMemory > 0:
 				task.Memory = row.NextMemory
-			} else if row.Status.Failed() {
+			case row.Status.Failed():
 				task.Retry++
 			}
 		}

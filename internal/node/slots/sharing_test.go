@@ -91,9 +91,9 @@ var (
 	licensed = Demand{Resources: narrow, Shared: "license=1"}
 )
 
-// expect tells the board of a queue of ordinary tasks, and of another that is ready or has a backlog.
-func (n *node) expect(d Demand, ready bool) {
-	n.Expect([]schema.Queue{{Need: narrow}, {Need: d.Resources, Priority: d.Priority, Shared: d.Shared, Ready: ready, Backlog: ready}})
+// expect tells the board of a queue of ordinary tasks, and of another that is ready and has a backlog.
+func (n *node) expect(d Demand) {
+	n.Expect([]schema.Queue{{Need: narrow}, {Need: d.Resources, Priority: d.Priority, Shared: d.Shared, Ready: true, Backlog: true}})
 }
 
 func TestNoTaskStartsWhileOneOfAHigherPriorityCould(t *testing.T) {
@@ -122,7 +122,7 @@ func TestAFreeSlotIsKeptForAnUrgentTaskThatIsReady(t *testing.T) {
 		n.push(narrow, time.Minute)
 	}
 	n.step(tick)
-	if n.expect(urgent, true); n.Want(urgent, true, n.now) != 0 {
+	if n.expect(urgent); n.Want(urgent, true, n.now) != 0 {
 		t.Fatal("a busy worker pulls it")
 	}
 	n.now = n.now.Add(time.Minute)
@@ -149,7 +149,7 @@ func TestAnUrgentTaskWaitsAtABusyWorkerOnlyToReserve(t *testing.T) {
 	n.push(narrow, time.Minute)
 	n.push(narrow, time.Hour)
 	n.step(tick)
-	n.expect(wide, true)
+	n.expect(wide)
 	if !n.Declines(wide, n.now) {
 		t.Error("with no free core, it is taken in")
 	}
@@ -176,7 +176,7 @@ func TestAnUrgentTaskDoesNotWaitForABusyGPUUnlessItsEqualsDo(t *testing.T) {
 	d := Demand{Resources: gpu, Priority: schema.High}
 	n.push(gpu, time.Hour)
 	n.step(tick)
-	if n.expect(d, true); !n.Declines(d, n.now) {
+	if n.expect(d); !n.Declines(d, n.now) {
 		t.Error("it is taken in")
 	}
 	if n.pushDemand(Demand{Resources: share(1, 2), Priority: schema.High}, tick); n.Declines(d, n.now) {
@@ -186,7 +186,7 @@ func TestAnUrgentTaskDoesNotWaitForABusyGPUUnlessItsEqualsDo(t *testing.T) {
 
 func TestAShareOfTheJobsResourcesDoesNotIdleBehindOtherTasks(t *testing.T) {
 	n := newNode(t, schema.Resources{Cores: 2})
-	n.expect(licensed, true)
+	n.expect(licensed)
 	n.push(narrow, time.Hour)
 	earlier := n.push(narrow, time.Hour)
 	n.pushDemand(licensed, time.Minute)

@@ -282,7 +282,7 @@ func (p *page) groups(s *Status, n int) {
 			p.line(faint.of(indent + "> " + e.Message))
 		}
 		if g.Status == schema.Unplaceable {
-			p.prose(span{text: indent}, normal, "On a larger node, or with a smaller --cores or --memory added:")
+			p.prose(span{text: indent}, normal, "On a larger node, or with a --resource or a smaller --cores or --memory added:")
 		}
 		p.command(indent, cmp.Or(g.Replay, Command("tasks", s.Dir, "--cause", g.Key)))
 	}
