@@ -90,7 +90,7 @@ func (t *Task) fields(c *codec) {
 	c.command(&t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
 		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" ||
-		t.Parents != nil || t.GPUShare != 0 || t.Needs != "" || t.Shared != "" || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited) {
+		t.Parents != nil || t.GPUShare != 0 || t.Needs != "" || t.Shared != "" || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited || t.Resident != "") {
 		return
 	}
 	number(c, &t.Retry)
@@ -112,6 +112,7 @@ func (t *Task) fields(c *codec) {
 	number(c, &t.Ranks)
 	number(c, &t.Priority)
 	c.flag(&t.Awaited)
+	text(c, &t.Resident)
 }
 
 func (p *Parent) fields(c *codec) {

@@ -15,6 +15,7 @@ import (
 	"salvo/internal/units"
 	"salvo/schema"
 	"salvo/worker/process"
+	"salvo/worker/resident"
 )
 
 // node turns a task and its grant into a process on this machine.
@@ -58,13 +59,15 @@ func newNode(config Config, terms schema.Terms) (*node, error) {
 	env = append(env, "SALVO_JOB_ID="+terms.JobID, "NITROJOBID="+terms.JobID, "SALVO_JOB_DIR="+terms.JobDir)
 	n.threads = !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "OMP_NUM_THREADS=") })
 	n.folder, n.env = cmp.Or(config.Folder, terms.Folder), env
-	n.executor, err = process.NewRunner(process.Config{
+	runner, err := process.NewRunner(process.Config{
 		Dir: n.folder, Env: env, Grace: terms.Grace, OutputLimit: terms.OutputLimit, Pipefail: terms.Pipefail, JobUID: terms.UID,
 	})
 	if err != nil {
 		n.view.Close()
+		return nil, err
 	}
-	return n, err
+	n.executor = resident.New(runner, n.capacity.Memory)
+	return n, nil
 }
 
 // size sets the capacity from what a scheduler granted, where it told.
@@ -104,7 +107,7 @@ func (n *node) prepare(ctx context.Context, terms schema.Terms) error {
 		return err
 	}
 	// This comes last, since the setup may make the folder.
-	if runner, ok := n.executor.(*process.Runner); ok {
+	if runner, ok := n.executor.(*resident.Executor); ok {
 		return runner.CheckTempDir()
 	}
 	return nil
@@ -127,17 +130,28 @@ func (n *node) setUp(ctx context.Context, command string) error {
 
 // news returns the warnings for the user that it has not returned before.
 func (n *node) news() []string {
-	runner, ok := n.executor.(*process.Runner)
-	if !ok || n.toldOfBash || runner.WhyBash() == "" {
+	runner, ok := n.executor.(*resident.Executor)
+	if !ok {
 		return nil
 	}
-	n.toldOfBash = true
-	return []string{"starts every task through bash, which slows short ones: " + runner.WhyBash()}
+	notes := runner.Notes()
+	if !n.toldOfBash && runner.WhyBash() != "" {
+		n.toldOfBash = true
+		notes = append(notes, "starts every task through bash, which slows short ones: "+runner.WhyBash())
+	}
+	return notes
+}
+
+// endPrograms lets the resident programs exit, once no task runs any more.
+func (n *node) endPrograms() {
+	if runner, ok := n.executor.(*resident.Executor); ok {
+		runner.EndPrograms()
+	}
 }
 
 // run runs one attempt, with its own variables in env.
 func (n *node) run(ctx context.Context, task *schema.Task, grant slots.Grant, env []string) process.Outcome {
-	spec := process.Spec{Task: task, Env: env}
+	spec := process.Spec{Task: task, Env: env, Slot: grant.Slot, GPUs: grant.GPUs}
 	if n.pin {
 		for _, slot := range append([]int{grant.Slot}, grant.More...) {
 			spec.CPUs = append(spec.CPUs, n.CPUs[slot%len(n.CPUs)])

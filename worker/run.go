@@ -10,6 +10,7 @@ import (
 	"salvo/internal/wake"
 	"salvo/schema"
 	"salvo/worker/process"
+	"salvo/worker/resident"
 )
 
 // run is a goroutine that runs one task after another. Starting the next task
@@ -113,6 +114,9 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 			s.handBack(e.heldTask)
 		}
 		return
+	case errors.Is(outcome.Err, resident.ErrUnfit):
+		e.overrule(schema.Interrupted, outcome.Reason)
+		s.fail(outcome.Err)
 	case outcome.Err != nil:
 		e.overrule(schema.Interrupted, "its output could not be kept: "+outcome.Err.Error())
 		s.fail(fmt.Errorf("keep the output of task %d: %w", e.result.ID, outcome.Err))

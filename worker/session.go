@@ -239,6 +239,7 @@ func (s *session) fail(err error) {
 // leave gives back what is still on its way here, and sends the last report.
 func (s *session) leave() {
 	s.update(func(time.Time) { s.setQueues(nil) })
+	s.node.endPrograms() // before the job can end, since they may still be writing files
 	s.closing.Wait()
 	s.update(func(time.Time) {
 		s.outbox.last = true

@@ -24,7 +24,7 @@ type defaultFlags struct {
 	priority          priorityValue
 	resources         resourceFlags
 	maxTime           timeValue
-	shell             string
+	shell, resident   string
 	env               []string
 }
 
@@ -39,6 +39,7 @@ func (f *defaultFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.priority, "start-priority", "the priority of each task that does not say")
 	f.resources.register(flags)
 	flags.StringVar(&f.shell, "shell", "default", "run commands with the shell at `PATH`; default is bash, and none splits at blanks")
+	flags.StringVar(&f.resident, "resident", "", "keep `PROGRAM` running in each slot, and write it each task's values as a line")
 	flags.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE` for every task; may be a list, or repeated")
 }
 
@@ -55,6 +56,9 @@ func (f *defaultFlags) task() (schema.Task, error) {
 	}
 	if f.ranks != 0 {
 		options = append(options, [2]string{"mpi-ranks", strconv.Itoa(f.ranks)})
+	}
+	if err := taskfile.Set(&task, "resident-program", cmp.Or(f.resident, "none")); err != nil {
+		return schema.Task{}, fmt.Errorf("--resident: %w", err)
 	}
 	for _, list := range f.env {
 		options = append(options, [2]string{"env", list})

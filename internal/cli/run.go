@@ -42,7 +42,7 @@ not start, and 3 if it stopped with tasks left.`,
 			if err = cmp.Or(err, f.validate(cmd.Flags())); err != nil {
 				return err
 			}
-			return a.run(cmd.Context(), &f, input, len(args) == 0, storedFlags(cmd.Flags()))
+			return a.run(cmd.Context(), &f, input, len(args) == 0 && input.Sweep == nil, storedFlags(cmd.Flags()))
 		},
 	}
 	f.register(cmd.Flags())

@@ -41,6 +41,11 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 		dashAt = len(args)
 	}
 	files, template := args[:dashAt], args[dashAt:]
+	if len(template) == 0 && f.given("resident") {
+		files, template = f.valuesOnly(files)
+	} else if len(template) > 0 && sweep.IsSeparator(template[0]) && f.given("resident") {
+		template = append([]string{"{}"}, template...)
+	}
 	switch {
 	case slices.ContainsFunc(files, sweep.IsSeparator):
 		return sweep.Input{}, errors.New("put -- before the command, as in: -- gzip {} ::: a b")
@@ -68,6 +73,24 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 		return sweep.Input{File: files[0]}, nil
 	}
 	return sweep.Input{}, nil
+}
+
+func (f *sourceFlags) given(name string) bool {
+	flag := f.flags.Lookup(name)
+	return flag != nil && flag.Changed
+}
+
+// valuesOnly supplies the template that calls to a resident program need not have. A file that
+// is named alone stays a task file, and so does the stdin of a job that waits for tasks.
+func (f *sourceFlags) valuesOnly(args []string) (files, template []string) {
+	first := slices.IndexFunc(args, sweep.IsSeparator)
+	switch {
+	case first >= 0:
+		return args[:first], append([]string{"{}"}, args[first:]...)
+	case f.array != "" || len(f.tables) > 0 || f.null, len(args) == 0 && !f.given("open") && !f.given("linger"):
+		return args, []string{"{}"}
+	}
+	return args, nil
 }
 
 func (f *sourceFlags) sweep(files, template []string) (sweep.Input, error) {

@@ -64,7 +64,7 @@ func sweepDir(spec sweep.Spec, config Config) string {
 }
 
 // variantOf returns what makes another job of a sweep with the same arguments: --env,
-// --shell, and the variables that its template names.
+// --shell, --resident, and the variables that its template names.
 func variantOf(e jobdir.Environment, named []string) map[string]jobdir.Digest {
 	variant := map[string]jobdir.Digest{}
 	maps.Copy(variant, e.Options)

@@ -54,6 +54,9 @@ func (d digester) options(defaults schema.Task, terms schema.Terms) map[string]j
 	if defaults.Shell != "" {
 		options["--shell"] = d.of("", defaults.Shell)
 	}
+	if defaults.Resident != "" {
+		options["--resident"] = d.of("", defaults.Resident)
+	}
 	if terms.Setup != "" {
 		options["--setup"] = d.of("", terms.Setup)
 	}

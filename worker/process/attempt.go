@@ -3,8 +3,6 @@ package process
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -261,18 +259,7 @@ func (a *attempt) collectOutput() {
 	stderr.drain(a.slot.poller)
 	a.closePipes()
 	a.slot.brief = a.outcome.Elapsed < briefTime && max(stdout.size, stderr.size) < pipeSize/2
-
-	output, err := newOutput(stdout.stream, stderr.stream, stdout.limit)
-	a.outcome.Output = output
-	writeErr := cmp.Or(stdout.err, stderr.err)
-	switch {
-	case err == nil && (errors.Is(stdout.err, errTooLarge) || errors.Is(stderr.err, errTooLarge)):
-		a.outcome.FailForOutput(a.runner.tempDir + " (TMPDIR names another folder)")
-	case err != nil, writeErr != nil:
-		output.Close()
-		a.outcome.Output = Output{}
-		a.outcome.Err = fmt.Errorf("keep a task's output in %s (TMPDIR names another folder): %w", a.runner.tempDir, cmp.Or(writeErr, err))
-	}
+	a.outcome.keep(stdout.stream, stderr.stream, stdout.err, stderr.err)
 }
 
 func (a *attempt) closePipes() {

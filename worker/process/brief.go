@@ -27,19 +27,21 @@ func makeBriefRoom() {
 // it did. The kernel then wakes this very thread. Through the runtime's poller, the
 // exit would wake another thread first.
 func (a *attempt) awaitBriefly() bool {
-	if !a.slot.brief || a.pidfd < 0 {
-		return false
-	}
+	return a.slot.brief && a.pidfd >= 0 && pollBriefly([]unix.PollFd{{Fd: int32(a.pidfd), Events: unix.POLLIN}})
+}
+
+// pollBriefly reports whether a descriptor became ready within briefTime.
+func pollBriefly(fds []unix.PollFd) bool {
 	defer briefRoom.Add(1)
 	if briefRoom.Add(-1) < 0 {
 		return false
 	}
 	// The kernel counts the timeout down in place.
-	fd, timeout := unix.PollFd{Fd: int32(a.pidfd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(briefTime))
+	timeout := unix.NsecToTimespec(int64(briefTime))
 	for {
-		n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fd)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+		n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
 		if errno != unix.EINTR {
-			return errno == 0 && n == 1
+			return errno == 0 && n > 0
 		}
 		// The runtime has sent a signal, to stop the world or to preempt this goroutine.
 		// Going on through its poller could leave the slot idle for 10 ms or more: while

@@ -99,7 +99,7 @@ func (s *sorter) killLeftovers(left []proc) {
 	if s.script.substitutes || anyBusy(readers) {
 		s.readerBusy = time.Now()
 	}
-	if time.Since(s.readerBusy) > readerIdle {
+	if time.Since(s.readerBusy) > readerIdle || s.spec.Attachment != nil { // whose own stdin is a pipe
 		readers = nil
 	}
 	leftovers := slices.DeleteFunc(slices.Clone(left), func(p proc) bool {

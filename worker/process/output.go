@@ -78,6 +78,22 @@ func (o *Output) wholeInMemory() bool {
 	return o.Dropped == 0 && o.streams[0].file == nil && o.streams[1].file == nil
 }
 
+// keep gives the outcome two finished streams, each with the error that cut it short, if one did.
+func (o *Outcome) keep(stdout, stderr stream, stdoutErr, stderrErr error) {
+	output, err := newOutput(stdout, stderr, stdout.limit)
+	o.Output = output
+	writeErr := cmp.Or(stdoutErr, stderrErr)
+	switch {
+	case err == nil && writeErr == nil:
+	case err == nil && (errors.Is(stdoutErr, errTooLarge) || errors.Is(stderrErr, errTooLarge)):
+		o.FailForOutput(stdout.tempDir + " (TMPDIR names another folder)")
+	default:
+		output.Close()
+		o.Output = Output{}
+		o.Err = fmt.Errorf("keep a task's output in %s (TMPDIR names another folder): %w", stdout.tempDir, cmp.Or(writeErr, err))
+	}
+}
+
 // FailForOutput makes a failure of an attempt whose output is too large for the
 // place where it would be kept, and cuts the output down to its head and tail.
 func (o *Outcome) FailForOutput(place string) {

@@ -24,6 +24,10 @@ type Spec struct {
 	Task *schema.Task
 	Env  []string // KEY=value, applied after Config.Env and before Task.Env
 	CPUs []int    // to pin the task to; nil for none
+	Slot int      // the lowest of those that it was granted
+	GPUs []int    // the devices that it was granted
+
+	Attachment *Attachment // nil for a task that reads nothing, and whose output is kept
 }
 
 // Cause says what ended a task.

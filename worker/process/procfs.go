@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // proc is a process as /proc shows it.
@@ -14,10 +15,15 @@ type proc struct {
 	name               string
 	state              byte
 	threads            int
-	beforeExec         bool   // it has run no program of its own since it was forked
-	started            uint64 // clock ticks since boot; with pid, it names a process for good
-	resident           int64  // bytes
+	beforeExec         bool          // it has run no program of its own since it was forked
+	started            uint64        // clock ticks since boot; with pid, it names a process for good
+	resident           int64         // bytes
+	userCPU, systemCPU time.Duration // with that of the children that it has collected
+	ownCPU             time.Duration // both, without those
 }
+
+// clockTick is the unit of times in /proc, which is USER_HZ on every architecture that Salvo runs on.
+const clockTick = time.Second / 100
 
 // forkedNoExec is the kernel's PF_FORKNOEXEC, among a process's flags.
 const forkedNoExec = 0x40
@@ -92,6 +98,8 @@ func parseStat(text string) (p proc, ok bool) {
 		pid: number(pid), name: text[strings.IndexByte(text, '(')+1 : end], state: fields[0][0], parent: number(fields[1]), group: number(fields[2]),
 		beforeExec: number(fields[6])&forkedNoExec != 0,
 		threads:    number(fields[17]), started: uint64(number(fields[19])), resident: int64(number(fields[21]) * os.Getpagesize()),
+		userCPU: time.Duration(number(fields[11])+number(fields[13])) * clockTick, systemCPU: time.Duration(number(fields[12])+number(fields[14])) * clockTick,
+		ownCPU: time.Duration(number(fields[11])+number(fields[12])) * clockTick,
 	}, true
 }
 

@@ -34,7 +34,7 @@ func (a *attempt) run(ctx context.Context) {
 	switch task.Shell {
 	case "":
 		program = "bash"
-		if !a.runDirect(ctx) {
+		if a.spec.Attachment != nil || !a.runDirect(ctx) {
 			err = a.runLine(ctx)
 		}
 	case schema.ShellNone:
@@ -107,6 +107,10 @@ func (a *attempt) execute(ctx context.Context, r *spawn.Request, script string) 
 func (a *attempt) startLeader(r *spawn.Request, script string) error {
 	r.Files = []int{a.runner.null}
 	for i := range a.captures {
+		if a.spec.Attachment != nil {
+			r.Files = a.spec.Attachment.Files
+			break
+		}
 		end, err := a.captures[i].open()
 		if err != nil {
 			return err
@@ -126,7 +130,9 @@ func (a *attempt) startLeader(r *spawn.Request, script string) error {
 	if err := a.slot.starter.Start(r); err != nil {
 		return err
 	}
-	a.pid = a.slot.starter.Pid()
+	if a.pid = a.slot.starter.Pid(); a.spec.Attachment != nil {
+		a.spec.Attachment.pid.Store(int32(a.pid))
+	}
 	return nil
 }
 

@@ -50,7 +50,7 @@ func (s *Starts) Add(task schema.Task) {
 	if task.Ranks > 0 && task.Shell != schema.ShellNone {
 		return
 	}
-	if task.Shell == schema.ShellNone {
+	if task.Shell == schema.ShellNone || task.Resident != "" {
 		s.Direct++
 	} else if task.Shell == "" && s.scope != nil {
 		if _, ok := s.scope.Plan(task.Command, "/job", task.Env); ok {

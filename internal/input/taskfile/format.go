@@ -38,6 +38,7 @@ func Format(task *schema.Task) string {
 	add(task.MaxMemory > 0, "max-memory", units.ExactSize(task.MaxMemory))
 	add(task.Ranks > 0, "mpi-ranks", strconv.Itoa(task.Ranks))
 	add(task.Priority != schema.Normal, "start-priority", task.Priority.String())
+	add(task.Resident != "", "resident-program", task.Resident)
 	return Join(options, task.Command)
 }
 

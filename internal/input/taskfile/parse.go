@@ -41,6 +41,11 @@ func ParseOver(task *schema.Task, text string) (err error) {
 	if task.Command, task.Cores = text, max(task.Cores, 1); !isBare(text) {
 		*task, err = parseOptions(text, *task)
 	}
+	if task.Resident != "" && err == nil {
+		if err = checkCall(task); err != nil {
+			task.Command = text
+		}
+	}
 	return err
 }
 
@@ -147,6 +152,8 @@ var setters = map[string]func(t *schema.Task, value string) error{
 	"max-memory":     func(t *schema.Task, v string) error { return setLimit(&t.MaxMemory, v, units.ParseSize) },
 	"mpi-ranks":      func(t *schema.Task, v string) error { return setCount(&t.Ranks, v, 1, maxRanks) },
 	"start-priority": setPriority,
+
+	"resident-program": setResident,
 }
 
 func setPriority(task *schema.Task, value string) error {

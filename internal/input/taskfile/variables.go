@@ -19,7 +19,7 @@ var (
 // environment: it names them before it, or the defaults, have given them a value.
 // A name in single quotes counts too, since another shell may read it.
 func Variables(line string, defaults schema.Task, wanted func(name string) bool) []string {
-	if !mentions(line, wanted) {
+	if !mentions(line, wanted) && !mentions(defaults.Resident, wanted) {
 		return nil
 	}
 	task, _ := Parse(line, defaults) // an invalid line is its own command
@@ -27,6 +27,9 @@ func Variables(line string, defaults schema.Task, wanted func(name string) bool)
 	for _, entry := range task.Env {
 		name, _, _ := strings.Cut(entry, "=")
 		u.assigned = append(u.assigned, name)
+	}
+	if task.Resident != "" {
+		task.Command = task.Resident // no shell reads the values
 	}
 	u.readCode(task.Command)
 	return u.taken
