@@ -21,7 +21,7 @@ type kind int
 
 const (
 	noise   kind = iota // nothing: a blank, a frame of a stack, a progress bar, statistics
-	verdict             // that something failed, and not why
+	verdict             // that something failed, or where to find help, and not why
 	plain               // perhaps the cause
 	fault               // the cause
 )
@@ -32,17 +32,19 @@ var (
 		"execution halted", "exited with", " exit status ", "non-zero exit", "nonzero exit", "command terminated", " make: *** [", "]: *** [",
 		"ld returned", "aborting due to", "could not compile", "compilation terminated", " error generated", " errors generated",
 		" aborted", "exiting because", "terminate called", "calledprocesserror", "mpi_abort was invoked",
+		"--help", " usage: ", " hint: ", " note: ",
 	}
 	faults = []string{
-		"exception", "fatal", "panic", "[e::", "assert", "what():", "failed", "fail to", "failure", "cannot", "can't", "could not", "couldn't",
-		"unable to", "no such", "not found", "does not exist", "denied", "invalid", "illegal", "unexpected", "undefined", "no space left",
+		"error", "exception", "fatal", "panic", "[e::", "assert", "what():", "failed", "fail to", "failure", "cannot", "can't", "could not", "couldn't",
+		"unable to", "no such", "not found", "does not exist", "denied", "invalid", "illegal", "unexpected", "unrecognized", "undefined", "no space left",
 		"quota exceeded", "out of memory", "segmentation fault", " killed", "no rule to", "truncated",
 	}
-	asides     = []string{"warn", "[w::", " note: ", " hint: ", " usage: ", "--help"}
+	warnings   = []string{"warn", "[w::"}
 	statistics = []string{
 		"real time:", "peak rss", "maxresident", "pagefaults", "elapsed time", "time elapsed", "total time", "wall time", "cpu time", "run time", "runtime:",
 		"] version:", "] cmd:", " real\t", " user\t", " sys\t", "%|", "it/s]", "s/it]",
 	}
+	// frames are looked for at the start of an indented line.
 	frames = []string{"at ", `file "`, "from ", "... ", "#"}
 )
 
@@ -92,14 +94,16 @@ func kindOf(line string) kind {
 	has := func(words []string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 	}
-	isFrame := func(start string) bool { return strings.HasPrefix(text[1:], start) }
+	startsWith := func(start string) bool { return strings.HasPrefix(text[1:], start) }
 	switch {
-	case strings.Trim(text, " \t-=*_^~#.|{}") == "", isFrame("traceback ("), isFrame("calls: "), isFrame("goroutine "),
-		indented(line) && slices.ContainsFunc(frames, isFrame), line[0] == '\t' && strings.Contains(text, ": ") && !namesError(text):
-		return noise // the last are the figures of time -v
+	case strings.Trim(text, " \t-=*_^~#.|{}") == "", startsWith("traceback ("), startsWith("calls: "), startsWith("goroutine "),
+		indented(line) && slices.ContainsFunc(frames, startsWith):
+		return noise
+	case line[0] == '\t' && strings.Contains(text, ": ") && !mentions(text, "error"): // the figures of time -v
+		return noise
 	case has(verdicts):
 		return verdict
-	case !has(asides) && namesFault(text) && (!indented(line) || isFrame("error") || isFrame("what():")):
+	case !has(warnings) && namesFault(text) && (!indented(line) || startsWith("error") || startsWith("what():")):
 		return fault
 	case has(statistics):
 		return noise
@@ -107,10 +111,8 @@ func kindOf(line string) kind {
 	return plain
 }
 
-func namesError(text string) bool { return mentions(text, "error") }
-
 func namesFault(text string) bool {
-	return namesError(text) || slices.ContainsFunc(faults, func(word string) bool { return mentions(text, word) })
+	return slices.ContainsFunc(faults, func(word string) bool { return mentions(text, word) })
 }
 
 // mentions reports whether text has a word, other than as the name of a figure:

@@ -80,6 +80,7 @@ func TestErrorLine(t *testing.T) {
 		"«TypeError: x is not a function»\n    at f (/a.js:1:1)\n\nNode.js v18.19.0\n",
 		"terminate called after throwing an instance of 'std::bad_alloc'\n  «what():  std::bad_alloc»\nbash: line 1: 7 Aborted (core dumped) ./x\n",
 		"«a.c:3:5: error: expected ';'»\n    3 | error(1)\n      |     ^\nmake: *** [Makefile:2: a] Error 1\n",
+		"«ls: no option -y»\nTry 'ls --help' for more information.\n",
 		"«make: *** [Makefile:2: a] Error 1»\n",
 		"step 5\n«bash: line 1: 7 Segmentation fault ./x»\n",
 	} {
