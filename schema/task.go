@@ -87,7 +87,10 @@ func (p Priority) String() string { return [...]string{"low", "normal", "high"}[
 // Result starts the record of this attempt. Whether it is Final is for the
 // coordinator to say.
 func (t *Task) Result(status Status, reason string) Result {
-	total := t.Total()
+	total := &t.Resources
+	if t.Ranks > 1 {
+		total = new(t.Total())
+	}
 	return Result{
 		ID: t.ID, Line: t.Line, Attempt: t.Attempt, Retry: t.Retry, Replay: t.Replay,
 		Name: t.Name, Labels: t.Labels, Command: t.Command, Cores: total.Cores, Memory: total.Memory, GPUs: total.GPUText(),

@@ -194,7 +194,7 @@ func (s *Selector) Misfit(task *schema.Task) string {
 func describe(demand slots.Demand) string {
 	text := slots.Describe(demand.Resources)
 	if demand.Ranks > 1 {
-		text = fmt.Sprintf("room, with the others, for mpi-ranks=%d %s", demand.Ranks, slots.Describe(demand.Rank))
+		text = fmt.Sprintf("room, with the others, for mpi-ranks=%d %s", demand.Ranks, slots.Describe(demand.Rank()))
 	}
 	if demand.MaxTime > 0 {
 		text += " maxtime=" + units.ExactTime(demand.MaxTime)

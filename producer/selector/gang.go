@@ -52,10 +52,10 @@ func (f *fleet) judgeGang(demand slots.Demand, a *audience) {
 // MostRanks returns for how many ranks there would be room if no worker were missing.
 func (f *Fleet) MostRanks(demand slots.Demand) (ranks int) {
 	for i := range f.Workers {
-		ranks += min(slots.Times(demand.Rank, f.Workers[i].Capacity), demand.Ranks)
+		ranks += min(slots.Times(demand.Rank(), f.Workers[i].Capacity), demand.Ranks)
 	}
 	for _, capacity := range f.Missing {
-		ranks += min(slots.Times(demand.Rank, capacity), demand.Ranks)
+		ranks += min(slots.Times(demand.Rank(), capacity), demand.Ranks)
 	}
 	return ranks
 }
@@ -66,5 +66,5 @@ func (f *fleet) ranksMisfit(demand slots.Demand) string {
 		return ""
 	}
 	return fmt.Sprintf("needs mpi-ranks=%d and all the workers together have room for %d ranks of %s",
-		demand.Ranks, f.MostRanks(demand), slots.Describe(demand.Rank))
+		demand.Ranks, f.MostRanks(demand), slots.Describe(demand.Rank()))
 }

@@ -249,10 +249,11 @@ func (l *Ledger) judgeGang(g *gang, result *schema.Result) (suspect bool) {
 // workers, up to twice what it has.
 func (l *Ledger) mostMemoryForRanks(demand slots.Demand) int64 {
 	const step = 1 << 20
-	had := demand.Rank.Memory
+	rank := demand.Rank()
+	had := rank.Memory
 	return had + step*int64(sort.Search(int((had+step-1)/step), func(steps int) bool {
-		demand.Rank.Memory = had + step*int64(steps+1)
-		return l.fleet.MostRanks(demand) < demand.Ranks
+		rank.Memory = had + step*int64(steps+1)
+		return l.fleet.MostRanks(demand.WithRank(rank)) < demand.Ranks
 	}))
 }
 

@@ -2,6 +2,7 @@ package slots
 
 import (
 	"time"
+	"unique"
 
 	"salvo/schema"
 )
@@ -18,14 +19,14 @@ type Demand struct {
 
 	// Ranks is set for an MPI task of more than one. Each needs Rank, and all together Resources.
 	Ranks int
-	Rank  schema.Resources
+	rank  unique.Handle[schema.Resources] // a demand is copied and compared often, so it is kept small
 }
 
 // DemandOf returns the demand of a task that avoids no host.
 func DemandOf(task *schema.Task) Demand {
 	d := Demand{Resources: task.Resources, MaxTime: task.MaxTime, Priority: task.Priority, Shared: task.Shared}
 	if task.Ranks > 1 {
-		d.Resources, d.Ranks, d.Rank = task.Total(), task.Ranks, task.Resources
+		d.Resources, d.Ranks, d.rank = task.Total(), task.Ranks, unique.Make(task.Resources)
 	}
 	return d
 }
@@ -73,7 +74,9 @@ func (d Demand) FitsWorker(capacity schema.Resources) bool {
 // It avoids what d does.
 func (d Demand) Least(other Demand) Demand {
 	d.Resources, d.MaxTime, d.Shared = Least(d.Resources, other.Resources), min(d.MaxTime, other.MaxTime), d.Shared.Merge(other.Shared, lesser)
-	d.Rank, d.Ranks = Least(d.Rank, other.Rank), min(d.Ranks, other.Ranks)
+	if d.Ranks = min(d.Ranks, other.Ranks); d.Ranks > 1 {
+		d = d.WithRank(Least(d.Rank(), other.Rank()))
+	}
 	return d
 }
 
@@ -91,7 +94,9 @@ func Least(a, b schema.Resources) schema.Resources {
 // Most returns the least demand that covers both d and other. It avoids what d does.
 func (d Demand) Most(other Demand) Demand {
 	d.Resources, d.MaxTime = Most(d.Resources, other.Resources), max(d.MaxTime, other.MaxTime)
-	d.Rank, d.Ranks = Most(d.Rank, other.Rank), max(d.Ranks, other.Ranks)
+	if d.Ranks = max(d.Ranks, other.Ranks); d.Ranks > 1 {
+		d = d.WithRank(Most(d.Rank(), other.Rank()))
+	}
 	return d
 }
 

@@ -4,16 +4,31 @@ import (
 	"cmp"
 	"slices"
 	"time"
+	"unique"
 
 	"salvo/schema"
 )
 
+// Rank returns what each rank of an MPI task needs, and nothing for any other task.
+func (d Demand) Rank() schema.Resources {
+	if d.rank == (unique.Handle[schema.Resources]{}) {
+		return schema.Resources{}
+	}
+	return d.rank.Value()
+}
+
+// WithRank returns d with another Rank.
+func (d Demand) WithRank(rank schema.Resources) Demand {
+	d.rank = unique.Make(rank)
+	return d
+}
+
 // RanksOn returns how many ranks of an MPI task a whole worker could run now.
 func RanksOn(task Demand, worker Supply, now time.Time) int {
-	if task.Resources = task.Rank; !Eligible(task, worker, now) {
+	if task.Resources = task.Rank(); !Eligible(task, worker, now) {
 		return 0
 	}
-	return min(Times(task.Rank, worker.Capacity), task.Ranks)
+	return min(Times(task.Rank(), worker.Capacity), task.Ranks)
 }
 
 // InGang returns the kind in which all tasks wait that need a gang, and differ from k only in their class.
