@@ -53,6 +53,13 @@ type Run struct {
 	Rate        float64 `json:"rate"`                  // tasks ended a second, lately; 0 if unknown
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
+	// These are sums over the job's starts, this one included.
+	Rounds  int     `json:"rounds,omitzero"`  // those in a batch job
+	Granted float64 `json:"granted,omitzero"` // core-seconds of their own nodes
+	// These are the same for worker jobs, which record them by themselves. A reader fills them in.
+	WorkerJobs     int     `json:"-"`
+	WorkersGranted float64 `json:"-"`
+
 	Resources []NamedResource `json:"resources,omitempty"`
 
 	Workers []Worker `json:"workers"`

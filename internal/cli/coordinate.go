@@ -93,11 +93,9 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 	if err != nil {
 		return err
 	}
-	status, code := summary.Status, exitSuccess
-	if status.State != schema.Finished || summary.Unprinted {
+	status, code := summary.Status, exitFor(summary.Status)
+	if summary.Unprinted {
 		code = exitStopped
-	} else if status.Failed > 0 {
-		code = exitFailed
 	}
 	if config.Replay != nil {
 		a.sayInvalid(summary.Replay)
@@ -127,6 +125,16 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 		}
 	}
 	return exitCode(code)
+}
+
+// exitFor returns the exit code that tells how a job ended.
+func exitFor(status terminal.Status) int {
+	if status.State != schema.Finished {
+		return exitStopped
+	} else if status.Failed > 0 {
+		return exitFailed
+	}
+	return exitSuccess
 }
 
 // sayIfOneOfManyRanks names the likely cause when another run got to the job first.

@@ -27,6 +27,8 @@ type replayFlags struct {
 	priority priorityValue
 	wait     bool
 	force    bool
+	here     bool
+	typed    typedFlags // to pass on to a batch job
 }
 
 func (a *App) replayCommand() *cobra.Command {
@@ -37,7 +39,8 @@ func (a *App) replayCommand() *cobra.Command {
 		Long: `Replay runs again each task whose last row is not a success, under its own id,
 and then the tasks that depend on those, unless told --keep-results.
 It needs only the job directory. A live job takes the tasks in, and replay returns
-at once; otherwise it starts a fleet like run, and exits like run.`,
+at once; otherwise it starts a fleet like run, and exits like run. For a job that
+was submitted, that fleet is a new batch job, unless replay is told --here.`,
 		Example: `  salvo replay tasks.txt.salvo
   salvo replay tasks.txt.salvo --status timeout --maxtime 2h
   salvo replay tasks.txt.salvo --force --name align.s07`,
@@ -47,7 +50,6 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 			if err != nil {
 				return err
 			}
-			request.Force, request.KeepResults = f.force, f.start.keepResults
 			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
@@ -57,6 +59,13 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 			}
 			if !dir.Started() {
 				return errors.New("nothing to replay: the job has never started")
+			}
+			if placed := f.here || cmd.Flags().Changed("hosts") || cmd.Flags().Changed("scheduler"); !placed {
+				if queued, err := client.ReplaysInQueue(dir, a.Env); err != nil {
+					return err
+				} else if queued {
+					return a.replayInQueue(cmd.Context(), &f, dir, args[0], request)
+				}
 			}
 			config, err := a.storedConfig(cmd.Context(), &f.start, dir, args[0], waitingFlags)
 			if err != nil {
@@ -68,6 +77,11 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 			return a.coordinate(cmd.Context(), &f.start.runFlags, config, "")
 		},
 	}
+	f.register(cmd)
+	return cmd
+}
+
+func (f *replayFlags) register(cmd *cobra.Command) {
 	f.filter.register(cmd.Flags())
 	f.filter.complete(cmd)
 	cmd.Flags().IntVar(&f.cores, "cores", 0, "give these tasks `N` cores, whatever they asked for")
@@ -76,8 +90,9 @@ at once; otherwise it starts a fleet like run, and exits like run.`,
 	f.priority.register(cmd.Flags(), "give these tasks this priority, whatever they had")
 	cmd.Flags().BoolVar(&f.force, "force", false, "run tasks again that succeeded, too")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
+	cmd.Flags().BoolVar(&f.here, "here", false, "run on this host, although the job was submitted")
 	f.start.offer(cmd, "cores", "memory", "maxtime", "start-priority", "open", "linger", "follow")
-	return cmd
+	f.typed.watch(cmd.Flags())
 }
 
 func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
@@ -95,7 +110,7 @@ func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {
 		}
 	}
 	return schema.Request{
-		Verb: schema.VerbReplay, Filter: filter,
+		Verb: schema.VerbReplay, Filter: filter, Force: f.force, KeepResults: f.start.keepResults,
 		Cores: f.cores, Memory: int64(f.memory), MaxTime: time.Duration(f.maxTime), Priority: f.priority.ifGiven(flags),
 	}, nil
 }

@@ -32,20 +32,25 @@ func (s *restartFlags) offer(cmd *cobra.Command, except ...string) {
 	})
 }
 
-// storedConfig returns the job's stored settings, under the flags that were given.
-func (a *App) storedConfig(ctx context.Context, s *restartFlags, dir *jobdir.Dir, typed string, except []string) (coordinator.Config, error) {
+// repeatStored sets the job's stored flags, under those that were given.
+func (s *restartFlags) repeatStored(dir *jobdir.Dir, except []string) error {
 	settings, err := dir.Settings()
 	if err != nil {
-		return coordinator.Config{}, err
+		return err
 	}
 	stored, err := dir.FullFlags(settings)
 	if err != nil {
-		return coordinator.Config{}, err
+		return err
 	}
 	if values, given := stored["env"]; given && len(values) == 0 && !s.set.Changed("env") {
-		return coordinator.Config{}, errors.New("the values of the job's --env are lost, or private to the user who gave them: give --env again, with --keep-results")
+		return errors.New("the values of the job's --env are lost, or private to the user who gave them: give --env again, with --keep-results")
 	}
-	if err := cmp.Or(s.defaults.resources.keepStored(stored), repeatFlags(s.set, stored, except), s.validate(s.set)); err != nil {
+	return cmp.Or(s.defaults.resources.keepStored(stored), repeatFlags(s.set, stored, except), s.validate(s.set))
+}
+
+// storedConfig returns the job's stored settings, under the flags that were given.
+func (a *App) storedConfig(ctx context.Context, s *restartFlags, dir *jobdir.Dir, typed string, except []string) (coordinator.Config, error) {
+	if err := s.repeatStored(dir, except); err != nil {
 		return coordinator.Config{}, err
 	}
 	config, err := a.jobConfig(ctx, &s.runFlags)

@@ -28,14 +28,19 @@ import (
 type submitFlags struct {
 	run   runFlags
 	typed typedFlags // the flags of run, to pass on to the batch job
-	set   *pflag.FlagSet
+	// asked has the flags that describe the batch jobs, and selection those that choose the tasks of a replay.
+	asked, selection typedFlags
+	set              *pflag.FlagSet
 
-	nodes, cores, gpus, workers, resubmit int
-	memory                                sizeValue
-	time, idleExit                        timeValue
-	queue, site, environment              string
-	extra                                 []string
-	allowInvalid, json                    bool
+	nodes, cores, gpus, workers, resubmit  int
+	memory                                 sizeValue
+	time, idleExit                         timeValue
+	queue, account, qos, site, environment string
+	extra                                  []string
+	allowInvalid, json, replay             bool
+
+	mostNodes int  // as submit.Options has it
+	quiet     bool // stdout is another command's
 }
 
 func (f *submitFlags) register(flags *pflag.FlagSet) {
@@ -54,15 +59,25 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.memory, "memory-per-node", "ask for this much memory on each node, such as 16G")
 	flags.IntVar(&f.gpus, "gpus-per-node", 0, "ask for `N` GPUs on each node")
 	flags.Var(batchTimeValue{&f.time}, "time", "the time limit of each batch job, with its unit: 30m, 2h or 1-12:00:00")
-	flags.StringVar(&f.queue, "queue", "", "submit to the queue or partition `NAME`")
+	flags.StringVar(&f.queue, "queue", "", "submit to the queue or partition `NAME`; also --partition")
+	flags.StringVar(&f.account, "account", "", "charge the account or project `NAME`")
+	flags.StringVar(&f.qos, "qos", "", "ask for the quality of service `NAME`")
 	flags.IntVar(&f.workers, "workers", 0, "also submit `N` one-node worker jobs, which join as they start")
 	flags.Var(&f.idleExit, "idle-exit", "a worker job leaves when idle this long")
 	flags.IntVar(&f.resubmit, "resubmit", 0, "when time runs out, carry on in up to `N` more batch jobs")
-	flags.StringArrayVar(&f.extra, "scheduler-arg", nil, "add the directive `TEXT`, such as '-A physics'; may be repeated")
+	flags.StringArrayVar(&f.extra, "scheduler-arg", nil, "add the directive `TEXT`, such as '-C fast'; may be repeated")
 	flags.StringVar(&f.environment, "pe", "", "use Grid Engine's parallel environment `NAME`")
 	flags.StringVar(&f.site, "site", "", "take defaults and limits from the site profile `FILE`, or none")
 	flags.BoolVar(&f.allowInvalid, "allow-invalid", false, "submit even if some tasks are invalid or cannot fit")
+	f.asked.watch(flags)
 	flags.BoolVar(&f.json, "json", false, "print the batch jobs as JSON")
+	flags.BoolVar(&f.replay, "replay", false, "submit a replay of JOB, with the request of its last submission and the filters of replay")
+	ofReplay := pflag.NewFlagSet("replay", pflag.ContinueOnError)
+	new(filterFlags).register(ofReplay)
+	ofReplay.Bool("force", false, "with --replay, run tasks again that succeeded, too")
+	f.selection.watch(ofReplay)
+	flags.AddFlagSet(ofReplay)
+	flags.SetNormalizeFunc(partitionIsQueue)
 	flags.AddFlagSet(ofRun)
 }
 
@@ -76,12 +91,22 @@ it to Slurm, Grid Engine, Torque, PBS Pro, LSF or HTCondor. It prints the batch
 job's number. It takes the flags of run. Submit again to carry on after a stop.`,
 		Example: `  salvo submit tasks.txt --nodes 3 --time 2h
   salvo submit tasks.txt --cores-per-node 4 --time 3h --workers 50 --resubmit 2
+  salvo submit tasks.txt --replay --status timeout --maxtime 5h --time 6h
   salvo submit --dry-run --array 1-1000 -- ./sim {}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case flags.replay && len(args) != 1:
+				return errors.New("--replay takes one job: its directory, or the task file beside that")
+			case flags.replay:
+				return a.submitReplay(cmd.Context(), &flags, args[0])
+			case len(flags.selection) > 0:
+				return fmt.Errorf("--%s chooses the tasks of a replay: add --replay", flags.selection[0].name)
+			}
 			return a.submit(cmd.Context(), &flags, args, cmd.ArgsLenAtDash())
 		},
 	}
 	flags.register(cmd.Flags())
+	cmd.SetFlagErrorFunc(hintAtSbatchFlag)
 	return cmd
 }
 
@@ -117,6 +142,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	start := coordinator.Config{
 		JobID: cmp.Or(f.run.jobID, time.Now().Format("20060102150405")), Fresh: f.run.fresh, KeepResults: f.run.keepResults,
 		Defaults: defaults, Terms: schema.Terms{Setup: f.run.setup, Pipefail: f.run.pipefail}, Env: a.Env,
+		Input: &input, Open: f.run.open || f.run.follow || f.run.linger > 0, Stdin: stdin, Stderr: a.Stderr,
 	}
 	start.Dir = f.run.jobDir(input, start)
 	if plan.Dir, err = filepath.Abs(start.Dir); err != nil {
@@ -125,16 +151,53 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if stdin.Name() != os.DevNull {
 		plan.Stdin = filepath.Join(plan.Dir, "batch.input")
 	}
-	f.setCommands(plan, args, dashAt)
+	plan.Request = f.request(report)
+	f.setCommands(plan, f.runArgs(plan.Dir, args, dashAt))
+	if !f.run.dryRun {
+		if finished, err := a.checkSubmission(ctx, start, stdin); err != nil || finished {
+			return cmp.Or(err, a.printNoBatchJobs(plan.Dir, finished && f.json))
+		}
+	}
+	return a.send(ctx, f, plan, stdin, report)
+}
+
+// checkSubmission refuses what the batch job would refuse, and tells the user if that would have nothing to do.
+func (a *App) checkSubmission(ctx context.Context, start coordinator.Config, stdin *os.File) (finished bool, err error) {
+	if _, err := stdin.Seek(0, io.SeekStart); err != nil {
+		return false, err
+	} else if err := coordinator.CheckSubmission(start); err != nil {
+		return false, err
+	}
+	if finished, err = coordinator.HasFinished(ctx, start); err != nil || !finished {
+		return false, err
+	}
+	a.sayf("the job has already finished, so nothing was submitted: %s runs failed tasks again, and --fresh starts over", terminal.Command("submit", start.Dir, "--replay"))
+	return true, nil
+}
+
+// request returns what the record is to keep of the flags and the tasks.
+func (f *submitFlags) request(tasks check.Report) submit.Request {
+	flags := map[string][]string{}
+	for _, flag := range f.asked {
+		if flag.name == "site" && flag.value != "none" && flag.value != "" {
+			flag.value, _ = filepath.Abs(flag.value) // the planner has found the current folder
+		}
+		flags[flag.name] = append(flags[flag.name], flag.value)
+	}
+	if f.run.scheduler != "" {
+		flags["scheduler"] = []string{f.run.scheduler}
+	}
+	return submit.Request{Flags: flags, Largest: tasks.Largest, MPI: tasks.MPI}
+}
+
+// send submits a plan, or prints it for --dry-run. stdin is as PrepareDir takes it.
+func (a *App) send(ctx context.Context, f *submitFlags, plan *submit.Plan, stdin *os.File, report check.Report) error {
 	files, err := plan.Files()
 	if err != nil {
 		return err
 	}
 	if f.run.dryRun {
 		return a.printScripts(files)
-	}
-	if err := coordinator.CheckSubmission(start); err != nil {
-		return err
 	}
 	err = plan.PrepareDir(ctx, a.Env, stdin, f.run.fresh, a.watch, a.sayf)
 	if errors.Is(err, submit.ErrQueued) {
@@ -146,7 +209,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 	if err != nil {
 		return err
 	}
-	return a.announce(plan, jobs, report, f.json)
+	return a.announce(f, plan, jobs, report)
 }
 
 // keepStdin returns a file with what the batch job would have read from stdin:
@@ -166,15 +229,20 @@ func (a *App) keepStdin(f *submitFlags, input sweep.Input, unnamed bool) (*os.Fi
 	return submit.KeepStdin(a.Stdin)
 }
 
-// setCommands gives the plan the arguments of run and worker.
-func (f *submitFlags) setCommands(plan *submit.Plan, args []string, dashAt int) {
+// runArgs returns the arguments of the batch job's salvo run.
+func (f *submitFlags) runArgs(dir string, args []string, dashAt int) []string {
 	notPassedOn := []string{"job-dir", "scheduler", "dry-run", "fresh"} // a requeued --fresh would start over
-	plan.RunArgs = append([]string{"run", "--job-dir=" + plan.Dir},
+	run := append([]string{"run", "--job-dir=" + dir},
 		f.typed.args(func(name string) bool { return !slices.Contains(notPassedOn, name) })...)
 	if dashAt >= 0 {
 		args = slices.Insert(slices.Clone(args), dashAt, "--")
 	}
-	plan.RunArgs = append(plan.RunArgs, args...)
+	return append(run, args...)
+}
+
+// setCommands gives the plan the arguments of its main batch job and of its worker jobs.
+func (f *submitFlags) setCommands(plan *submit.Plan, main []string) {
+	plan.RunArgs = main
 	plan.WorkerArgs = append([]string{"worker", plan.Dir, "--wait=" + submit.WorkerWait, "--idle-exit=" + f.idleExit.String()},
 		f.typed.args(func(name string) bool { return name == "slots" })...)
 }
@@ -194,7 +262,7 @@ func (a *App) printScripts(files []submit.File) error {
 	return nil
 }
 
-func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report check.Report, asJSON bool) error {
+func (a *App) announce(f *submitFlags, plan *submit.Plan, jobs []submit.BatchJob, report check.Report) error {
 	main := jobs[0]
 	a.sayf("submitted %s as %s job %s on %s", units.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {
@@ -202,12 +270,25 @@ func (a *App) announce(plan *submit.Plan, jobs []submit.BatchJob, report check.R
 	}
 	a.sayf("its messages go to %s; watch it with: %s",
 		terminal.Printable(submit.Main.Log(plan.Dir)), terminal.Command("status", plan.Dir, "--watch"))
-	if asJSON {
-		return export.WriteJSON(a.Stdout, struct {
-			Dir  string            `json:"job_dir"`
-			Jobs []submit.BatchJob `json:"batch_jobs"`
-		}{plan.Dir, jobs})
+	if f.json {
+		return export.WriteJSON(a.Stdout, submitted{plan.Dir, report.Total, jobs})
+	} else if f.quiet {
+		return nil
 	}
 	_, err := fmt.Fprintln(a.Stdout, main.ID)
 	return err
+}
+
+// submitted is what submit --json prints.
+type submitted struct {
+	Dir   string            `json:"job_dir"`
+	Tasks uint64            `json:"tasks"`
+	Jobs  []submit.BatchJob `json:"batch_jobs"`
+}
+
+func (a *App) printNoBatchJobs(dir string, asJSON bool) error {
+	if !asJSON {
+		return nil
+	}
+	return export.WriteJSON(a.Stdout, submitted{Dir: dir, Jobs: []submit.BatchJob{}})
 }

@@ -27,8 +27,8 @@ func (a *App) newPlanner(ctx context.Context, f *submitFlags) (*submit.Planner, 
 	}
 	options := submit.Options{
 		Shape:     submit.Shape{Cores: f.cores, Memory: int64(f.memory), GPUs: f.gpus, Time: time.Duration(f.time), Queue: f.queue},
-		GPUsGiven: f.set.Changed("gpus-per-node"), SlotsGiven: f.set.Changed("slots"), ReserveCores: f.run.reserveCores,
-		Scheduler: f.run.scheduler, Site: f.site, Extra: f.extra, ParallelEnvironment: f.environment,
+		GPUsGiven: f.set.Changed("gpus-per-node"), SlotsGiven: f.run.slots.N > 0, MostNodes: f.mostNodes, ReserveCores: f.run.reserveCores,
+		Scheduler: f.run.scheduler, Site: f.site, Extra: f.extra, Account: f.account, QOS: f.qos, ParallelEnvironment: f.environment,
 		Workers: f.workers, Resubmit: f.resubmit, Grace: time.Duration(f.run.grace),
 		AllowInvalid: f.allowInvalid, StartAnyway: f.run.startAnyway, Env: a.Env, Say: a.sayf,
 	}

@@ -54,7 +54,7 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 			case f.slots.N > maxSlots || f.slots.N == 0 && cmd.Flags().Changed("slots"):
 				return fmt.Errorf("--slots must be from 1 to %d", maxSlots)
 			case f.lineage == "":
-				return a.keepWorker()
+				return a.keepWorkerJob(cmd.Context(), &f, args)
 			}
 			f.waitGiven = cmd.Flags().Changed("wait")
 			if err := a.work(cmd.Context(), &f, args); err != nil {
@@ -146,24 +146,6 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 		return afterJoining{err}
 	}
 	return err
-}
-
-// takeOwnGrant gives the worker what the batch job around it has on this node, and its walltime.
-func (a *App) takeOwnGrant(ctx context.Context, config *worker.Config) {
-	allocation, err := scheduler.Detect(ctx, scheduler.Options{Env: a.Env})
-	if err != nil {
-		a.sayf("%v: the worker takes the size of this host", err)
-		return
-	}
-	for _, node := range allocation.Nodes {
-		if node.Local {
-			config.Grant = schema.Resources{Cores: node.Cores, Memory: node.Memory, GPUs: node.GPUs}
-		}
-	}
-	config.AskDeadline = allocation.Deadline
-	if config.Deadline, err = allocation.Deadline(ctx); err != nil {
-		a.sayf("%v", err)
-	}
 }
 
 // awaitJob is findJob, but returns when ctx is done even if the job's files have stalled.

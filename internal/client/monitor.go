@@ -24,10 +24,10 @@ type Monitor struct {
 	Dir *jobdir.Dir
 	Env []string // for the scheduler's commands
 
-	// The scheduler's last answer, and when the job had last been started then.
-	asked, started time.Time
-	batchJobs      []submit.BatchJob
-	queueErr       error
+	// The scheduler's last answer, and when the job had last been started and submitted then.
+	asked, started, submitted time.Time
+	batchJobs                 []submit.BatchJob
+	queueErr                  error
 
 	// Whether the scheduler had suspended the batch job of a silent coordinator, and when it was asked.
 	held      bool
@@ -36,6 +36,12 @@ type Monitor struct {
 
 // Run is like the function Run, but also knows a job that waits in a queue or is suspended.
 func (m *Monitor) Run(ctx context.Context) (schema.Run, error) {
+	run, err := m.state(ctx)
+	run.WorkerJobs, run.WorkersGranted = submit.SumOfGrants(m.Dir.Path)
+	return run, err
+}
+
+func (m *Monitor) state(ctx context.Context) (schema.Run, error) {
 	if run, answered := describe(ctx, m.Dir); answered {
 		m.heldAsked = time.Time{}
 		return run, nil
@@ -67,18 +73,18 @@ func (m *Monitor) Load(ctx context.Context) (schema.Run, *tally.Tally, error) {
 // consultQueue makes a job without a coordinator Queued, if a batch job is yet
 // to start one.
 func (m *Monitor) consultQueue(ctx context.Context, run *schema.Run) {
-	if time.Since(m.asked) >= askQueueEvery || !m.started.Equal(run.Started) {
+	if submitted := submit.LastChange(m.Dir.Path); time.Since(m.asked) >= askQueueEvery || !m.started.Equal(run.Started) || !m.submitted.Equal(submitted) {
 		ctx, cancel := context.WithTimeout(ctx, queueAnswerWithin)
 		defer cancel()
 		m.batchJobs, m.queueErr = submit.Queued(ctx, m.Dir.Path, m.Env)
-		m.asked, m.started = time.Now(), run.Started
+		m.asked, m.started, m.submitted = time.Now(), run.Started, submitted
 	}
 	if m.queueErr != nil && run.State == schema.Stopped {
 		run.Reason += fmt.Sprintf("; it may be queued, but salvo could not %v", m.queueErr)
 	}
 	i := slices.IndexFunc(m.batchJobs, func(job submit.BatchJob) bool {
 		// A running batch job is yet to start the job, unless the last start bears its id.
-		starting := job.State == submit.Running && job.ID != run.JobID && run.State == schema.Stopped
+		starting := job.State == submit.Running && job.ID != run.JobID && (run.State == schema.Stopped || submit.SubmittedSince(m.Dir.Path, *run))
 		return job.Role == submit.Main && (starting || job.State == submit.Waiting || job.State == submit.Held)
 	})
 	if i < 0 {

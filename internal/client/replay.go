@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
@@ -37,4 +39,11 @@ func (r Replayed) Awaited() (Awaited, error) {
 	}
 	scope := tally.Scope{Replays: settings.Scope().Replays[:r.Replay]}
 	return Awaited{r.dir, r.from, settings.Replays[r.Replay-1].IDs.Clone(), scope}, nil
+}
+
+// ReplaysInQueue reports whether a replay that is asked for in env should be submitted, if the job is not
+// live: the job was submitted, and env is not that of a batch job.
+func ReplaysInQueue(dir *jobdir.Dir, env []string) (bool, error) {
+	last, err := submit.LastRequest(dir.Path)
+	return last.Flags != nil && scheduler.JobID(env) == "", err
 }

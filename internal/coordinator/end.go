@@ -53,7 +53,7 @@ func (j *job) end() Summary {
 	}
 	summary := Summary{Replay: j.intake.ReplayAnswer()}
 	if summary.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Ever == 0; summary.Idle {
-		j.before.Total = run.Total
+		j.before.Total, j.before.Rounds, j.before.Granted = run.Total, run.Rounds, run.Granted
 		run = j.before
 	}
 	var err error

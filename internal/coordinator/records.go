@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"salvo/internal/cluster/submit"
 	"salvo/internal/store/tally"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
@@ -34,6 +35,7 @@ func (j *job) describe() schema.Run {
 	run.Updated, run.Total, run.Counting, run.Open = time.Now(), state.Total, state.Counting, state.Open
 	run.Stages, run.Replay = j.intake.Stages(), j.intake.ReplayAnswer()
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
+	j.addUp(&run)
 	run.Resources = j.ledger.Resources(run.Workers)
 	run.Waiting = waitingText(j.unserved(state), run.Resources)
 	return run
@@ -84,6 +86,9 @@ func (j *job) keepRecords(ctx context.Context) error {
 // save writes the job's state for other commands and for people. It returns the
 // status also with an error.
 func (j *job) save(run schema.Run) (status terminal.Status, err error) {
+	if j.config.Broker.Listen != "" || len(j.config.Broker.URLs) > 0 { // or else no worker job could join
+		run.WorkerJobs, run.WorkersGranted = submit.SumOfGrants(j.dir.Path)
+	}
 	j.collector.Tally(func(t *tally.Tally) { status = terminal.NewStatus(j.config.Dir, run, t) })
 	if err := j.lock.Check(); err != nil {
 		return status, err

@@ -16,7 +16,7 @@ import (
 
 // Replay runs again those tasks that the request selects and that have ended, and what depends on them.
 func (in *Intake) Replay(ctx context.Context, request schema.Request) (answer schema.Answer, err error) {
-	replay, invalid, err := in.selectForReplay(ctx, in.settings.Load().Scope(), request)
+	replay, invalid, err := SelectForReplay(ctx, in.config.Dir, in.settings.Load().Scope(), request)
 	if err != nil {
 		return answer, err
 	}
@@ -48,17 +48,12 @@ func (in *Intake) ReplayAnswer() schema.Answer { return in.replayAnswer }
 // replayFirst is Replay for a job that is not yet running. It also takes tasks
 // that were interrupted, and carries on with an equal replay that did not end.
 func (in *Intake) replayFirst(ctx context.Context, s *jobdir.Settings, request schema.Request) error {
-	if n := len(s.Replays); n > 0 {
-		last := s.Replays[n-1]
-		left := roaring.AndNot(last.IDs, s.Removed)
-		in.config.Tally(func(t *tally.Tally) { left.AndNot(t.DoneIDs()) })
-		same := last.Force == request.Force && reflect.DeepEqual(last.Limits, limitsOf(request)) && reflect.DeepEqual(last.Filter, request.Filter)
-		if same && !left.IsEmpty() && !last.IDs.Equals(cmp.Or(last.Below, roaring.New())) {
-			in.replayAnswer = schema.Answer{Tasks: left.GetCardinality(), Replay: n}
-			return nil
-		}
+	var left uint64
+	if in.config.Tally(func(t *tally.Tally) { left = LeftOfReplay(s, t, request) }); left > 0 {
+		in.replayAnswer = schema.Answer{Tasks: left, Replay: len(s.Replays)}
+		return nil
 	}
-	replay, invalid, err := in.selectForReplay(ctx, s.Scope(), request)
+	replay, invalid, err := SelectForReplay(ctx, in.config.Dir, s.Scope(), request)
 	if err != nil {
 		return err
 	}
@@ -77,9 +72,22 @@ func (in *Intake) replayFirst(ctx context.Context, s *jobdir.Settings, request s
 	return nil
 }
 
-// selectForReplay returns the replay of the tasks that a request selects, and how many more are invalid.
-func (in *Intake) selectForReplay(ctx context.Context, scope tally.Scope, request schema.Request) (replay jobdir.Replay, invalid uint64, err error) {
-	log := query.New(in.config.Dir.Files())
+// LeftOfReplay counts the tasks that the job's last replay has yet to run, if a request asks for the same.
+func LeftOfReplay(s *jobdir.Settings, t *tally.Tally, request schema.Request) uint64 {
+	if len(s.Replays) == 0 {
+		return 0
+	}
+	last := s.Replays[len(s.Replays)-1]
+	same := last.Force == request.Force && reflect.DeepEqual(last.Limits, limitsOf(request)) && reflect.DeepEqual(last.Filter, request.Filter)
+	if !same || last.IDs.Equals(cmp.Or(last.Below, roaring.New())) {
+		return 0
+	}
+	return roaring.AndNot(roaring.AndNot(last.IDs, cmp.Or(s.Removed, roaring.New())), t.DoneIDs()).GetCardinality()
+}
+
+// SelectForReplay returns the replay of the tasks that a request selects, and how many more are invalid.
+func SelectForReplay(ctx context.Context, dir *jobdir.Dir, scope tally.Scope, request schema.Request) (replay jobdir.Replay, invalid uint64, err error) {
+	log := query.New(dir.Files())
 	var sets [3]*roaring.Bitmap
 	for i, f := range []schema.Filter{request.Filter, {Statuses: []schema.Status{schema.Success}}, {Statuses: []schema.Status{schema.Invalid}}} {
 		if sets[i], err = log.IDs(ctx, scope, f); err != nil {

@@ -40,7 +40,7 @@ func (htCondor) describe(r request) []string {
 	l.add(true, "job_max_vacate_time = %d", roundUp(r.warning(), time.Second))
 	l.add(r.role == Main && r.Resubmit > 0, "on_exit_remove = ExitCode =!= %d", requeueStatus)
 	l.add(r.role == Workers && r.Workers > 10000, "max_materialize = 1000")
-	l = append(l, r.Extra...)
+	l = slices.Concat(l, r.accounting(), r.Extra)
 	l.add(r.role == Main, "queue")
 	l.add(r.role == Workers, "queue %d", r.Workers)
 	return l

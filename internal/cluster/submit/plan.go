@@ -41,6 +41,9 @@ type Plan struct {
 	Scheduler string
 	Shape     Shape    // of the main batch job; a worker job is one node of it
 	Extra     []string // raw directives, one each
+	Account   string
+	QOS       string
+	Request   Request // to keep in the record
 	Workers   int
 	Resubmit  int           // rounds that may follow the first
 	Grace     time.Duration // that tasks get when the job stops
@@ -121,11 +124,11 @@ func (p *Plan) roles() []Role {
 	return []Role{Main}
 }
 
-var queueName = regexp.MustCompile(`^[\w*@][\w*@.,-]*$`)
+var queueName = regexp.MustCompile(`^[\w*@][\w*@.,:/+-]*$`)
 
 // check refuses what would not stay within one directive, or could never run.
 func (p *Plan) check() error {
-	for _, name := range []string{p.Shape.Queue, p.ParallelEnvironment, p.MemoryResource, p.TimeAttribute} {
+	for _, name := range []string{p.Shape.Queue, p.Account, p.QOS, p.ParallelEnvironment, p.MemoryResource, p.TimeAttribute} {
 		if name != "" && !queueName.MatchString(name) {
 			return fmt.Errorf("%q is not a name that a scheduler could know", name)
 		}
@@ -145,7 +148,7 @@ func (p *Plan) check() error {
 	if p.Scheduler == scheduler.GridEngine && strings.HasSuffix(p.MemoryResource, "_vmem") && p.Shape.Memory > 0 && p.Shape.Memory < 2<<30 {
 		return errors.New("salvo may not start under " + p.MemoryResource + " of less than 2G a node: ask for more memory")
 	}
-	return nil
+	return p.checkQOS()
 }
 
 // Files returns the scripts and submit descriptions of the plan.
@@ -167,7 +170,7 @@ func (p *Plan) Files() ([]File, error) {
 		if d.prefix() == "" {
 			files = append(files, File{role.file(".sub"), strings.Join(lines, "\n") + "\n"})
 		} else {
-			for _, line := range slices.Concat(lines, p.Extra) {
+			for _, line := range slices.Concat(lines, p.accounting(), p.Extra) {
 				script = append(script, d.prefix()+" "+line)
 			}
 		}

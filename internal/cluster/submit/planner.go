@@ -24,10 +24,12 @@ type Options struct {
 	// SlotsGiven says that workers may hand out more cores than their node has.
 	SlotsGiven   bool
 	ReserveCores int // of the first node
+	MostNodes    int // that the tasks could use, worker jobs included; 0 if not known
 
 	Scheduler           string
 	Site                string // the profile's path, as FindProfile takes it
 	Extra               []string
+	Account, QOS        string
 	ParallelEnvironment string
 	Workers, Resubmit   int
 	Grace               time.Duration
@@ -58,7 +60,7 @@ func NewPlanner(ctx context.Context, asked Options) (*Planner, error) {
 	}
 	usual := profile.Defaults
 	plan := &Plan{
-		Program: program, Workers: asked.Workers, Resubmit: asked.Resubmit, Grace: asked.Grace,
+		Program: program, Workers: asked.Workers, Resubmit: asked.Resubmit, Grace: asked.Grace, Account: asked.Account, QOS: asked.QOS,
 		Shape: Shape{
 			Nodes:  cmp.Or(asked.Shape.Nodes, int(usual.Nodes), 1),
 			Cores:  cmp.Or(asked.Shape.Cores, int(usual.CoresPerNode)),
@@ -71,6 +73,10 @@ func NewPlanner(ctx context.Context, asked Options) (*Planner, error) {
 		ParallelEnvironment: cmp.Or(asked.ParallelEnvironment, profile.ParallelEnvironment),
 		MemoryResource:      profile.MemoryResource,
 		TimeAttribute:       profile.TimeAttribute,
+	}
+	if asked.MostNodes > 0 {
+		plan.Shape.Nodes = min(plan.Shape.Nodes, asked.MostNodes)
+		plan.Workers = min(plan.Workers, asked.MostNodes-plan.Shape.Nodes)
 	}
 	if mask, known := host.Umask(); known {
 		plan.umask = fmt.Sprintf("%04o", mask)

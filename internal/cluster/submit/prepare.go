@@ -32,7 +32,7 @@ func KeepStdin(stdin io.Reader) (*os.File, error) {
 }
 
 // PrepareDir makes the job directory ready for a batch job, unless it has one. watch
-// gives the directory its jobdir.Witness.
+// gives the directory its jobdir.Witness. stdin is nil for a replay, which has no input.
 func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fresh bool, watch func(*jobdir.Dir), say func(format string, args ...any)) error {
 	dir, err := jobdir.Create(p.Dir)
 	if err != nil {
@@ -67,7 +67,7 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 		return err
 	}
 	if last, err := dir.Run(); err == nil {
-		if p.Follows = last.Started; last.State == schema.Finished {
+		if p.Follows = last.Started; last.State == schema.Finished && stdin != nil {
 			say("the job has finished before, so only new tasks will run; --fresh starts over")
 		}
 	}

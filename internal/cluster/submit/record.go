@@ -28,6 +28,8 @@ type terms struct {
 	Follows time.Time `json:"follows,omitzero"`
 	// Place keeps a copy of the job directory from removing the batch jobs of the original.
 	Place jobdir.Place `json:"place,omitzero"`
+	// Request is empty if only worker jobs were submitted.
+	Request Request `json:"request,omitzero"`
 }
 
 // entry is one line of the record; one of its fields is set. Lines are only
@@ -88,4 +90,13 @@ func appendRecord(dir string, e entry) error {
 func SubmittedSince(dir string, run schema.Run) bool {
 	r, _ := readRecord(dir) // an unreadable record counts as no submission
 	return len(r.jobs) > 0 && !r.cancelled && r.Follows.Equal(run.Started)
+}
+
+// LastChange returns when a batch job of the job in dir was last submitted or cancelled, or zero.
+func LastChange(dir string) time.Time {
+	info, err := os.Stat(filepath.Join(dir, recordFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }

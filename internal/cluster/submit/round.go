@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"salvo/internal/cluster/scheduler"
@@ -45,7 +44,7 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 			r.Say("worker jobs that are still queued will start and leave again: %v", err)
 		}
 	}
-	mains := slices.DeleteFunc(rec.jobs, func(job BatchJob) bool { return job.Role != Main })
+	mains := rec.mains()
 	// Grid Engine gives the same warning for qdel.
 	due := r.Stopped && (r.OutOfTime || r.Warned && rec.Scheduler != scheduler.GridEngine)
 	switch {

@@ -55,7 +55,7 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 			return nil, err
 		}
 	}
-	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir)}}); err != nil {
+	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir), p.Request}}); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob

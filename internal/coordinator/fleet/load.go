@@ -32,3 +32,13 @@ func (r *Roster) Load() (load Load) {
 	}
 	return load
 }
+
+// CoresOf returns the cores of the last worker on one of the job's own nodes, or 0.
+func (r *Roster) CoresOf(name string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if n := r.nodes[name]; n != nil && n.member != nil {
+		return n.member.Capacity.Cores
+	}
+	return 0
+}

@@ -31,7 +31,7 @@ func isJobFileName(name string) bool {
 	case "task", "job", "salvo", "scheduler":
 		return strings.HasPrefix(rest, "log")
 	case "batch", "workers":
-		return rest == "sh" || rest == "sub" || rest == "log" || rest == "jobs" || rest == "input"
+		return rest == "sh" || rest == "sub" || rest == "log" || rest == "jobs" || rest == "input" || rest == "grants"
 	}
 	return strings.HasPrefix(name, "tasks.journal") || strings.HasPrefix(name, "output.pack") || name == "run.json"
 }

@@ -44,11 +44,14 @@ const (
 	lockFile        = "lock"
 )
 
+// GrantsFolder is where worker jobs record what they were granted. Package submit owns its files.
+const GrantsFolder = "batch.grants"
+
 // contents lists what one job leaves in its directory. The journal is last, so
 // that a MoveAside that was cut short can be done again.
 var contents = []string{
 	checkpointDir, runFile, summaryFile, taskLogFile, removedFile, outputFile, jobLogFile, diagnosticsFile,
-	accessFile, acceptLossFile, environmentFile, settingsFile, journalFile,
+	GrantsFolder, accessFile, acceptLossFile, environmentFile, settingsFile, journalFile,
 }
 
 // ErrNoJob means that a path is no job directory and has none beside it.

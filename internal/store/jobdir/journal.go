@@ -75,6 +75,19 @@ func (d *Dir) Journal() (*Journal, error) {
 	return j, nil
 }
 
+// IndexedJournal is Journal for a reader that needs more than its frames in order. It reads the whole file.
+func (d *Dir) IndexedJournal() (*Journal, error) {
+	j, err := d.Journal()
+	if err != nil {
+		return nil, err
+	}
+	j.end.Store(0)
+	if err := j.CatchUp(); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	return j, nil
+}
+
 // WriteJournal opens the journal for appending. The caller holds the lock, and
 // calls CatchUp and CutTail before it appends.
 func (d *Dir) WriteJournal() (*Journal, error) {

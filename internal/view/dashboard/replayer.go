@@ -32,6 +32,7 @@ const (
 type localReplay struct {
 	Host    string `json:"host"`
 	Running bool   `json:"running"`
+	InQueue bool   `json:"in_queue"`       // a replay is submitted, and does not run on Host
 	Error   string `json:"error,omitzero"` // why the last one broke off, until the job starts again
 }
 
@@ -56,12 +57,13 @@ func newReplayer(config Config) *replayer {
 
 // state takes the time of the job's last start.
 func (r *replayer) state(started time.Time) localReplay {
+	inQueue := r.inQueue()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if started.After(r.failedAt) {
 		r.failure = ""
 	}
-	return localReplay{Host: r.config.Host, Running: r.running > 0, Error: r.failure}
+	return localReplay{Host: r.config.Host, Running: r.running > 0, InQueue: inQueue, Error: r.failure}
 }
 
 // start returns once the replay has chosen its tasks, or has ended.

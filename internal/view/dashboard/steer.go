@@ -36,12 +36,15 @@ type steerRequest struct {
 	// Here means that the user has agreed to a replay on this host. Without it,
 	// a job that ends just before the click would put its tasks on a login node.
 	Here bool `json:"here"`
+	// Submit likewise means that the user has agreed to a batch job.
+	Submit bool `json:"submit"`
 }
 
 type steerReply struct {
 	schema.Answer
-	Here    bool   `json:"here"`             // a replay was started on this host
-	Message string `json:"message,omitzero"` // what cancelling the job did
+	Here     bool   `json:"here"`               // a replay was started on this host
+	BatchJob string `json:"batch_job,omitzero"` // or was submitted as this
+	Message  string `json:"message,omitzero"`   // what cancelling the job did
 }
 
 func (s *Server) steer(r *http.Request) (steerReply, error) {
@@ -68,7 +71,9 @@ func (s *Server) steer(r *http.Request) (steerReply, error) {
 		return steerReply{}, badRequest{err}
 	}
 	answer, err := client.Steer(r.Context(), s.job.Dir, request)
-	if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
+	if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Submit {
+		return s.replayer.submit(r.Context(), replayFlags(request))
+	} else if errors.Is(err, client.ErrNotLive) && o.Verb == schema.VerbReplay && o.Here {
 		answer, err = s.replayer.start(r.Context(), replayFlags(request))
 		return steerReply{Answer: answer, Here: true}, err
 	}
@@ -79,7 +84,7 @@ func (s *Server) steer(r *http.Request) (steerReply, error) {
 func checkState(verb schema.Verb, state schema.State) error {
 	switch {
 	case state == schema.Queued && verb == schema.VerbReplay:
-		return errors.New("the job is queued, and a replay on this host would keep it from starting: replay once it runs")
+		return errors.New("the job is queued, and a replay would keep it from starting: replay once it runs")
 	case state == schema.Stopping && verb != schema.VerbCancel, state == schema.Suspended, state == schema.Silent:
 		return fmt.Errorf("the job is %s, and cannot do that now", state)
 	}

@@ -57,6 +57,7 @@ type Status struct {
 	Resources []schema.NamedResource `json:"resources,omitempty"` // while the job is live
 	Longest   []RunningTask          `json:"longest"`             // oldest first
 	Cores     CoreUse                `json:"cores"`
+	Campaign  Campaign               `json:"campaign,omitzero"`
 	PeakRSS   Peak                   `json:"peak_rss"`
 
 	Groups        []Group   `json:"failure_groups"` // largest first
@@ -120,6 +121,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	if s.PeakRSS == 0 && len(usage.Hosts) > 0 {
 		s.PeakRSS = unmeasured
 	}
+	s.Campaign = newCampaign(run, s.Cores)
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
 	s.Retrying = min(t.RetryingIDs().GetCardinality(), s.Total-s.Done)

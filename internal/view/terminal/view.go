@@ -37,6 +37,7 @@ func (p *page) status(s *Status) {
 		}
 		p.progress(s)
 		p.measures(s)
+		p.campaign(s)
 	}
 	p.stages(s)
 	p.workers(s)

@@ -86,27 +86,27 @@ actions.cancelTask = task => ask({
 const CONFLICT = 409;
 
 actions.replay = ({id, cause, force}) => {
-  const group = shown.failure_groups.find(group => group.key === cause), here = !isLive(shown);
+  const group = shown.failure_groups.find(group => group.key === cause), submit = !isLive(shown) && shown.here.in_queue, here = !isLive(shown) && !submit;
   const what = id ? `task ${id}` : counted(group?.count ?? replayable(shown), "failed task");
   const suggested = {maxtime: group?.raise_maxtime, memory: group?.raise_memory};
   const field = (name, label, example) => h("label", label, h("input", {
     name, value: suggested[name] ?? "", placeholder: "as before", title: "such as " + example, autocomplete: "off",
   }));
   ask({
-    title: force ? `Run ${what} again?` : `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : "Replay",
+    title: force ? `Run ${what} again?` : `Replay ${what}?`, agree: here ? `Run on ${shown.here.host}` : submit ? "Submit" : "Replay",
     body: [
       group && h("p", badge(group.status, group.title), " ", h("code", group.message)),
       here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
         "If that is a login node, put salvo replay in a batch script instead.")
-        : h("p", "The job's own workers run the new attempts."),
-      shown.at_barrier && h("p", "Once all before the barrier check have succeeded, the rest of the job runs here too."),
+        : h("p", submit ? "The replay is submitted as a batch job, with the request of the job's last submission." : "The job's own workers run the new attempts."),
+      shown.at_barrier && h("p", "Once all before the barrier check have succeeded, the rest of the job runs too."),
       h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),
       h("p.faint", "What depends on a replayed task, or stands behind a later barrier, runs again too."),
       h("label.check", h("input", {type: "checkbox", name: "keep"}), "Keep the results of those that have run"),
     ],
     async act({keep, ...limits}) {
-      const answer = await steer({verb: "replay", id, cause, here, force, keep_results: !!keep, ...limits}).catch(error => {
-        throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to run it on this host") : error;
+      const answer = await steer({verb: "replay", id, cause, here, submit, force, keep_results: !!keep, ...limits}).catch(error => {
+        throw error.status === CONFLICT ? new Error("The job has just ended. Go back and replay again, to start it anew") : error;
       });
       $("detail").close();
       return replayMessage(answer, keep);
@@ -114,9 +114,9 @@ actions.replay = ({id, cause, force}) => {
   });
 };
 
-function replayMessage({tasks, invalid, stale, here}, keep) {
+function replayMessage({tasks, invalid, stale, here, batch_job}, keep) {
   return [
-    tasks ? `Replaying ${counted(tasks, "task")}${here ? " on " + shown.here.host : ""}.` : "Nothing was left to replay.",
+    tasks ? `Replaying ${counted(tasks, "task")}${here ? " on " + shown.here.host : batch_job ? " in batch job " + batch_job : ""}.` : "Nothing was left to replay.",
     stale && (keep ? `Kept, though now stale: ${counted(stale, "result")}.` : `That makes ${counted(stale, "result")} stale, which will be made anew.`),
     invalid && `Invalid ones stay invalid: ${groupDigits(invalid)}.`,
   ].filter(Boolean).join(" ");

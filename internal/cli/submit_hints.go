@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// sbatchFlags gives, for the flags of sbatch that submit lacks, what to type in their place.
+var sbatchFlags = map[string]string{
+	"N": "--nodes", "t": "--time", "p": "--partition", "A": "--account", "q": "--qos", "a": "--array", "J": "--job-id", "job-name": "--job-id",
+	"n": "--nodes and --cores-per-node", "ntasks": "--nodes and --cores-per-node", "ntasks-per-node": "--cores-per-node",
+	"c": "--cores, for each task", "cpus-per-task": "--cores, for each task",
+	"mem": "--memory-per-node", "mem-per-cpu": "--memory-per-node, or --memory for each task",
+	"gres": "--gpus-per-node", "G": "--gpus-per-node", "gpus-per-task": "--gpus", "export": "--env",
+	"exclusive": "to leave out --cores-per-node, which asks for whole nodes", "parsable": "--json", "test-only": "--dry-run",
+	"o": "--job-dir", "output": "--job-dir", "e": "--job-dir", "error": "--job-dir", "wrap": "-- COMMAND ::: VALUES",
+	"mail-user": "--notify, or --scheduler-arg=--mail-user=ADDRESS", "mail-type": "--notify, or --scheduler-arg=--mail-type=TYPE",
+	"W": "salvo status --watch", "wait": "salvo status --watch", "D": "to type the command in that folder", "chdir": "to type the command in that folder",
+
+	"C": "--scheduler-arg=--constraint=...", "constraint": "--scheduler-arg=--constraint=...",
+	"d": "--scheduler-arg=--dependency=...", "dependency": "--scheduler-arg=--dependency=...",
+	"w": "--scheduler-arg=--nodelist=...", "nodelist": "--scheduler-arg=--nodelist=...",
+	"x": "--scheduler-arg=--exclude=...", "exclude": "--scheduler-arg=--exclude=...",
+	"M": "--scheduler-arg=--clusters=...", "clusters": "--scheduler-arg=--clusters=...",
+	"b": "--scheduler-arg=--begin=...", "begin": "--scheduler-arg=--begin=...",
+	"H": "--scheduler-arg=--hold", "hold": "--scheduler-arg=--hold",
+	"reservation": "--scheduler-arg=--reservation=...", "requeue": "--scheduler-arg=--requeue", "tmp": "--scheduler-arg=--tmp=...",
+}
+
+// hintAtSbatchFlag adds to the error for an unknown flag what a user of sbatch is likely to want.
+func hintAtSbatchFlag(cmd *cobra.Command, err error) error {
+	if unknown, is := errors.AsType[*pflag.NotExistError](err); is && sbatchFlags[unknown.GetSpecifiedName()] != "" {
+		return fmt.Errorf("%w: did you mean %s?", err, sbatchFlags[unknown.GetSpecifiedName()]) //nolint:staticcheck,revive // it is a question
+	}
+	return cmd.Root().FlagErrorFunc()(cmd, err)
+}
+
+// partitionIsQueue makes --partition another name for --queue.
+func partitionIsQueue(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	if name == "partition" {
+		return "queue"
+	}
+	return pflag.NormalizedName(name)
+}
