@@ -25,7 +25,7 @@ func (t *Task) Total() Resources {
 	if t.Ranks <= 1 {
 		return t.Resources
 	}
-	return t.Resources.Times(t.Ranks)
+	return t.Times(t.Ranks)
 }
 
 // Part is the ranks of an MPI task that run on one host.

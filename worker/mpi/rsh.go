@@ -82,7 +82,7 @@ func answer(conn net.Conn, run func(context.Context, Request) Reply) {
 // rsh has a command run on another host, and returns its exit status.
 func rsh(args []string) (exit int, err error) {
 	if args = args[skipOptions(args, 0):]; len(args) < 2 {
-		return 0, errors.New("usage: " + rshHelper + " HOST COMMAND...")
+		return 0, errors.New("usage: " + rshHelper + " HOST COMMAND")
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
