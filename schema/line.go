@@ -24,14 +24,16 @@ type Line struct {
 
 	Barrier Barrier // what stands just before the task
 	Fault   string  // why the source already knows that the task is invalid
+
+	Parameters Parameters // empty unless a sweep made it and it has no Fault; no part of its identity
 }
 
 // EncodeMsgpack writes the line as an array, since field names would double a batch.
 func (l Line) EncodeMsgpack(enc *msgpack.Encoder) error {
-	if err := enc.EncodeArrayLen(4); err != nil {
+	if err := enc.EncodeArrayLen(5); err != nil {
 		return err
 	}
-	return enc.EncodeMulti(l.Number, l.Text, l.Barrier, l.Fault)
+	return enc.EncodeMulti(l.Number, l.Text, l.Barrier, l.Fault, string(l.Parameters))
 }
 
 // DecodeMsgpack reads what EncodeMsgpack wrote.
@@ -39,5 +41,5 @@ func (l *Line) DecodeMsgpack(dec *msgpack.Decoder) error {
 	if _, err := dec.DecodeArrayLen(); err != nil {
 		return err
 	}
-	return dec.DecodeMulti(&l.Number, &l.Text, (*uint8)(&l.Barrier), &l.Fault)
+	return dec.DecodeMulti(&l.Number, &l.Text, (*uint8)(&l.Barrier), &l.Fault, (*string)(&l.Parameters))
 }

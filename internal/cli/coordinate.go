@@ -47,7 +47,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 			Listen: cmp.Or(f.listen, scheduler.Environ(a.Env).Get("SALVO_LISTEN")),
 		},
 		AssignmentSize: f.assignmentSize, RetryDelay: time.Duration(f.retryDelay), Halt: units.Share(f.halt),
-		Walltime: time.Duration(f.walltime), Print: f.print, InOrder: f.inOrder,
+		Walltime: time.Duration(f.walltime), Print: f.print || f.tag, InOrder: f.inOrder, Tag: f.tag,
 		Env: env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
 	}
 	// srun passes limits on by itself, as far as the site wants it to.

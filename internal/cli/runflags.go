@@ -31,13 +31,13 @@ type runFlags struct {
 	source   sourceFlags
 	defaults defaultFlags
 
-	dir, jobID               string
-	fresh, dryRun, asJSON    bool
-	keepResults              bool
-	first                    uint64
-	open, follow             bool
-	linger                   timeValue
-	print, inOrder, pipefail bool
+	dir, jobID                    string
+	fresh, dryRun, asJSON         bool
+	keepResults                   bool
+	first                         uint64
+	open, follow                  bool
+	linger                        timeValue
+	print, inOrder, tag, pipefail bool
 
 	slots, halt                         shareValue
 	retryDelay, grace, walltime, silent timeValue
@@ -70,6 +70,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.follow, "follow", false, "like --open, and also run lines that are appended to the file")
 	flags.BoolVar(&f.print, "print", false, "pass on each task's output when it ends")
 	flags.BoolVarP(&f.inOrder, "keep-order", "k", false, "like --print, in id order")
+	flags.BoolVar(&f.tag, "tag", false, "like --print, with the task's values and a tab before each line")
 	flags.Var(&f.outputLimit, "output-limit", "keep the head and tail of a task's output past this size (default: all is kept)")
 	flags.BoolVar(&f.pipefail, "pipefail", false, "fail a pipeline if any of its stages fails")
 	flags.Var(&f.grace, "grace", "give a task this long between TERM and KILL")
@@ -98,9 +99,9 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 
 var (
 	// inputFlags say which job to run. Only run has them.
-	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "dry-run"}
+	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "batch", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
-	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "json"}
+	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "tag", "json"}
 	// waitingFlags make a job wait for more tasks or workers, so a replay leaves them out.
 	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
 	// pathFlags name files, and are stored absolute.
@@ -134,7 +135,7 @@ func (f *runFlags) validate(flags *pflag.FlagSet) error {
 		return errors.New("--reserve-cores cannot be negative")
 	case time.Duration(f.silent) < minWorkerTimeout:
 		return fmt.Errorf("--worker-timeout must be at least %v", minWorkerTimeout)
-	case f.asJSON && (f.print || f.inOrder):
+	case f.asJSON && (f.print || f.inOrder || f.tag):
 		return errors.New("--json and --print both want stdout: use salvo status --json afterwards")
 	case f.nats == "" && f.site != broker.Site{}:
 		return errors.New("the --nats-... flags need --nats")

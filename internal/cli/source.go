@@ -14,9 +14,9 @@ import (
 
 // sourceFlags reads "[FILE | -] [-- TEMPLATE]" and the flags that go with it.
 type sourceFlags struct {
-	array  string
-	tables []string
-	null   bool
+	array, batch string
+	tables       []string
+	null         bool
 
 	header, noHeader bool
 
@@ -29,6 +29,7 @@ func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.tables, "table", nil, "give the template the rows of a CSV or TSV `FILE` with a header, as {column}")
 	flags.BoolVar(&f.noHeader, "no-header", false, "the first row of --table is data; use its columns as {1}, {2} and so on")
 	flags.BoolVar(&f.header, "header", false, "the first row of --table is its header, even if it looks like data")
+	flags.StringVar(&f.batch, "batch", "", "give each task `N` values, or with auto as many as fit in a command line")
 	flags.BoolVarP(&f.null, "null", "0", false, "values on stdin and in files end with NUL, as from find -print0")
 }
 
@@ -67,6 +68,8 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 		return sweep.Input{}, errors.New("give --header or --no-header, not both")
 	case len(template) > 0:
 		return f.sweep(files, template)
+	case f.given("batch"):
+		return sweep.Input{}, errors.New("--batch needs a command after --, as in: --batch 10 -- gzip {}; in a task file, write sweep-batch=")
 	case f.array != "" || len(f.tables) > 0 || f.null:
 		return sweep.Input{}, errors.New("--array, --table and -0 need a command after --, as in: --array 1-10 -- ./sim {}")
 	case len(files) == 1:
@@ -87,7 +90,7 @@ func (f *sourceFlags) valuesOnly(args []string) (files, template []string) {
 	switch {
 	case first >= 0:
 		return args[:first], append([]string{"{}"}, args[first:]...)
-	case f.array != "" || len(f.tables) > 0 || f.null, len(args) == 0 && !f.given("open") && !f.given("linger"):
+	case f.array != "" || len(f.tables) > 0 || f.null || f.batch != "", len(args) == 0 && !f.given("open") && !f.given("linger"):
 		return args, []string{"{}"}
 	}
 	return args, nil
@@ -105,6 +108,12 @@ func (f *sourceFlags) sweep(files, template []string) (sweep.Input, error) {
 		}
 	}
 	spec := sweep.Spec{Args: template, Array: f.array, Table: cmp.Or(f.tables...), Null: f.null, Header: f.header, NoHeader: f.noHeader}
+	if f.given("batch") {
+		var err error
+		if spec.Batch, err = sweep.ParseBatch(f.batch); err != nil {
+			return sweep.Input{}, fmt.Errorf("--batch: %w", err)
+		}
+	}
 	if len(files) == 1 && (files[0] != "-" || !spec.ReadsStdin()) {
 		spec = spec.WithValuesFrom(files[0])
 	}

@@ -100,9 +100,9 @@ func (a *Adder) Add(ctx context.Context, lines []schema.Line, ids *roaring.Bitma
 func (a *Adder) AddInOrder(ctx context.Context, lines []schema.Line) (ids []uint32, err error) {
 	growth := len(taskfile.Quote(a.Folder)) // of a line that gains dir=
 	for len(lines) > 0 {
-		n, bytes := 1, len(lines[0].Text)
-		for ; n < min(len(lines), batchLines) && bytes+len(lines[n].Text) < batchBytes; n++ {
-			bytes += len(lines[n].Text) + growth
+		n, bytes := 1, lines[0].Size()
+		for ; n < min(len(lines), batchLines) && bytes+lines[n].Size() < batchBytes; n++ {
+			bytes += lines[n].Size() + growth
 		}
 		receipt, err := a.addBatch(ctx, schema.Batch{Yield: a.Yield, Lines: lines[:n]})
 		if err != nil {

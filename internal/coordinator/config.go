@@ -49,6 +49,7 @@ type Config struct {
 	Halt           units.Share
 	Walltime       time.Duration // 0 to ask the scheduler
 	Print, InOrder bool
+	Tag            bool // each printed line starts with its task's values
 
 	Env            []string
 	Stdin          io.Reader

@@ -34,6 +34,9 @@ func (j *job) startPrinter(ctx context.Context) *printer {
 		Log: files.Log, Pack: files.Pack, From: j.collector.End(), Stdout: j.console.meter.Above(j.config.Stdout), Stderr: j.console.meter,
 		InOrder: j.config.InOrder, Skip: j.intake.Skips, Wake: p.wakes,
 	}
+	if j.config.Tag {
+		config.Line = j.journal.Fetcher().Line
+	}
 	j.collector.Tally(func(t *tally.Tally) {
 		if t.Rows() > 0 {
 			config.Ended = j.endedTasks

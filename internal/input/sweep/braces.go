@@ -86,9 +86,7 @@ func (f fields) unknown(typed string) (*placeholder, error) {
 	near := nearColumn(f.columns, name)
 	switch {
 	case position.MatchString(name):
-		p.refusal = fmt.Errorf("the template has %s, but the last value of a task is {%d}; in a regular expression write {%s,%[3]s}; %s", typed, f.count, name, asText)
-	case inside == "%":
-		return nil, fmt.Errorf("%s is not known before a task starts; use $SALVO_SLOT in single quotes", typed)
+		p.refusal = fmt.Errorf("the template has %s, but the last value of a task is {%d}; in a regular expression write {%s,%[3]s}; %s", typed, f.last(), name, asText)
 	case len(inside) > 1 && inside[0] == '=' && inside[len(inside)-1] == '=':
 		return nil, fmt.Errorf("%.40q is Perl, which Salvo does not run; use the shell, or a --table", typed)
 	case isAwk(name), expansion.MatchString(inside) && !strings.HasPrefix(inside, ",,"):
@@ -106,6 +104,14 @@ func (f fields) unknown(typed string) (*placeholder, error) {
 		return nil, nil
 	}
 	return p, nil
+}
+
+// last returns the highest number that a placeholder may have.
+func (f fields) last() int {
+	if f.count == 1 {
+		return max(f.batch, 1)
+	}
+	return f.count
 }
 
 func (f fields) noColumn(name, near string) error {
@@ -131,8 +137,8 @@ func (all placeholders) judge(f fields) error {
 		oddColumn := numbered && n > max(1, f.count-len(f.columns)) && byName && endsInName.MatchString(p.before)
 		switch {
 		case p.field != noValue && (repeats || oddColumn):
-			value := "{" + strconv.Itoa(n-1-f.count) + "}"
-			if column := n - 1 - (f.count - len(f.columns)); column >= 0 && nameLike.MatchString(f.columns[column]) {
+			value := "{" + strconv.Itoa(n-1-f.last()) + "}"
+			if column := n - 1 - (f.count - len(f.columns)); column >= 0 && p.pick == 0 && nameLike.MatchString(f.columns[column]) {
 				value = "{" + f.columns[column] + "}"
 			}
 			return fmt.Errorf("%s could be a value or a count in a regular expression; write %s for the value, or {%d,%[3]d} for the count", p.typed, value, n)

@@ -43,8 +43,8 @@ func (t *template) reads(field int) bool {
 
 // Inputs implements Opened.
 func (s *Sweep) Inputs() (values []string) {
-	for field, value := range s.values {
-		if value != "" && s.template.reads(field) {
+	for i, value := range s.values {
+		if value != "" && s.template.reads(i%s.width) {
 			values = append(values, value)
 		}
 	}
@@ -55,12 +55,19 @@ func (s *Sweep) Inputs() (values []string) {
 // that it returns is Sweep.Inputs for a line that the sweep once gave, and finds a value
 // that stands there as a word, or after an =. It is nil for any other sweep.
 func (s Spec) InputFinder() func(schema.Line) []string {
-	t, err := compile(s.template(), fields{count: 1})
+	t, err := compile(s.template(), fields{count: 1, batch: s.batchSize()})
 	if err != nil || s.soleFile() == "" || s.Table != "" || !t.reads(0) {
 		return nil
 	}
 	parser := syntax.NewParser()
-	return func(line schema.Line) []string {
+	return func(line schema.Line) (values []string) {
+		for _, value := range line.Parameters.All() {
+			values = append(values, value)
+		}
+		if values != nil || s.Batch != "" {
+			return values
+		}
+		// A job of format 1 has no parameters.
 		file, err := parser.Parse(strings.NewReader(line.Text), "")
 		if err != nil {
 			return nil

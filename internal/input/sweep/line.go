@@ -18,7 +18,7 @@ import (
 //
 //	sweep-table=samples.csv name=align.{sample} ./align {sample}
 
-const sweepOptions = "sweep-array, sweep-values, sweep-lines, sweep-table and sweep-header"
+const sweepOptions = "sweep-array, sweep-values, sweep-lines, sweep-table, sweep-header and sweep-batch"
 
 // openLine opens the sweep that a line is. Its files are relative to dir.
 func openLine(line schema.Line, dir string) (*Sweep, error) {
@@ -60,6 +60,8 @@ func specOf(text string) (Spec, error) {
 		return spec, errors.New("no command")
 	case (spec.Header || spec.NoHeader) && spec.Table == "":
 		return spec, errors.New("sweep-header= needs a sweep-table=")
+	case spec.Batch != "" && len(sources) == 1:
+		return spec, errors.New("sweep-batch= needs a source of values, such as sweep-lines=")
 	}
 	return spec, nil
 }
@@ -74,10 +76,13 @@ func (s *Spec) addSource(option taskfile.Option) error {
 	}
 	value := values[0]
 	switch key := strings.TrimPrefix(option.Key, "sweep-"); {
-	case !slices.Contains([]string{"array", "values", "lines", "table", "header"}, key):
+	case !slices.Contains([]string{"array", "values", "lines", "table", "header", "batch"}, key):
 		return errors.New("no such option; there are " + sweepOptions)
 	case value == "":
 		return errors.New("no value follows the =")
+	case key == "batch":
+		s.Batch, err = ParseBatch(value)
+		return err
 	case key == "header":
 		if s.Header, s.NoHeader = strings.EqualFold(value, "yes"), strings.EqualFold(value, "no"); !s.Header && !s.NoHeader {
 			return fmt.Errorf("%.40q is not yes or no", value)
@@ -124,7 +129,7 @@ func (s *Sweep) locateFault(fault string, text []byte) string {
 			fault = err.Error()
 		}
 	}
-	for i := len(s.records) - 1; i >= 0 && fault != ""; i-- {
+	for i := len(s.records) - 1; i >= 0 && fault != "" && s.batch.size == 0; i-- {
 		if name := s.sources[i].name; name != "" {
 			fault = fmt.Sprintf("%s:%d: %s", name, s.records[i].line, fault)
 		}

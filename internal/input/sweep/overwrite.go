@@ -97,7 +97,7 @@ func (s *Sweep) warnOfOverwrites() {
 		first := 0
 		for _, source := range s.sources {
 			tellsApart := func(p *placeholder) bool {
-				return p.field == allValues || p.field == sequence || p.field >= first && p.field < first+source.width
+				return p.field == allValues || p.field == sequence || p.field == slot || p.field >= first && p.field < first+source.width
 			}
 			switch {
 			case source.counted && source.count < 2, slices.ContainsFunc(out.by, tellsApart):

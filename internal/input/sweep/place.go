@@ -135,6 +135,8 @@ func (s *script) quoteAt(path []syntax.Node, p *placeholder, before, after strin
 		return inSingle, nil
 	case endsEscaped(before), strings.HasSuffix(before, "$"), joins && unquotable:
 		return 0, unsafePlace(p, `right after a $ or a \`)
+	case isSingle && p.field == slot:
+		return 0, errors.New("{%} cannot stand where the shell expands no variable")
 	case isSingle:
 		p.restrict(plainWords, "inside $'...'")
 		return asIs, nil

@@ -23,6 +23,7 @@ const (
 	allValues = -1
 	sequence  = -2
 	noValue   = -3 // the braces name none, and are either text or a mistake
+	slot      = -4
 )
 
 // fields describes the values that each task of a sweep has.
@@ -30,6 +31,7 @@ type fields struct {
 	count   int
 	table   string   // its name, if there is one
 	columns []string // the names of the last values
+	batch   int      // see Spec.batchSize
 }
 
 // replaceBraces gives replace each {...} of word, but for ${...} and \{...}.
@@ -55,7 +57,7 @@ func columnNames(words []string) []string {
 	for _, word := range words {
 		replaceBraces(word, func(typed string) string {
 			inside := typed[1 : len(typed)-1]
-			if name, _ := cutEdit(inside); name != "" && name != "#" && !position.MatchString(name) && !isAwk(name) {
+			if name, _ := cutEdit(inside); name != "" && name != "#" && inside != "%" && !position.MatchString(name) && !isAwk(name) {
 				names = append(names, inside)
 			}
 			return typed
@@ -77,6 +79,10 @@ func (f fields) placeholder(typed string) (*placeholder, error) {
 	case name == "":
 	case inside == "#":
 		p.field = sequence
+	case inside == "%" && len(columns) == 0:
+		p.field = slot
+	case numbered && f.count == 1 && max(n, -n) <= f.batch:
+		p.pick = n
 	case numbered && n > 0 && n <= f.count:
 		p.field = n - 1
 	case numbered && n < 0 && -n <= f.count:

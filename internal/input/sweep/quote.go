@@ -51,6 +51,14 @@ func (q quote) append(buf []byte, value string, outermost bool) []byte {
 	return append(buf, end...)
 }
 
+// appendSlot writes the variable that holds a task's slot, for the outermost shell to expand.
+func (q quote) appendSlot(buf []byte) []byte {
+	if q == inSingle {
+		return append(buf, `'${SALVO_SLOT}'`...)
+	}
+	return append(buf, "${SALVO_SLOT}"...)
+}
+
 func isSpecialInDouble(r rune) bool {
 	return r < ' ' || r == 0x7F || r == '$' || r == '`' || r == '"' || r == '\\'
 }

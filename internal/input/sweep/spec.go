@@ -19,6 +19,8 @@ type Spec struct {
 
 	Header   bool // the table has a header, even if that looks like data
 	NoHeader bool // the table starts with its data
+
+	Batch string `msgpack:",omitempty"` // as ParseBatch returns it; empty for a task to each point
 }
 
 // group is one source of values on the command line.
@@ -122,6 +124,9 @@ func (s Spec) Name() string {
 	fields := append([]string{s.Array, s.Table, fmt.Sprint(s.Null)}, s.Args...)
 	if s.NoHeader { // Header makes the same tasks as its absence, or none
 		fields[2] += " no-header"
+	}
+	if s.Batch != "" {
+		fields[2] += " batch " + s.Batch
 	}
 	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
 	return fmt.Sprintf("%s-%x", program, sum[:5])

@@ -16,8 +16,8 @@ import (
 
 const (
 	maxTasks = math.MaxUint32
-	// batchBytes ends a batch early, however long its commands are.
-	batchBytes = 64 << 10
+	// readBytes ends a Read early, however long its commands are.
+	readBytes = 64 << 10
 )
 
 var errTooMany = fmt.Errorf("the sweep has more than %d tasks, the most for one job; split it", uint64(maxTasks))
@@ -25,23 +25,29 @@ var errTooMany = fmt.Errorf("the sweep has more than %d tasks, the most for one 
 // Sweep is a taskfile.Source for the product of some lists of values, the last
 // varying fastest. Each Line.Text is a task line.
 type Sweep struct {
-	files    files
-	template *template
-	sources  []*source
-	warnings warnings
-	stream   *valueCursor // the first source, if it may keep Read waiting
-	inner    uint64       // tasks for each record of the first source
-	byLine   bool         // tasks are numbered by the lines of the only file
-	fileLine int64        // the line of a task file that the sweep is, and the number of each task; or 0
+	files      files
+	template   *template
+	sources    []*source
+	warnings   warnings
+	stream     *valueCursor // the first source, if it may keep Read waiting
+	inner      uint64       // tasks for each record of the first source
+	byLine     bool         // tasks are numbered by the lines of the only file
+	fileLine   int64        // the line of a task file that the sweep is, and the number of each task; or 0
+	width      int          // values in a point of the product
+	parameters parameters
+	batch      batch
 
 	cursors []cursor
 	records []record // the current one of each source
-	values  []string // their values, side by side
-	done    uint64
+	values  []string // their values, side by side; or those of the current batch
+	done    uint64   // points
 	err     error
 	text    []byte
-	ends    []int
+	ends    []lineEnds
 }
+
+// lineEnds says where the two parts of a Line end in a Sweep's text.
+type lineEnds struct{ text, parameters int }
 
 // Open checks the template and opens the sources. Files are relative to dir.
 func Open(spec Spec, dir string, stdin io.Reader) (*Sweep, error) {
@@ -63,13 +69,14 @@ func (s *Sweep) open(spec Spec) error {
 	if err := s.openLists(spec); err != nil {
 		return err
 	}
-	var fields fields
+	s.batch = batch{size: spec.batchSize(), auto: spec.Batch == AutoBatch}
+	fields := fields{batch: s.batch.size}
 	for _, source := range s.sources {
 		fields.count += source.width
 	}
 	var err error
 	if spec.Table != "" {
-		err = s.compileWithTable(spec, fields)
+		err = s.compileWithTable(spec, &fields)
 	} else {
 		s.template, err = compile(spec.template(), fields)
 	}
@@ -85,6 +92,10 @@ func (s *Sweep) open(spec Spec) error {
 	if err != nil {
 		return err
 	}
+	s.width, s.parameters = fields.count, newParameters(s.template, fields.count, fields.columns)
+	if s.batch.size > 0 {
+		s.warnOfUnusedValues()
+	}
 	if s.warnOfOverwrites(); s.template.hint != "" && s.fileLine == 0 { // a task file's reader has told
 		s.warnings.addf("template: %s", s.template.hint)
 	}
@@ -92,14 +103,16 @@ func (s *Sweep) open(spec Spec) error {
 	return nil
 }
 
-// compileWithTable opens the table, whose header the template needs. lists
-// describes the values that come before the table's.
-func (s *Sweep) compileWithTable(spec Spec, lists fields) error {
+// compileWithTable opens the table, whose header the template needs, and adds
+// its columns to f.
+func (s *Sweep) compileWithTable(spec Spec, f *fields) error {
 	table, err := openTable(&s.files, spec, &s.warnings)
 	if err != nil {
 		return err
 	}
-	if s.template, err = compile(spec.template(), fields{count: lists.count + len(table.columns), table: table.name, columns: table.columns}); err != nil {
+	first := f.count
+	f.count, f.table, f.columns = first+len(table.columns), table.name, table.columns
+	if s.template, err = compile(spec.template(), *f); err != nil {
 		return err
 	}
 	if !spec.Header && !slices.ContainsFunc(s.template.placeholders, func(p *placeholder) bool { return p.named }) {
@@ -107,7 +120,7 @@ func (s *Sweep) compileWithTable(spec Spec, lists fields) error {
 			return err
 		}
 	}
-	rows, err := table.rows(s.usedFrom(lists.count))
+	rows, err := table.rows(s.usedFrom(first))
 	s.sources = append(s.sources, rows)
 	return err
 }
@@ -203,7 +216,7 @@ func (s *Sweep) measure() error {
 			s.inner = product(s.inner, source.count)
 		}
 	}
-	if n, known := s.Count(); n > maxTasks || !known && s.inner > maxTasks {
+	if n, known := s.points(); n > maxTasks || !known && s.inner > maxTasks {
 		return errTooMany
 	}
 	return nil
@@ -217,47 +230,72 @@ func product(a, b uint64) uint64 {
 	return maxTasks + 1
 }
 
-// Count returns the number of tasks. It is not known for a stream, or for a
-// large file that is the only source.
+// Count returns the number of tasks. It is not known for a stream, for a large
+// file that is the only source, or for batches that fill their lines.
 func (s *Sweep) Count() (n uint64, known bool) {
+	n, known = s.points()
+	if size := uint64(s.batch.size); size > 0 {
+		return (n + size - 1) / size, known && !s.batch.auto
+	}
+	return n, known
+}
+
+// points returns the size of the product.
+func (s *Sweep) points() (n uint64, known bool) {
 	return product(s.sources[0].count, s.inner), s.sources[0].counted
 }
 
 // Skip implements Opened.
 func (s *Sweep) Skip(after uint64) uint64 {
 	total, known := s.Count()
-	if !known || s.done < after || s.done >= total || s.err != nil {
+	if !known || s.made() < after || s.made() >= total || s.err != nil {
 		return 0
 	}
 	s.err = io.EOF
-	return total - s.done
+	return total - s.made()
+}
+
+// made returns how many tasks there have been, with the current one.
+func (s *Sweep) made() uint64 {
+	if s.batch.size > 0 {
+		return s.batch.made
+	}
+	return s.done
 }
 
 // Close closes the sweep's files, but not stdin.
 func (s *Sweep) Close() error { return s.files.close() }
 
 // Read implements taskfile.Source.
-func (s *Sweep) Read(batch []schema.Line) (int, error) {
+func (s *Sweep) Read(lines []schema.Line) (int, error) {
 	s.text, s.ends = s.text[:0], s.ends[:0]
-	for n := 0; n < len(batch) && len(s.text) < batchBytes && s.err == nil; n = len(s.ends) {
+	n := 0
+	for n < len(lines) && len(s.text) < readBytes && s.err == nil {
 		if n > 0 && s.stream != nil && s.done%s.inner == 0 && !s.stream.ready() {
 			break
 		}
-		if s.err = s.advance(); s.err == nil {
-			batch[n] = s.expand()
-			s.ends = append(s.ends, len(s.text))
+		var complete bool
+		if s.batch.size > 0 {
+			complete, s.err = s.gather()
+		} else {
+			s.err = s.advance()
+			complete = s.err == nil
+		}
+		if complete {
+			lines[n] = s.expand()
+			n++
 		} else if errors.Is(s.err, errSkipped) {
 			s.err = nil
 		}
 	}
-	if len(s.ends) == 0 {
+	if n == 0 {
 		return 0, s.err
 	}
 	text, start := string(s.text), 0
 	for i, end := range s.ends {
-		batch[i].Text, start = text[start:end], end
+		lines[i].Text, lines[i].Parameters, start = text[start:end.text], schema.Parameters(text[end.text:end.parameters]), end.parameters
 	}
-	return len(s.ends), nil
+	return n, nil
 }
 
 // advance moves to the next point of the product, as an odometer does.
@@ -289,8 +327,8 @@ func (s *Sweep) advance() (err error) {
 	return nil
 }
 
-// expand appends the current task's text to s.text, and returns the rest of its Line.
-func (s *Sweep) expand() schema.Line {
+// point sets s.values to those of the current point, and returns the start of a Line for it.
+func (s *Sweep) point() schema.Line {
 	line := schema.Line{Number: cmp.Or(s.fileLine, int64(s.done))}
 	if s.byLine {
 		line.Number = s.records[0].line
@@ -304,9 +342,24 @@ func (s *Sweep) expand() schema.Line {
 			}
 		}
 	}
+	return line
+}
+
+// expand appends the current task's text and parameters to s.text, and returns the rest of its Line.
+func (s *Sweep) expand() (line schema.Line) {
+	if s.batch.size > 0 {
+		line = s.takeBatch()
+	} else {
+		line = s.point()
+	}
 	start := len(s.text)
 	if line.Fault == "" {
-		if s.text, line.Fault = s.template.expand(s.text, s.values, s.done); s.fileLine != 0 {
+		if s.batch.size > 0 {
+			s.text, line.Fault = s.template.expandBatch(s.text, s.values, s.width, s.made(), false)
+		} else {
+			s.text, line.Fault = s.template.expand(s.text, s.values, s.done)
+		}
+		if s.fileLine != 0 {
 			line.Fault = s.locateFault(line.Fault, s.text[start:])
 		}
 	}
@@ -321,6 +374,11 @@ func (s *Sweep) expand() schema.Line {
 		line = taskfile.Overlong(line.Number, s.text[start:])
 		s.text = append(s.text[:start], line.Text...)
 	}
+	end := len(s.text)
+	if line.Fault == "" {
+		s.text = s.parameters.append(s.text, s.values, s.width)
+	}
+	s.ends = append(s.ends, lineEnds{end, len(s.text)})
 	return line
 }
 
@@ -330,14 +388,22 @@ func (s *Sweep) appendName(buf []byte) []byte {
 		return buf
 	}
 	var values []string
+	add := func(value string) {
+		values = append(values, fmt.Sprintf("%.200s", strings.ReplaceAll(value, "\x00", "")))
+	}
 	for i, r := range s.records { // a faulty row may have any number of cells, of any size
-		for column := range s.sources[i].width {
-			if values = append(values, ""); column < len(r.values) {
-				values[len(values)-1] = fmt.Sprintf("%.200s", strings.ReplaceAll(r.values[column], "\x00", ""))
-			}
+		for _, value := range append(slices.Clip(r.values), make([]string, s.sources[i].width)...)[:s.sources[i].width] {
+			add(value)
 		}
 	}
-	buf, _ = s.template.name.expand(buf, values, s.done) // no guard stands in a name
+	if s.batch.size > 0 { // whose name can only pick values, and may pick one that it lacks
+		values = nil
+		for _, value := range append(slices.Clip(s.values), make([]string, max(s.batch.size-len(s.values), 0))...) {
+			add(value)
+		}
+		s.template.name.batch = values
+	}
+	buf, _ = s.template.name.expand(buf, values, s.made()) // no guard stands in a name
 	return append(buf, ' ')
 }
 

@@ -127,7 +127,7 @@ func TestLargestSweepIsLazy(t *testing.T) {
 	defer sweep.Close()
 	batch := make([]schema.Line, 4)
 	n, err := sweep.Read(batch)
-	if count, known := sweep.Count(); count != maxTasks || !known || n != 4 || batch[3] != (schema.Line{Number: 4, Text: "x 2 a"}) {
+	if count, known := sweep.Count(); count != maxTasks || !known || n != 4 || batch[3] != (schema.Line{Number: 4, Text: "x 2 a", Parameters: "value1\nvalue2\x002\x00a"}) {
 		t.Errorf("count %d, %v; read %v, %v", count, known, batch[:n], err)
 	}
 }

@@ -20,6 +20,9 @@ type template struct {
 	outputs      []output
 	scratch      [2][]byte
 
+	pieces []piece  // the same line, cut up for a batch
+	batch  []string // the values from which its placeholders pick
+
 	name     *template // its name= option alone, if it has one
 	appended bool      // it was typed with no placeholder
 	fallible bool      // a value may be one that its option does not take
@@ -29,7 +32,8 @@ type template struct {
 // placeholder is a placeholder, and how a value is written in its place.
 type placeholder struct {
 	typed string
-	field int // an index of a value, allValues, sequence or noValue
+	field int // an index of a value, allValues, sequence, slot or noValue
+	pick  int // unless 0, which value of a batch it takes: from 1, or from -1 at the end
 	edit  edit
 	named bool // it names a column of the table
 
@@ -60,8 +64,8 @@ func (all placeholders) in(text string) []*placeholder {
 // mark replaces the placeholders of word with markers. With unknownToo it also
 // replaces the braces that name no value but may be meant to.
 func (all *placeholders) mark(word string, f fields, unknownToo bool) (marked string, err error) {
-	if strings.Contains(word, markerOpen) || strings.Contains(word, "\x00") {
-		return "", errors.New("a template cannot hold NUL or U+E000")
+	if strings.Contains(word, markerOpen) || strings.ContainsAny(word, "\x00"+wordEdge) {
+		return "", errors.New("a template cannot hold NUL, U+E000 or U+E002")
 	}
 	marked = replaceBraces(word, func(typed string) string {
 		p, bad := f.placeholder(typed)
@@ -138,9 +142,17 @@ func (all *placeholders) build(words []string, f fields, unknownToo bool) (*temp
 	if err := all.place(command, 0); err != nil {
 		return nil, all.explain(err)
 	}
+	if f.batch > 0 {
+		if command, err = all.markRepeatedWords(options, command); err != nil {
+			return nil, all.explain(err)
+		}
+	}
 	if line = taskfile.Join(options, command); line != command {
 		// The blank keeps a value such as $cmd from changing how the line splits.
 		line = strings.Join(append(options, "cmd=", command), " ")
+	}
+	if f.batch > 0 {
+		t.pieces = all.cutPieces(line)
 	}
 	t.texts, t.placeholders = marker.Split(line, -1), all.in(line)
 	return t, nil
@@ -176,6 +188,9 @@ func (all placeholders) placeOptions(options []taskfile.Option) ([]string, error
 			words = append(words, word)
 			inside := all.in(value)
 			for _, p := range inside {
+				if p.field == slot {
+					return nil, fmt.Errorf("%s: {%%} is not known before a task starts, so it can stand only in the command", option.Key)
+				}
 				if p.quotes = []quote{inSingle}; strings.HasPrefix(option.Key, "depends-on") {
 					p.quotes = []quote{inGlob, inSingle}
 					if value == marker.FindString(value) {
@@ -230,8 +245,15 @@ func (t *template) expand(buf []byte, values []string, number uint64) (line []by
 			chosen = values
 		case sequence:
 			chosen = []string{strconv.FormatUint(number, 10)}
+		case slot:
+			buf = p.quotes[len(p.quotes)-1].appendSlot(buf)
+			continue
 		default:
-			chosen = values[p.field : p.field+1]
+			if chosen = values[p.field : p.field+1]; p.pick != 0 {
+				if chosen, fault = t.picked(p); fault != "" {
+					return buf, fault
+				}
+			}
 		}
 		if p.guard.level != anyValue {
 			if fault = p.refuse(chosen); fault != "" {

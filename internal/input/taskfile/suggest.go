@@ -9,7 +9,7 @@ import (
 var optionKeys = []string{
 	"name", "labels", "cores", "memory", "gpus", "maxtime", "retries", "env", "shell", "dir",
 	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority", "resident-program",
-	"sweep-array", "sweep-values", "sweep-lines", "sweep-table", "sweep-header", "cmd",
+	"sweep-array", "sweep-values", "sweep-lines", "sweep-table", "sweep-header", "sweep-batch", "cmd",
 }
 
 // synonyms holds what schedulers and other runners call the options.

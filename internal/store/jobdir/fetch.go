@@ -18,15 +18,8 @@ type Fetcher struct {
 	next   uint64 // the id of the record that rest starts with
 	rest   []byte // of the frame's body
 
-	found   []fetched
-	content []byte // their texts and faults
-}
-
-// fetched is a task whose text and fault are in its Fetcher's content.
-type fetched struct {
-	number         int64
-	barrier        schema.Barrier
-	textSize, size int32
+	found   []record
+	content []byte // theirs, since a frame's memory is used again
 }
 
 // Fetcher returns a new Fetcher.
@@ -49,16 +42,22 @@ func (f *Fetcher) Fetch(lines []schema.Line, ids []uint32) ([]schema.Line, error
 			rest = r.read(rest)
 		}
 		f.rest, f.content = rest, append(f.content, r.content...)
-		f.found = append(f.found, fetched{r.number, r.barrier, int32(r.textSize), int32(len(r.content))})
+		f.found = append(f.found, r)
 	}
 	content, start := string(f.content), len(lines)
 	lines = slices.Grow(lines, len(f.found))[:start+len(f.found)]
 	for i := range f.found {
-		line, task := &lines[start+i], &f.found[i]
-		line.Number, line.Barrier = task.number, task.barrier
-		line.Text, line.Fault, content = content[:task.textSize], content[task.textSize:task.size], content[task.size:]
+		size := len(f.found[i].content)
+		lines[start+i], content = f.found[i].line(content[:size]), content[size:]
 	}
 	return lines, nil
+}
+
+// Line returns one task.
+func (f *Fetcher) Line(id uint64) (schema.Line, error) {
+	var room [1]schema.Line
+	_, err := f.Fetch(room[:0], []uint32{uint32(id)})
+	return room[0], err
 }
 
 // seek goes to the start of the frame that holds id.

@@ -13,11 +13,14 @@ import (
 // A frame of the journal is, in little-endian order: the CRC-32C of the rest
 // (4 bytes), the size of the body (4), the first id (4), the count of tasks
 // (4), the Token (16), and the body. That holds for each task, as varints and
-// bytes: line number, barrier, size of text, size of fault, text, fault. A frame
-// with no tasks holds one byte: a barrier for the next task that is added.
+// bytes: line number, barrier, size of text, size of fault, text, fault. With
+// hasParameters added to the barrier, the parameters stand in the place of the fault. A
+// frame with no tasks holds one byte: a barrier for the next task that is added.
 const (
 	headerSize = 32
 	maxBody    = 64 << 20
+
+	hasParameters = 0x10
 )
 
 var (
@@ -53,7 +56,7 @@ func (f *Frame) Lines(lines []schema.Line) []schema.Line {
 		rest = r.read(rest)
 		end := len(text) - len(rest)
 		content := text[end-len(r.content) : end]
-		lines = append(lines, schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize], Fault: content[r.textSize:]})
+		lines = append(lines, r.line(content))
 	}
 	return lines
 }
@@ -76,8 +79,20 @@ func mentionsParents(text []byte) bool {
 type record struct {
 	number   int64
 	barrier  schema.Barrier
+	swept    bool // it has parameters, and so no fault
 	textSize int
-	content  []byte // its text, and then its fault
+	content  []byte // its text, and then one of those
+}
+
+// line returns the task, given a copy of its content.
+func (r *record) line(content string) schema.Line {
+	line := schema.Line{Number: r.number, Barrier: r.barrier, Text: content[:r.textSize]}
+	if r.swept {
+		line.Parameters = schema.Parameters(content[r.textSize:])
+	} else {
+		line.Fault = content[r.textSize:]
+	}
+	return line
 }
 
 // read takes the record at the start of body, and returns the rest.
@@ -92,7 +107,8 @@ func (r *record) read(body []byte) []byte {
 		numbers[n], at = int(value), at+size
 	}
 	end := at + numbers[2] + numbers[3]
-	r.number, r.barrier, r.textSize, r.content = int64(numbers[0]), schema.Barrier(numbers[1]), numbers[2], body[at:end]
+	r.number, r.barrier, r.textSize, r.content = int64(numbers[0]), schema.Barrier(numbers[1]&^hasParameters), numbers[2], body[at:end]
+	r.swept = numbers[1]&hasParameters != 0
 	return body[end:]
 }
 
@@ -106,10 +122,14 @@ func appendFrame(buf []byte, first uint64, token Token, lines []schema.Line, bar
 		if barrier = max(barrier, line.Barrier); i > 0 {
 			barrier = line.Barrier
 		}
-		for _, n := range [...]int{int(line.Number), int(barrier), len(line.Text), len(line.Fault)} {
+		flags, rest := int(barrier), line.Fault
+		if rest == "" && line.Parameters != "" {
+			flags, rest = flags|hasParameters, string(line.Parameters)
+		}
+		for _, n := range [...]int{int(line.Number), flags, len(line.Text), len(rest)} {
 			buf = binary.AppendUvarint(buf, uint64(n))
 		}
-		buf = append(append(buf, line.Text...), line.Fault...)
+		buf = append(append(buf, line.Text...), rest...)
 	}
 	binary.LittleEndian.PutUint32(buf[4:], uint32(len(buf)-headerSize))
 	binary.LittleEndian.PutUint32(buf[8:], uint32(first))

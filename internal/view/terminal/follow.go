@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/tasklog"
+	"salvo/internal/view/export"
 	"salvo/schema"
 )
 
@@ -20,6 +22,8 @@ type FollowConfig struct {
 	Log, Pack      string
 	From           int64 // the row boundary at which this run's rows begin
 	Stdout, Stderr io.Writer
+	// Line, if set, gives a task's line, whose tag then stands before each line of its output.
+	Line func(id uint64) (schema.Line, error)
 
 	// Ended returns a new set of the tasks that have ended, in this run or before.
 	// Those whose last row lies before From are printed too. Nothing is printed
@@ -41,7 +45,7 @@ type FollowConfig struct {
 // holds the job up. Once Wake is closed it writes all that it still holds and returns.
 // It returns early with the error of a write, or of ctx.
 func FollowOutput(ctx context.Context, cfg FollowConfig) error {
-	p := &printer{ctx: ctx, pack: tasklog.NewPack(cfg.Pack), stdout: bufio.NewWriterSize(cfg.Stdout, 64<<10), stderr: cfg.Stderr}
+	p := &printer{ctx: ctx, pack: tasklog.NewPack(cfg.Pack), stdout: bufio.NewWriterSize(cfg.Stdout, 64<<10), stderr: cfg.Stderr, line: cfg.Line}
 	defer p.pack.Close()
 	rows := &logTail{path: cfg.Log, at: cfg.From}
 	catchUp := func(bool) error {
@@ -122,18 +126,32 @@ type printer struct {
 	pack   *tasklog.Pack
 	stdout *bufio.Writer
 	stderr io.Writer
+	line   func(id uint64) (schema.Line, error) // nil for no tags
 }
 
 func (p *printer) print(out outputPlace) error {
 	if err := p.ctx.Err(); err != nil {
 		return err
 	}
-	if err := p.pack.Copy(p.stdout, out.stdout); err != nil || out.stderr.Size == 0 {
+	if err := p.copy(p.stdout, out.stdout); err != nil || out.stderr.Size == 0 {
 		return err
 	}
 	// Stdout is flushed first, since both streams may go to the same file or terminal.
 	if err := p.stdout.Flush(); err != nil {
 		return err
 	}
-	return p.pack.Copy(p.stderr, out.stderr)
+	return p.copy(p.stderr, out.stderr)
+}
+
+func (p *printer) copy(w io.Writer, section tasklog.Section) error {
+	if p.line == nil || section.Size == 0 {
+		return p.pack.Copy(w, section)
+	}
+	line, err := p.line(section.Task)
+	if err != nil {
+		return err
+	}
+	tagged := export.Tagged{W: w}
+	tagged.Begin(line.Tag())
+	return cmp.Or(p.pack.Copy(&tagged, section), tagged.End())
 }
