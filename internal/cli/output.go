@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,10 @@ import (
 	"salvo/schema"
 )
 
-type outputFlags struct{ stderr, headers, json bool }
+type outputFlags struct {
+	stderr, headers, json bool
+	resultFlags
+}
 
 func (a *App) outputCommand() *cobra.Command {
 	var filters filterFlags
@@ -30,8 +32,8 @@ as escapes.`,
   salvo output tasks.txt --failed --stderr --headers`,
 		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if flags.json && flags.headers {
-				return errors.New("give only one of --json and --headers")
+			if err := checkOutputForm(cmd.Flags()); err != nil {
+				return err
 			}
 			rows, err := selectRows(args[0], &filters)
 			if err != nil {
@@ -42,6 +44,7 @@ as escapes.`,
 	}
 	filters.register(cmd.Flags())
 	filters.complete(cmd)
+	flags.register(cmd.Flags())
 	cmd.Flags().BoolVar(&flags.stderr, "stderr", false, "print the tasks' stderr in place of their stdout")
 	cmd.Flags().BoolVar(&flags.headers, "headers", false, "put a line that names each task above its output")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print one JSON object a task, on a line of its own")
@@ -52,10 +55,18 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 	pack := tasklog.NewPack(rows.dir.Files().Pack)
 	pack.ReadAhead = true // the rows are those of the log as it is now
 	defer pack.Close()
+	lines := &journalLines{dir: rows.dir}
+	defer lines.close()
+	results := &export.Results{Pack: pack, Line: lines.line}
 	var found bool
 	var cut cutOutput
 	if err := a.toStdout(func(out io.Writer) (err error) {
-		write := outputWriter(out, pack, flags, terminal.StyleOf(a.Stdout, a.Env))
+		write, err := a.resultWriter(ctx, out, rows, results, flags, func(out io.Writer) func(*schema.Result) error {
+			return outputWriter(out, results, flags, terminal.StyleOf(a.Stdout, a.Env))
+		})
+		if err != nil {
+			return err
+		}
 		found, err = rows.each(ctx, func(r *schema.Result) error {
 			cut.add(r)
 			return write(r)
@@ -73,12 +84,12 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 }
 
 // outputWriter returns the function that writes one task's output to out.
-func outputWriter(out io.Writer, pack *tasklog.Pack, flags outputFlags, style terminal.Style) func(*schema.Result) error {
+func outputWriter(out io.Writer, results *export.Results, flags outputFlags, style terminal.Style) func(*schema.Result) error {
 	headed := terminal.NewHeaders(out, style)
 	if flags.headers {
 		out = headed
 	}
-	output := &export.Output{W: out, Pack: pack, Stderr: flags.stderr}
+	output := &export.Output{W: out, Pack: results.Pack, Results: results, Stderr: flags.stderr}
 	write := output.Raw
 	if flags.json {
 		write = output.JSON

@@ -15,6 +15,8 @@ type Output struct {
 	W      io.Writer
 	Pack   *tasklog.Pack
 	Stderr bool // in place of stdout
+	// Results, if set, adds each task's parameters and result to its JSON.
+	Results *Results
 
 	text textWriter
 }
@@ -50,6 +52,12 @@ func (o *Output) JSON(r *schema.Result) error {
 	buf = appendString(buf, `,"name":`, r.Name)
 	buf = appendString(buf, `,"status":`, string(r.Status))
 	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
+	if o.Results != nil {
+		var err error
+		if buf, err = o.Results.AppendJSON(buf, r); err != nil {
+			return err
+		}
+	}
 	o.text.buf = append(appendString(buf, ",", name), `:"`...)
 	if _, err := o.W.Write(o.text.buf); err != nil {
 		return err
