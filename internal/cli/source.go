@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -42,9 +43,10 @@ func (f *sourceFlags) resolve(args []string, dashAt int) (sweep.Input, error) {
 		dashAt = len(args)
 	}
 	files, template := args[:dashAt], args[dashAt:]
-	if len(template) == 0 && f.given("resident") {
+	resident := f.given("resident") && !strings.EqualFold(f.flags.Lookup("resident").Value.String(), "none")
+	if resident && len(template) == 0 {
 		files, template = f.valuesOnly(files)
-	} else if len(template) > 0 && sweep.IsSeparator(template[0]) && f.given("resident") {
+	} else if resident && sweep.IsSeparator(template[0]) {
 		template = append([]string{"{}"}, template...)
 	}
 	switch {

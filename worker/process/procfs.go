@@ -53,7 +53,7 @@ func listIDs(path string) []int {
 
 func allPids() []int { return listIDs("/proc") }
 
-// childrenOf returns the children of a process's first thread.
+// childrenOf returns the children of a thread, which for the id of a process is its first.
 func childrenOf(pid int) (children []int) {
 	text, _ := os.ReadFile(procPath(pid, "task/"+strconv.Itoa(pid)+"/children"))
 	for field := range strings.FieldsSeq(string(text)) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +22,13 @@ func eachBelow(pid int, visit func(proc)) {
 	for pids := []int{pid}; len(pids) > 0; pids = pids[1:] {
 		if p, ok := readProc(pids[0]); ok {
 			visit(p)
-			pids = append(pids, childrenOf(p.pid)...)
+			threads := []int{p.pid}
+			if p.threads > 1 {
+				threads = listIDs(procPath(p.pid, "task"))
+			}
+			for _, thread := range threads {
+				pids = append(pids, childrenOf(thread)...)
+			}
 		}
 	}
 }
@@ -59,9 +66,8 @@ func AwaitsOnly(leader, fd int) bool {
 			case unix.SYS_READ, unix.SYS_READV:
 				file, _ := os.Readlink(procPath(p.pid, fmt.Sprint("fd/", args[0])))
 				reads = reads || file == pipe
-				others = others || len(file) < 5 || file[:5] != "pipe:"
+				others = others || !strings.HasPrefix(file, "pipe:")
 			case unix.SYS_WAIT4, unix.SYS_WAITID:
-				others = others || thread != p.pid // only the first thread's children are looked at
 			case unix.SYS_FUTEX:
 				others = others || args[3] != 0
 			default:

@@ -77,7 +77,8 @@ func start(runner *process.Runner, spec process.Spec, record *record) (_ *progra
 		Attachment: &process.Attachment{Files: slices.Clone(p.theirs[:])},
 	}
 	started := p.spec
-	started.Env = append([]string{"PYTHONUNBUFFERED=1"}, started.Env...)
+	// If this job is itself a task of another, the program must not take that task for its own.
+	started.Env = append([]string{"PYTHONUNBUFFERED=1", "SALVO_TASK_ID=", "SALVO_TASK_NAME=", "SALVO_ATTEMPT="}, started.Env...)
 	ctx, terminate := context.WithCancel(context.Background())
 	p.terminate = terminate
 	go func() {

@@ -8,8 +8,11 @@ import (
 	"salvo/worker/process"
 )
 
-// maxHeader is far more than a tag, an exit code and a length take.
-const maxHeader = 100
+const (
+	// maxHeader is far more than a tag, an exit code and a length take.
+	maxHeader  = 100
+	maxMessage = 64 << 10
+)
 
 // reader sorts what a program writes during one call. The result in its reply is the task's
 // stdout, and all else is its stderr. How the bytes are cut into pieces makes no difference.
@@ -20,6 +23,7 @@ type reader struct {
 
 	held     []byte // the end of stdout, which may be the start of a reply
 	onStdout bool   // a reply has begun there
+	message  []byte // the text of a failure, kept back to be the end of stderr, where views look for a cause
 	header   []byte // of a reply on its own descriptor
 	framed   bool   // that is complete
 	left     int64  // bytes of its result that are yet to come
@@ -108,8 +112,9 @@ func (r *reader) readResult(data []byte) {
 		}
 		if r.exit == 0 {
 			r.output.Stdout(data[:end])
-		} else {
-			r.output.Stderr(data[:end])
+		} else if r.message = append(r.message, data[:end]...); len(r.message) > maxMessage {
+			r.output.Stderr(r.message)
+			r.message = nil
 		}
 		data = data[end:]
 	}
@@ -156,5 +161,6 @@ func (r *reader) parseHeader() bool {
 // finish gives the outcome its output.
 func (r *reader) finish(outcome *process.Outcome) {
 	r.output.Stderr(r.held)
+	r.output.Stderr(r.message)
 	r.output.Finish(outcome)
 }

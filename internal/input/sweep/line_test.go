@@ -93,7 +93,7 @@ func TestAValueDependsOnJustItsOwnTask(t *testing.T) {
 		}
 		for i, line := range all {
 			task, err := taskfile.Parse(line.Text, schema.Task{})
-			if err != nil || len(task.Parents) != 3 || task.Parents[2].Pattern != "z*" || len(task.Needs) != 1 {
+			if err != nil || len(task.Parents) != 3 || task.Parents[2].Pattern != "z*" || task.Needs == "" {
 				t.Fatalf("%s has the parents %v and the needs %v (%v)", line.Text, task.Parents, task.Needs, err)
 			}
 			for j, value := range values {
