@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -27,6 +28,13 @@ var (
 	Add       = Call[schema.Batch, schema.Receipt]{name: "add", parallel: true} // so that one sync serves many
 	Steer     = Call[schema.Request, schema.Answer]{name: "steer"}
 	Describe  = Call[struct{}, schema.Run]{name: "describe"}
+)
+
+// The calls by which a view learns from the coordinator what has not ended.
+var (
+	Backlog = Call[struct{}, schema.Backlog]{name: "backlog"}
+	Parents = Call[*roaring.Bitmap, schema.Parentage]{name: "parents"}
+	Locate  = Call[uint64, schema.Holder]{name: "locate"} // asks with a task's id; the Worker is empty if none has it
 )
 
 // ErrRefused marks an error that the coordinator gave as its answer. After any

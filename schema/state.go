@@ -61,6 +61,7 @@ type Run struct {
 	WorkersGranted float64 `json:"-"`
 
 	Resources []NamedResource `json:"resources,omitempty"`
+	Waits     []WaitCount     `json:"waits,omitempty"` // largest first
 
 	Workers []Worker `json:"workers"`
 	Missing []string `json:"missing,omitempty"` // nodes whose worker never joined
@@ -125,6 +126,8 @@ type Worker struct {
 	Running  int           `json:"running"`
 	Ended    uint64        `json:"ended"`             // attempts that it has run
 	Longest  []RunningTask `json:"longest,omitempty"` // its few oldest, oldest first
+
+	ByQueue map[int]int `json:"-"` // Running, by the queues that the tasks came from
 }
 
 // RunningTask describes an attempt in progress.

@@ -76,7 +76,7 @@ func (s *session) obeyGang(orders schema.Orders, now time.Time) schema.Mode {
 		g.told = 0
 	} else if !g.listens {
 		g.listens = true
-		if err := s.conn.OnGangCall(s.id, s.answerGang); err != nil {
+		if err := broker.Gang.Serve(s.conn, s.id, s.answerGang); err != nil {
 			s.abort(errCutOff)
 		}
 	}

@@ -77,6 +77,7 @@ func (s *session) heartbeat(renew bool) schema.Heartbeat {
 		Worker: schema.Worker{
 			ID: s.id, Host: s.node.Name, PID: os.Getpid(), State: schema.WorkerActive, CPUModel: s.node.CPUModel,
 			Capacity: s.node.capacity, Busy: s.board.Busy(), Lacking: s.board.Lacking(), Running: s.board.Running(), Ended: s.ended,
+			ByQueue: s.runningByQueue(),
 		},
 	}
 	if leaveAt := s.leaveAt(); !leaveAt.IsZero() && !s.startAnyway {

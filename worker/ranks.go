@@ -146,7 +146,7 @@ func (l *lead) askOnce(part int, call schema.GangCall) (schema.GangAnswer, error
 	}
 	ctx, cancel := context.WithTimeout(l.present[part], 3*answerWithin)
 	defer cancel()
-	return l.session.conn.CallWorker(ctx, l.parts[part].Worker, call)
+	return broker.Gang.Ask(ctx, l.session.conn, l.parts[part].Worker, call)
 }
 
 var errGone = errors.New("its worker has gone")

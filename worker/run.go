@@ -128,6 +128,7 @@ func (s *session) conclude(e *entry, outcome *process.Outcome, now time.Time) {
 		e.overrule(schema.Interrupted, stoppedReason)
 	}
 	s.ended++
+	e.assignment.ended.Set(uint(e.index))
 	s.lastBusy = now
 	if e.counted = e.result.Status.Failed() && !e.task().HasRetry(); e.counted {
 		s.failed++

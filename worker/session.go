@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bits-and-blooms/bitset"
+
 	"salvo/broker"
 	"salvo/internal/node/slots"
 	"salvo/internal/wake"
@@ -71,8 +73,9 @@ type session struct {
 // assignment is one that this worker has not yet acknowledged.
 type assignment struct {
 	*broker.Delivery
-	unconfirmed int   // tasks of which the result stream knows nothing yet
-	lead        *lead // if its task runs on a gang
+	unconfirmed int           // tasks of which the result stream knows nothing yet
+	ended       bitset.BitSet // the tasks that have run, by their index
+	lead        *lead         // if its task runs on a gang
 }
 
 // heldTask is one task of an assignment.
@@ -135,6 +138,9 @@ func (s *session) run(ctx context.Context) error {
 	s.ticker = time.NewTicker(tickEvery)
 	defer s.ticker.Stop()
 	if err := s.conn.OnNudge(s.id, func() { wake.Up(s.beatNow) }); err != nil {
+		return err
+	}
+	if err := s.serveViews(); err != nil {
 		return err
 	}
 	s.group.Go(s.keepBeating)

@@ -37,6 +37,7 @@ func (j *job) describe() schema.Run {
 	run.Workers, run.Missing = j.roster.Workers(), j.roster.Missing(false)
 	j.addUp(&run)
 	run.Resources = j.ledger.Resources(run.Workers)
+	run.Waits = j.countWaits(&run)
 	run.Waiting = waitingText(j.unserved(state), run.Resources)
 	return run
 }

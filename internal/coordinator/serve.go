@@ -33,6 +33,7 @@ func (j *job) serve() error {
 		broker.Store.Serve(b, func(chunk schema.Chunk) (struct{}, error) { return struct{}{}, j.collector.Store(chunk) }),
 		broker.Add.Serve(b, j.add),
 		broker.Steer.Serve(b, j.steer),
+		j.serveViews(),
 		broker.Describe.Serve(b, func(struct{}) (schema.Run, error) { return j.describe(), nil }),
 	)
 }

@@ -2,8 +2,11 @@ package intake
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/input/taskfile"
 	"salvo/internal/store/jobdir"
@@ -142,4 +145,18 @@ func (in *Intake) Stages() []schema.Stage {
 		p.Done, p.Failed, p.Skipped = t.DoneIDs(), t.FailedIDs(), t.EndedAs(schema.Skipped)
 	})
 	return gate.Stages(p)
+}
+
+// Parentage names a parent that each of some blocked tasks waits for. It waits for the publisher's pass to end.
+func (in *Intake) Parentage(ctx context.Context, ids *roaring.Bitmap) (p schema.Parentage, err error) {
+	select {
+	case in.turn <- struct{}{}:
+		defer func() { <-in.turn }()
+	case <-ctx.Done():
+		return p, ctx.Err()
+	}
+	if gate := in.gate.Load(); gate != nil && ids != nil {
+		p = gate.Parentage(ids)
+	}
+	return p, nil
 }

@@ -10,6 +10,7 @@
 //	collation.go                   and sort its globs as bash was seen to
 //	attempt.go                     waits for it, and signals it when a limit passes
 //	capture.go, output.go          store what it writes
+//	inspect.go                     hands pieces of that to whoever follows it
 //	leftovers.go                   awaits or kills what outlives it
 //
 // Other goroutines touch only an attempt's atomic fields, and interrupt its poller.
