@@ -21,7 +21,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,graph,selector,example}}/**",
-            "!${base-path}/internal/{cli,client,cluster,coordinator,input,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
+            "!${base-path}/internal/{cli,client,cluster,coordinator,input,live,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
           deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
         base:
           list-mode: lax
@@ -71,12 +71,17 @@ linters:
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/version, salvo/internal/input, salvo/internal/store, salvo/broker,
             salvo/internal/cluster, salvo/internal/client]
+        live: # it reads tasks back as the intake does
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/live/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/store, salvo/broker, salvo/internal/cluster/submit, salvo/internal/client, salvo/producer/intake]
         views:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/view/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/printed, salvo/internal/input, salvo/internal/store,
-            salvo/internal/client, salvo/internal/view]
+            salvo/internal/client, salvo/internal/live, salvo/internal/view]
         coordinator: # it joins the parts; only cli, cmd and integration are above it
           list-mode: lax
           files: ["!$test", "${base-path}/internal/coordinator/*.go"]

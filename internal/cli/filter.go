@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"salvo/internal/live"
 	"salvo/internal/store/query"
 	"salvo/schema"
 )
@@ -14,6 +15,7 @@ import (
 type filterFlags struct {
 	lists  map[string]*[]string // by the flag's name
 	failed bool
+	states bool // --status also takes running and waiting
 }
 
 func (f *filterFlags) register(flags *pflag.FlagSet) {
@@ -30,7 +32,11 @@ func (f *filterFlags) register(flags *pflag.FlagSet) {
 
 // complete offers the values of the filters of cmd to a shell.
 func (f *filterFlags) complete(cmd *cobra.Command) {
-	_ = cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(query.StatusNames(), cobra.ShellCompDirectiveNoFileComp))
+	statuses := query.StatusNames()
+	if f.states {
+		statuses = append(statuses, string(schema.TaskRunning), string(schema.TaskWaiting))
+	}
+	_ = cmd.RegisterFlagCompletionFunc("status", cobra.FixedCompletions(statuses, cobra.ShellCompDirectiveNoFileComp))
 	for _, flag := range []string{"id", "label", "name", "host", "cause"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions)
 	}
@@ -41,7 +47,11 @@ func (f *filterFlags) filter() (schema.Filter, error) {
 	for name, values := range f.lists {
 		given[name] = *values
 	}
-	filter, err := query.ParseFilter(given)
+	parse := query.ParseFilter
+	if f.states {
+		parse = live.ParseFilter
+	}
+	filter, err := parse(given)
 	if err != nil {
 		return filter, fmt.Errorf("--%w", err)
 	}

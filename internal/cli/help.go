@@ -24,7 +24,7 @@ type commandGroup struct {
 
 var commandGroups = []commandGroup{
 	{"Run a job", []string{"run", "check", "resume", "replay"}},
-	{"See how it goes", []string{"status", "tasks", "output", "web", "report"}},
+	{"See how it goes", []string{"status", "tasks", "output", "wait", "web", "report"}},
 	{"Steer it", []string{"add", "close", "pause", "unpause", "cancel"}},
 	{"Use a cluster", []string{"submit", "worker", "nodes", "nitro"}},
 	{"About salvo", []string{"help", "version", "completion"}},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -14,7 +15,7 @@ import (
 )
 
 type outputFlags struct {
-	stderr, headers, json bool
+	stderr, headers, json, follow bool
 	resultFlags
 }
 
@@ -26,14 +27,22 @@ func (a *App) outputCommand() *cobra.Command {
 		Short: "Print what a job's tasks wrote, in id order",
 		Long: `Output prints the stdout of each task's last attempt, byte for byte, joined in id
 order. On a terminal, control characters other than tabs and line ends are shown
-as escapes.`,
+as escapes. With --follow it prints what one task writes, on any node, until that
+task has ended.`,
 		Example: `  salvo output tasks.txt > results.tsv
-  salvo output tasks.txt --id 17
+  salvo output tasks.txt --id 17 --follow
   salvo output tasks.txt --failed --stderr --headers`,
 		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkOutputForm(cmd.Flags()); err != nil {
 				return err
+			}
+			if flags.follow {
+				filter, err := filters.filter()
+				if err != nil {
+					return err
+				}
+				return a.followOutput(cmd.Context(), args[0], filter, flags)
 			}
 			rows, err := selectRows(args[0], &filters)
 			if err != nil {
@@ -48,6 +57,7 @@ as escapes.`,
 	cmd.Flags().BoolVar(&flags.stderr, "stderr", false, "print the tasks' stderr in place of their stdout")
 	cmd.Flags().BoolVar(&flags.headers, "headers", false, "put a line that names each task above its output")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print one JSON object a task, on a line of its own")
+	cmd.Flags().BoolVarP(&flags.follow, "follow", "f", false, "print one task's output as it is written, until the task has ended")
 	return cmd
 }
 
@@ -60,15 +70,20 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 	results := &export.Results{Pack: pack, Line: lines.line}
 	var found bool
 	var cut cutOutput
+	var earlier, firstEarlier uint64
+	scope := rows.settings.Scope()
+	again := func(r *schema.Result) bool { return !scope.Settles(r) }
 	if err := a.toStdout(func(out io.Writer) (err error) {
 		write, err := a.resultWriter(ctx, out, rows, results, flags, func(out io.Writer) func(*schema.Result) error {
-			return outputWriter(out, results, flags, terminal.StyleOf(a.Stdout, a.Env))
+			return outputWriter(out, results, flags, terminal.StyleOf(a.Stdout, a.Env), again)
 		})
 		if err != nil {
 			return err
 		}
 		found, err = rows.each(ctx, func(r *schema.Result) error {
-			cut.add(r)
+			if cut.add(r); again(r) {
+				earlier, firstEarlier = earlier+1, cmp.Or(firstEarlier, r.ID)
+			}
 			return write(r)
 		})
 		return err
@@ -79,17 +94,24 @@ func (a *App) printOutput(ctx context.Context, rows *selection, flags outputFlag
 		a.sayf("warning: the output limit cut %s from the output of %s (first: task %d); run with a larger --output-limit to keep all",
 			units.RoughSize(cut.bytes), units.Counted(cut.tasks, "task"), cut.first)
 	}
-	a.explainMissingRows(rows, found)
+	if earlier == 1 {
+		a.sayf("warning: task %d runs again, so this is the output of an earlier attempt; --id %[1]d --follow prints the next", firstEarlier)
+	} else if earlier > 1 {
+		a.sayf("warning: %s run again (first: task %d), so their output is that of earlier attempts; --headers marks them", units.Counted(earlier, "task"), firstEarlier)
+	}
+	if a.explainMissingRows(rows, found); !found && rows.state != schema.Finished && len(rows.query.Filter.IDs)+len(rows.query.Filter.Names) > 0 {
+		a.sayf("--follow prints the output of a task that runs or waits")
+	}
 	return nil
 }
 
 // outputWriter returns the function that writes one task's output to out.
-func outputWriter(out io.Writer, results *export.Results, flags outputFlags, style terminal.Style) func(*schema.Result) error {
+func outputWriter(out io.Writer, results *export.Results, flags outputFlags, style terminal.Style, again func(*schema.Result) bool) func(*schema.Result) error {
 	headed := terminal.NewHeaders(out, style)
-	if flags.headers {
+	if headed.Again = again; flags.headers {
 		out = headed
 	}
-	output := &export.Output{W: out, Pack: results.Pack, Results: results, Stderr: flags.stderr}
+	output := &export.Output{W: out, Pack: results.Pack, Results: results, Stderr: flags.stderr, Again: again}
 	write := output.Raw
 	if flags.json {
 		write = output.JSON

@@ -80,3 +80,6 @@ func (a *App) toStdout(write func(io.Writer) error) error {
 	out := bufio.NewWriterSize(a.Stdout, 64<<10)
 	return cmp.Or(write(out), out.Flush())
 }
+
+// flush sends on what toStdout has buffered.
+func flush(out io.Writer) error { return out.(*bufio.Writer).Flush() }

@@ -22,17 +22,21 @@ func (a *App) statusCommand() *cobra.Command {
 	var watch, asJSON bool
 	interval := timeValue(time.Second)
 	cmd := &cobra.Command{
-		Use:   "status JOB",
+		Use:   "status [JOB]",
 		Short: "Show how far a job is, what failed and why, and what to ask for next time",
 		Long: `Status shows a job that is queued, running, stopped or finished: its counts, rate
 and time left, its workers, its failures grouped by cause, and advice from what
 its tasks really used. It needs only the job directory, and exits with 0 whatever
-became of the tasks.`,
+became of the tasks. With no JOB it lists the jobs of this folder, newest first.`,
 		Example: `  salvo status tasks.txt
   salvo status tasks.txt --watch
   salvo status tasks.txt --json | jq .failed`,
-		Args: oneJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if watch = watch || cmd.Flags().Changed("interval"); len(args) == 0 && !watch {
+				return a.listJobs(cmd.Context(), asJSON)
+			} else if err := oneJob(cmd, args); err != nil {
+				return err
+			}
 			if interval <= 0 {
 				return errors.New("--interval must be more than 0")
 			}
@@ -41,7 +45,7 @@ became of the tasks.`,
 				return err
 			}
 			source := statusSource{&client.Monitor{Dir: dir, Env: a.Env}, args[0]}
-			if watch || cmd.Flags().Changed("interval") {
+			if watch {
 				return a.watchStatus(cmd.Context(), source, time.Duration(interval), asJSON)
 			}
 			status, err := source.load(cmd.Context())
@@ -53,7 +57,7 @@ became of the tasks.`,
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep showing the status until the job finishes or stops")
 	cmd.Flags().Var(&interval, "interval", "watch, with this long between updates")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as one JSON object; with --watch, one a line")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the status as one JSON object; with --watch or with no JOB, one a line")
 	return cmd
 }
 

@@ -35,6 +35,18 @@ func Dial(ctx context.Context, dir *jobdir.Dir) (*broker.Conn, error) {
 	return dialLive(ctx, dir, dialWithin)
 }
 
+// DialWithin connects to the live job if that can be done at once, and within a time.
+func DialWithin(ctx context.Context, dir *jobdir.Dir, limit time.Duration) (*broker.Conn, error) {
+	holder := dir.Holder()
+	if holder == "" {
+		return nil, ErrNotLive
+	}
+	return dial(ctx, dir, holder, time.Now().Add(limit))
+}
+
+// IsStarting reports whether DialWithin failed because the job is starting or ending.
+func IsStarting(err error) bool { return errors.Is(err, errStarting) || errors.Is(err, ErrNotLive) }
+
 // dialLive gives up once one start has been ready, and out of reach, for that long.
 func dialLive(ctx context.Context, dir *jobdir.Dir, patience time.Duration) (*broker.Conn, error) {
 	began := time.Now()

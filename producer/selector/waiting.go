@@ -6,7 +6,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"salvo/internal/node/slots"
 	"salvo/schema"
 )
 
@@ -101,6 +100,7 @@ func (f *fleet) waitOf(q *queue) schema.Wait {
 	case slices.ContainsFunc(f.Workers, largeEnough):
 		return schema.Wait{Kind: schema.ForWalltime, Text: "a worker with enough walltime left for its maxtime"}
 	}
-	need := slots.Demand{Resources: q.least.Resources, Ranks: q.least.Ranks, Rank: q.least.Rank}
+	need := q.least
+	need.MaxTime = 0
 	return schema.Wait{Kind: schema.ForWorker, Text: "a worker that has " + describe(need)}
 }

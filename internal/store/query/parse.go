@@ -99,8 +99,9 @@ func ParseIDs(text string) ([]schema.Range, error) {
 
 var statusHints = map[schema.Status]string{
 	"failed":  "; --failed selects every final status but success",
-	"pending": "; a task has a status once an attempt ends, and salvo status counts the others",
-	"running": "; a task has a status once an attempt ends, and salvo status shows those that run longest",
+	"pending": "; salvo tasks also takes running and waiting",
+	"running": "; only salvo tasks takes it",
+	"waiting": "; only salvo tasks takes it",
 }
 
 // ParseStatuses reads a list of statuses, such as "failure,timeout".

@@ -64,6 +64,21 @@ func (l *Log) search(ctx context.Context, scope tally.Scope, q Query, fn func(*s
 	return nil
 }
 
+// Ranker returns the Search for records that are not in the log. It tells whether the search finds one, and
+// how early such a task comes: by its id, by its name, or by any text.
+func (q Query) Ranker() func(*schema.Result) (rank int, found bool) {
+	id, _ := strconv.ParseUint(strings.TrimPrefix(q.Search, "#"), 10, 32)
+	text := newTextSearch(q.Search)
+	return func(r *schema.Result) (int, bool) {
+		if r.ID == id {
+			return 0, true
+		} else if r.Name == q.Search {
+			return 1, true
+		}
+		return 2, text.inRow(r)
+	}
+}
+
 type textSearch struct {
 	lower string
 	exit  string // the code other than 0 that the text names, if it does

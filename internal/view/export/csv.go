@@ -15,6 +15,7 @@ type CSVRows struct {
 	w     io.Writer
 	buf   []byte
 	clock tasklog.Clock
+	now   bool // it has the nowColumns
 }
 
 // NewCSVRows writes the header and returns a writer for the rows.
@@ -23,8 +24,17 @@ func NewCSVRows(w io.Writer) (*CSVRows, error) {
 	return &CSVRows{w: w}, err
 }
 
+// NewCSVTasks is NewCSVRows with further columns, for tasks that run or wait.
+func NewCSVTasks(w io.Writer) (*CSVRows, error) {
+	_, err := io.WriteString(w, strings.Join(tasklog.Columns(), ",")+nowColumns+"\n")
+	return &CSVRows{w: w, now: true}, err
+}
+
 // Write writes one row.
-func (c *CSVRows) Write(r *schema.Result) error {
+func (c *CSVRows) Write(r *schema.Result) error { return c.WriteTask(r, nil) }
+
+// WriteTask writes a row, or with now a task that runs or waits. What is not known of that is empty.
+func (c *CSVRows) WriteTask(r *schema.Result, now *schema.Now) error {
 	buf := strconv.AppendUint(c.buf[:0], r.ID, 10)
 	buf = appendInts(buf, r.Line, int64(r.Attempt))
 	buf = appendCells(buf, r.Name, string(r.Status))
@@ -35,10 +45,14 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	}
 	buf = appendCells(buf, r.Signal, r.Host)
 	buf = c.clock.Append(append(buf, ','), r.Start)
-	buf = tasklog.AppendSeconds(append(buf, ','), r.Elapsed)
-	buf = tasklog.AppendSeconds(append(buf, ','), r.UserCPU)
-	buf = tasklog.AppendSeconds(append(buf, ','), r.SystemCPU)
-	buf = appendInts(tasklog.AppendMaxRSS(append(buf, ','), r), int64(r.Cores))
+	elapsed, cpu := known(r, now)
+	buf = appendSecondsOr(append(buf, ','), r.Elapsed, elapsed, "")
+	buf = appendSecondsOr(append(buf, ','), r.UserCPU, cpu, "")
+	buf = appendSecondsOr(append(buf, ','), r.SystemCPU, cpu, "")
+	if buf = append(buf, ','); now == nil {
+		buf = tasklog.AppendMaxRSS(buf, r)
+	}
+	buf = appendInts(buf, int64(r.Cores))
 	final := "no"
 	if r.Final {
 		final = "yes"
@@ -50,7 +64,10 @@ func (c *CSVRows) Write(r *schema.Result) error {
 	if buf = append(appendCells(buf, r.GPUs), ','); r.NextMemory > 0 {
 		buf = appendInt(buf, "", r.NextMemory)
 	}
-	buf = append(appendCells(buf, r.Ranks, r.ErrorLine), '\n')
+	if buf = appendCells(buf, r.Ranks, r.ErrorLine); c.now {
+		buf = c.appendNow(buf, now)
+	}
+	buf = append(buf, '\n')
 	c.buf = buf
 	_, err := c.w.Write(buf)
 	return err

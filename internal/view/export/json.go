@@ -21,7 +21,10 @@ type JSONRows struct {
 }
 
 // Write writes one row. An exit, a start, a peak or a checksum that it lacks is null.
-func (j *JSONRows) Write(r *schema.Result) error {
+func (j *JSONRows) Write(r *schema.Result) error { return j.WriteTask(r, nil) }
+
+// WriteTask writes a row, or with now a task that runs or waits. What is not known of that is null.
+func (j *JSONRows) WriteTask(r *schema.Result, now *schema.Now) error {
 	buf := appendInt(j.buf[:0], `{"id":`, int64(r.ID))
 	buf = appendInt(buf, `,"line":`, r.Line)
 	buf = appendInt(buf, `,"attempt":`, int64(r.Attempt))
@@ -39,10 +42,11 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	} else {
 		buf = append(j.clock.Append(append(buf, `,"start":"`...), r.Start), '"')
 	}
-	buf = tasklog.AppendSeconds(append(buf, `,"seconds":`...), r.Elapsed)
-	buf = tasklog.AppendSeconds(append(buf, `,"user_cpu":`...), r.UserCPU)
-	buf = tasklog.AppendSeconds(append(buf, `,"system_cpu":`...), r.SystemCPU)
-	if tasklog.IsUnmeasured(r) {
+	elapsed, cpu := known(r, now)
+	buf = appendSecondsOr(append(buf, `,"seconds":`...), r.Elapsed, elapsed, "null")
+	buf = appendSecondsOr(append(buf, `,"user_cpu":`...), r.UserCPU, cpu, "null")
+	buf = appendSecondsOr(append(buf, `,"system_cpu":`...), r.SystemCPU, cpu, "null")
+	if now != nil || tasklog.IsUnmeasured(r) {
 		buf = append(buf, `,"max_rss":null`...)
 	} else {
 		buf = appendInt(buf, `,"max_rss":`, r.MaxRSS)
@@ -70,7 +74,7 @@ func (j *JSONRows) Write(r *schema.Result) error {
 	buf = appendInt(buf, `,"next_memory":`, r.NextMemory)
 	buf = appendString(buf, `,"mpi_ranks":`, r.Ranks)
 	buf = appendString(buf, `,"error_line":`, r.ErrorLine)
-	buf = append(buf, "}\n"...)
+	buf = append(j.appendNow(buf, now), "}\n"...)
 	j.buf = buf
 	_, err := j.W.Write(buf)
 	return err

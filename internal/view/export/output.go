@@ -17,6 +17,8 @@ type Output struct {
 	Stderr bool // in place of stdout
 	// Results, if set, adds each task's parameters and result to its JSON.
 	Results *Results
+	// Again, if set, reports whether a row's task runs again, or is to.
+	Again func(*schema.Result) bool
 
 	text textWriter
 }
@@ -52,6 +54,9 @@ func (o *Output) JSON(r *schema.Result) error {
 	buf = appendString(buf, `,"name":`, r.Name)
 	buf = appendString(buf, `,"status":`, string(r.Status))
 	buf = appendInt(buf, `,"dropped_bytes":`, r.DroppedBytes)
+	if o.Again != nil && o.Again(r) {
+		buf = append(buf, `,"runs_again":true`...)
+	}
 	if o.Results != nil {
 		var err error
 		if buf, err = o.Results.AppendJSON(buf, r); err != nil {

@@ -8,6 +8,9 @@ import (
 
 // Headers passes on the output of tasks, each under a line that names the task.
 type Headers struct {
+	// Again, if set, reports whether a row's task runs again, or is to.
+	Again func(*schema.Result) bool
+
 	w       io.Writer
 	style   Style
 	midLine bool
@@ -22,7 +25,7 @@ func (h *Headers) Section(r *schema.Result, output func(*schema.Result) error) e
 	p := page{style: h.style}
 	p.line(bold.of("==> "+taskTitle(r.ID, r.Name)), normal.of(when(r.Host != "", " on %s", r.Host)+", "),
 		statusTone(r.Status).of(AttemptTitle(r.Status, r.Exit, r.Signal)), normal.of(when(r.Reason != "", " (%s)", r.Reason)),
-		faint.of(": "+r.Command))
+		yellow.of(when(h.Again != nil && h.Again(r), ", in attempt %d, and runs again", r.Attempt)), faint.of(": "+r.Command))
 	if err := p.writeTo(h); err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ type Status struct {
 	Seconds     float64 `json:"seconds"`               // from Started to Updated
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
-	Stages    []schema.Stage         `json:"stages"` // of a job with dependencies
+	Stages    []schema.Stage         `json:"stages"`  // of a job with dependencies
+	Waiting   []schema.WaitCount     `json:"waiting"` // why the Pending tasks wait, largest first
 	Workers   []schema.Worker        `json:"workers"`
 	Missing   []string               `json:"missing"`             // nodes whose worker never joined
 	Resources []schema.NamedResource `json:"resources,omitempty"` // while the job is live
@@ -125,6 +126,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
 	s.Retrying = min(t.RetryingIDs().GetCardinality(), s.Total-s.Done)
+	s.setWaiting(run.Waits)
 
 	recentWork := sinceLastStart(usage.Timeline, run.Started)
 	s.Rate = recentWork.rate()

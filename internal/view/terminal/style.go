@@ -71,6 +71,10 @@ func statusTone(status schema.Status) tone {
 	switch status {
 	case schema.Success:
 		return green
+	case schema.TaskRunning:
+		return cyan
+	case schema.TaskWaiting:
+		return faint
 	case schema.Cancelled, schema.Skipped, schema.Interrupted, schema.Lost:
 		return yellow
 	default:

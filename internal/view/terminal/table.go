@@ -14,7 +14,7 @@ const (
 	sampleRows  = 500
 	sampleBytes = 1 << 20
 	widestCell  = 24 // a longer cell pushes the rest of its own row along
-	tableAlign  = "rrlrrrlll"
+	tableAlign  = "rrlrrrllll"
 	// A line has room for a command if the other columns leave this much.
 	commandRoom = 24
 )
@@ -29,6 +29,7 @@ const (
 	cellMemory
 	cellHost
 	cellName
+	cellNow
 	cellCommand
 	cellCount
 )
@@ -45,6 +46,10 @@ type tableRow struct {
 type Table struct {
 	// LastRows says that each row is its task's last, so that a failure which is not final reads as retrying.
 	LastRows bool
+	// Unfinished says that some task may run or wait. Off a terminal, that adds the column NOW.
+	Unfinished bool
+	// Growing says that more rows may follow a Flush.
+	Growing bool
 
 	w       io.Writer
 	style   Style
@@ -60,10 +65,13 @@ type Table struct {
 func NewTable(w io.Writer, style Style) *Table { return &Table{w: w, style: style} }
 
 // Write adds a row.
-func (t *Table) Write(r *schema.Result) error {
+func (t *Table) Write(r *schema.Result) error { return t.WriteTask(r, nil) }
+
+// WriteTask adds a row, or with now a task that runs or waits.
+func (t *Table) WriteTask(r *schema.Result, now *schema.Now) error {
 	row := tableRow{tone: statusTone(r.Status), cells: [...]string{
 		strconv.FormatUint(r.ID, 10), strconv.Itoa(r.Attempt), string(r.Status), Printable(r.Signal), "", "",
-		Printable(r.Host), Printable(r.Name), Printable(r.Command),
+		Printable(r.Host), Printable(r.Name), "", Printable(r.Command),
 	}}
 	if t.LastRows && r.Retrying() {
 		row.cells[cellStatus], row.tone = "retrying", yellow
@@ -80,6 +88,9 @@ func (t *Table) Write(r *schema.Result) error {
 	if t.style.Terminal() && r.Status != schema.Success {
 		row.message = tally.Message(r)
 	}
+	if now != nil {
+		t.describe(&row, r, now)
+	}
 	if t.settled {
 		return t.writeRow(&row)
 	}
@@ -90,6 +101,15 @@ func (t *Table) Write(r *schema.Result) error {
 	return t.Flush()
 }
 
+func (t *Table) describe(row *tableRow, r *schema.Result, now *schema.Now) {
+	if now.Measured {
+		row.cells[cellMemory] = units.RoughSize(now.RSS)
+	}
+	if row.message = Doing(r, now); !t.style.Terminal() {
+		row.cells[cellNow], row.message = Printable(row.message), ""
+	}
+}
+
 func (t *Table) sampleIsFull() bool { return len(t.sample) == sampleRows || t.sampled >= sampleBytes }
 
 // Flush writes the rows that are held back. A table without rows has no header.
@@ -97,7 +117,7 @@ func (t *Table) Flush() error {
 	if len(t.sample) == 0 {
 		return nil
 	}
-	header := tableRow{cells: [...]string{"ID", "ATTEMPT", "STATUS", "EXIT", "TIME", "MEMORY", "HOST", "NAME", "COMMAND"}}
+	header := tableRow{cells: [...]string{"ID", "ATTEMPT", "STATUS", "EXIT", "TIME", "MEMORY", "HOST", "NAME", "NOW", "COMMAND"}}
 	t.settle(&header)
 	for _, row := range append([]tableRow{header}, t.sample...) {
 		if err := t.writeRow(&row); err != nil {
@@ -119,7 +139,8 @@ func (t *Table) settle(header *tableRow) {
 	for _, row := range t.sample {
 		named, retried = named || row.cells[cellName] != "", retried || row.cells[cellAttempt] != "1"
 	}
-	if t.sampleIsFull() { // more may follow, with longer ids
+	t.leaveOut(cellNow, !t.Unfinished || t.style.Terminal())
+	if t.sampleIsFull() || t.Growing { // more may follow, with longer ids
 		t.widths[cellID] = max(t.widths[cellID], 8)
 	} else if t.style.Terminal() {
 		t.leaveOut(cellName, !named)

@@ -39,6 +39,7 @@ func (p *page) status(s *Status) {
 		p.measures(s)
 		p.campaign(s)
 	}
+	p.waiting(s)
 	p.stages(s)
 	p.workers(s)
 	p.longest(s)
