@@ -37,9 +37,9 @@ func TestThePageFollowsFiltersAndShowsOutput(t *testing.T) {
 		p.shows(chart, "")
 	}
 
-	p.showsOnly("#range", "1–25 of 30")
+	p.showsOnly("#range", "1–25 of 31")
 	p.click("#page-next")
-	p.lists("26", "27", "28", "29", "30")
+	p.lists("26", "27", "28", "29", "30", "31")
 	j.write("go", "")
 	run.exits(1)
 	p.showsOnly("#state", "finished")
@@ -94,7 +94,7 @@ func TestReplayInsideALiveJob(t *testing.T) {
 	p.click("#replay-task")
 	p.click("#agree")
 	p.shows("#toast", "Replaying 1 task.")
-	p.showsOnly("#rows .badge", "success", "exit 2", "timeout", "exit 2")
+	p.showsOnly("#rows .badge", "success", "exit 2", "timeout", "exit 2", "running")
 	p.openTask(1)
 	p.showsOnly("#stdout", "mended\n")
 	p.click(`#detail [aria-pressed="false"]`)
@@ -110,7 +110,7 @@ func TestReplayInsideALiveJob(t *testing.T) {
 	p.press("4" + kb.Enter)
 	p.shows("#ask .bad", "Memory")
 	p.press(kb.Backspace + kb.Enter)
-	p.showsOnly("#rows .badge", "success", "exit 2", "success", "exit 2")
+	p.showsOnly("#rows .badge", "success", "exit 2", "success", "exit 2", "running")
 
 	p.click("#replay")
 	p.click("#agree")

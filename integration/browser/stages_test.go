@@ -24,7 +24,7 @@ func TestStagesShowWhatHoldsThemUp(t *testing.T) {
 	p.picture("stages")
 
 	p.click("#stages li:nth-child(2) button")
-	p.lists("4", "5")
+	p.lists("4", "5", "6")
 	p.click("#chips button")
 	p.openTask(1)
 	p.click("#replay-task")

@@ -39,7 +39,7 @@ func TestThePageTellsWhatIsSo(t *testing.T) {
 		url, _ := j.web()
 		p := open(t, url)
 
-		p.showsOnly("#rows .badge", "retrying", "exit 2")
+		p.showsOnly("#rows .badge", "retrying", "exit 2", "running", "running")
 		p.shows("#retrying", "will get another")
 		p.showsOnly("#count-running", "2 running")
 		if j.remote {

@@ -12,6 +12,7 @@ import (
 
 	"salvo/internal/client"
 	"salvo/internal/input/names"
+	"salvo/internal/live"
 	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
 	"salvo/internal/store/tasklog"
@@ -81,7 +82,7 @@ func (s *Server) tasks(r *http.Request) (taskPage, error) {
 		}
 		form.Del("status")
 	}
-	filter, filterErr := query.ParseFilter(form)
+	filter, filterErr := live.ParseFilter(form)
 	q := query.Query{Search: strings.TrimSpace(form.Get("search")), Filter: filter}
 	if stage := form.Get("stage"); stage != "" {
 		q.Named = func(name string) bool { return names.Stage(name) == stage }
@@ -104,18 +105,44 @@ func (s *Server) attempt(r *http.Request) (schema.Result, []attempt, error) {
 	return s.job.attempt(r.Context(), uint64(id), attempt)
 }
 
-func (s *Server) detail(r *http.Request) (detail, error) {
+// detail shows the attempt that is asked for. Without one it shows the attempt that runs, or else the last.
+func (s *Server) detail(r *http.Request) (d detail, err error) {
 	row, attempts, err := s.attempt(r)
-	if err != nil {
-		return detail{}, err
+	if err != nil && !errors.Is(err, errNoRow) {
+		return d, err
+	}
+	id, _ := number("id", r.PathValue("id")) // attempt has checked both
+	asked, _ := number("attempt", r.URL.Query().Get("attempt"))
+	now, nowErr := s.job.unfinished(r.Context(), uint64(id))
+	if nowErr != nil {
+		return d, nowErr
+	} else if now == nil || len(attempts) > 0 && now.Attempt != attempts[len(attempts)-1].Attempt+1 { // it may have ended meanwhile
+		if row, attempts, err = s.attempt(r); err != nil {
+			return d, err
+		}
+		now = nil
+	}
+	running := now != nil && now.Status == schema.TaskRunning
+	if running {
+		attempts = append(attempts, attempt{now.Attempt, now.Status, string(now.Status)})
+	}
+	switch {
+	case now != nil && (asked == now.Attempt || asked == 0 && (running || row.ID == 0)):
+		d = s.job.presentDetail(r.Context(), now)
+		d.Attempts = attempts
+		return d, nil
+	case err != nil:
+		return d, err
 	}
 	pack := tasklog.NewPack(s.job.Dir.Files().Pack)
 	defer pack.Close()
-	d := newDetail(&row, pack, detailRoom)
+	d = newDetail(&row, pack, detailRoom)
 	if d.Attempts = attempts; row.Attempt == attempts[len(attempts)-1].Attempt {
 		var scope tally.Scope
 		scope, err = s.job.scope()
-		d.Next = whatFollows(&row, scope)
+		if d.Next = whatFollows(&row, scope); now != nil {
+			d.Next, d.Doing = cmp.Or(d.Next, string(now.Status)), now.Reason
+		}
 	}
 	return d, err
 }

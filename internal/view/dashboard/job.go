@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"salvo/internal/live"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/query"
 	"salvo/internal/store/tally"
@@ -23,6 +24,8 @@ type Source struct {
 	Name string // as the user would type it
 	// Run gives what the task log does not tell. Calls do not overlap.
 	Run func(context.Context) (schema.Run, error)
+	// Defaults is as in live.Job.
+	Defaults func(flags map[string][]string) schema.Task
 }
 
 // job reads a job directory, whichever coordinators come and go. It is safe
@@ -122,6 +125,11 @@ func (j *job) tasks(ctx context.Context, q query.Query, group string) (taskPage,
 	if err != nil {
 		return page, err
 	}
+	if group != allFailed {
+		if now, needed, err := j.unfinishedPage(ctx, q); needed {
+			return now, err
+		}
+	}
 	page.More, err = j.log.Page(ctx, scope, q, func(r *schema.Result) {
 		t := newTask(r, tableRoom)
 		t.Next = whatFollows(r, scope)
@@ -134,7 +142,7 @@ func (j *job) tasks(ctx context.Context, q query.Query, group string) (taskPage,
 }
 
 func isNoFinalFailure(s schema.Status) bool {
-	return s == schema.Success || s == schema.Interrupted || s == schema.Lost
+	return s == schema.Success || s == schema.Interrupted || s == schema.Lost || slices.Contains(live.States(), s)
 }
 
 const attemptsShown = 20

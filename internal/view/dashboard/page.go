@@ -13,7 +13,7 @@ var assets embed.FS
 var (
 	styles = []string{"base.css", "cards.css", "tasks.css"}
 	// The scripts of a page are joined, and so share one scope.
-	viewScripts   = []string{"dom.js", "clicks.js", "format.js", "address.js", "charts.js", "summary.js", "stages.js", "nodes.js", "tasks.js", "detail.js", "page.js"}
+	viewScripts   = []string{"dom.js", "clicks.js", "format.js", "address.js", "charts.js", "summary.js", "stages.js", "waiting.js", "nodes.js", "tasks.js", "detail.js", "page.js"}
 	liveScripts   = []string{"steer.js", "live.js"}
 	reportScripts = []string{"report.js"}
 )

@@ -45,6 +45,11 @@ type task struct {
 	Cores   int           `json:"cores"`
 	Command string        `json:"command"`
 	Message string        `json:"message"` // why it did not succeed
+
+	// These are for a task that runs or waits.
+	Doing    string `json:"doing,omitzero"`
+	Measured bool   `json:"measured,omitzero"` // CPU is its time so far, and RSS its memory now
+	RSS      int64  `json:"rss,omitzero"`
 }
 
 func newTask(r *schema.Result, room room) task {
@@ -103,6 +108,7 @@ type detail struct {
 	Stderr   excerpt   `json:"stderr"`
 	Dropped  int64     `json:"dropped"`           // bytes that the output limit cut
 	Attempts []attempt `json:"attempts,omitzero"` // of the same task
+	Unheard  bool      `json:"unheard,omitzero"`  // it runs, and its worker gave no output this time
 }
 
 type attempt struct {

@@ -21,7 +21,7 @@ async function api(path, parameters, options) {
 }
 
 let listedAt = ""; // how the task log stood when the table was last loaded
-let pollTimer, polls = 0;
+let pollTimer, polls = 0, tableInSight = false;
 
 async function poll() {
   clearTimeout(pollTimer);
@@ -40,18 +40,17 @@ async function poll() {
   showJob(job);
   showControls(job);
   dispatchEvent(new Event("polled"));
-  const logStands = [job.attempts.total, job.done, job.total, job.started].join();
-  if (logStands !== listedAt && refreshTasks()) {
-    listedAt = logStands;
-    refreshDetail();
-  }
+  const logStands = [job.attempts.total, job.done, job.total, job.started, job.state, job.running].join();
+  // Tasks that run or wait change without a row. They are asked about only while someone can see them.
+  const changed = logStands !== listedAt, moves = isLive(job) && !document.hidden;
+  const followed = (changed || moves) && refreshDetail();
+  if ((changed || moves && tableInSight) && refreshTasks() && followed) listedAt = logStands;
 }
 
 start({
   steers: token !== viewToken,
   secret: history.state,
-  statuses: ["failed", "retrying", ...FINAL_STATUSES, "interrupted", "lost"],
-  tasksNote: "A task is listed once an attempt has ended.",
+  statuses: ["running", "waiting", "failed", "retrying", ...FINAL_STATUSES, "interrupted", "lost"],
   tasks: (filter, signal) => api("tasks", filter, {signal}),
   detail: (id, attempt) => api(`tasks/${id}`, {attempt}),
   downloadURL: ({id, attempt}, stream) => apiURL(`tasks/${id}/${stream}`, {attempt}),
@@ -61,5 +60,6 @@ start({
   ],
 });
 
+new IntersectionObserver(entries => tableInSight = entries.at(-1).isIntersecting).observe($("tasks"));
 document.addEventListener("visibilitychange", () => document.hidden || poll());
 poll();

@@ -2,7 +2,7 @@
 //
 //   steers               whether the job can be steered from the page
 //   statuses             that the table can be filtered by
-//   tasksNote            says which tasks the table holds
+//   tasksNote            says which tasks the table holds, if not all
 //   tasks(filter, signal), detail(id, attempt)   give promises
 //   downloadURL(task, stream), notices(job)      may be left out
 //   secret               is kept with each entry of the tab's history, and not in its address
@@ -19,6 +19,7 @@ function showJob(job) {
   showStages(job);
   showFailures(job);
   showAdvice(job);
+  showWaiting(job);
   showLongest(job);
   showNodes(job);
   showCharts(job);

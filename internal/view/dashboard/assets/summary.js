@@ -25,10 +25,10 @@ function stateNotice(job) {
 
 function showSummary(job) {
   const parts = [...FINAL_STATUSES, "running", "pending"].filter(status => job[status] > 0);
-  const listed = status => source.statuses.includes(status);
+  const filterFor = status => status === "pending" ? "waiting" : status, listed = status => source.statuses.includes(filterFor(status));
   const legend = status => [h("i.key", {"data-status": status}), h("b", groupDigits(job[status])), " " + status];
   const count = status => listed(status)
-    ? h("button.quiet", {id: "count-" + status, on: ["filter", {status}]}, legend(status))
+    ? h("button.quiet", {id: "count-" + status, on: ["filter", {status: filterFor(status)}]}, legend(status))
     : h("span", {id: "count-" + status}, legend(status));
   show($("summary"),
     h("div.progress",

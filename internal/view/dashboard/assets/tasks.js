@@ -55,18 +55,22 @@ function refreshTasks() {
 
 const taskBadge = task => task.next ? badge(task.next, task.next) : badge(task.status, task.title);
 
+const hasTime = task => task.host !== "" && (task.status !== "running" || !!task.start);
+const hasCPU = task => task.host !== "" && (task.status !== "running" || task.measured);
+
 function taskRow(task) {
-  const on = ["open", {id: task.id}], ran = task.host !== "";
+  const on = ["open", {id: task.id}], ran = hasTime(task), memory = task.rss || task.max_rss;
   const message = task.next ? [task.title, task.message].filter(Boolean).join(": ") : task.message;
   return h("tr", {on},
     h("td.id", h("button.link", {on, "aria-label": `Open task ${task.id}`}, task.id)),
     h("td.result", taskBadge(task), task.attempt > 1 && h("small.faint", {title: "attempts"}, ` ×${task.attempt}`)),
     h("td", h("p.clipped", task.name && h("b", task.name + " "), h("code", task.command)),
-      message && h("p.clipped.message", h("code", message))),
+      message && h("p.clipped.message", h("code", message)),
+      task.doing && h("p.clipped.doing.faint", task.doing)),
     h("td.host.clipped", task.host),
     h("td.time", ran && duration(task.seconds)),
-    h("td.measure", ran && duration(task.cpu)),
-    h("td.measure", task.max_rss > 0 && size(task.max_rss)));
+    h("td.measure", hasCPU(task) && duration(task.cpu)),
+    h("td.measure", memory > 0 && size(memory)));
 }
 
 function showPager({tasks, more, total}) {
