@@ -14,6 +14,15 @@ import (
 type Attachment struct {
 	Files []int // become descriptors 0, 1 and so on; they must stay open until Run returns
 	pid   atomic.Int32
+
+	task    atomic.Uint64
+	charged atomic.Int64
+}
+
+// Serve says for which task the process works from now on, and how much of its CPU time was for earlier ones.
+func (t *Attachment) Serve(task uint64, charged time.Duration) {
+	t.task.Store(task)
+	t.charged.Store(int64(charged))
 }
 
 // Pid returns the id of the leader, or 0 before there is one. Any goroutine may call it.

@@ -37,7 +37,7 @@ type attempt struct {
 	peak       atomic.Int64 // bytes; the most that a sample found
 	orphanCPU  [2]atomic.Int64
 	orphanExit atomic.Int32 // of the latest orphan that failed
-	peek       atomic.Pointer[pendingPeek]
+	peeks      Mailbox
 
 	strikes int // samples in a row over the memory limit; the patrol's own
 
@@ -241,7 +241,7 @@ func (a *attempt) watchOutput() {
 // wait blocks until something happens, and takes the output that is ready.
 func (a *attempt) wait() {
 	p := a.slot.poller
-	a.answerPeek()
+	a.peeks.answer(a.spec.Task, a.outcome.Start, &a.captures[0].stream, &a.captures[1].stream)
 	events := p.wait()
 	for i := range a.captures {
 		c := &a.captures[i]

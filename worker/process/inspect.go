@@ -2,6 +2,7 @@ package process
 
 import (
 	"io"
+	"sync/atomic"
 	"time"
 
 	"salvo/schema"
@@ -46,6 +47,10 @@ func (r *Runner) readUsage() map[uint64]Usage {
 		for _, p := range tasks.withOwnMemory(members[a], a) {
 			u.RSS += p.resident
 		}
+		if t := a.spec.Attachment; t != nil && u.UserCPU+u.SystemCPU > 0 {
+			own := max(1-float64(t.charged.Load())/float64(u.UserCPU+u.SystemCPU), 0)
+			u.UserCPU, u.SystemCPU = time.Duration(own*float64(u.UserCPU)), time.Duration(own*float64(u.SystemCPU))
+		}
 		usage[id] = u
 	}
 	return usage
@@ -57,36 +62,31 @@ func (r *Runner) attempts() map[*attempt]uint64 {
 	defer tasks.mu.Unlock()
 	running := map[*attempt]uint64{}
 	for _, a := range tasks.running {
-		if a.runner == r {
+		if t := a.spec.Attachment; a.runner == r && t != nil {
+			running[a] = t.task.Load()
+		} else if a.runner == r {
 			running[a] = a.spec.Task.ID
 		}
 	}
 	return running
 }
 
-// pendingPeek is a question on its way to the goroutine that owns an attempt's output.
+// Mailbox carries a question about an attempt's output to the goroutine that owns it, one at a time.
+type Mailbox struct{ pending atomic.Pointer[pendingPeek] }
+
 type pendingPeek struct {
 	schema.Peek
 	answer chan schema.Piece // has room for it
 }
 
-// Peek returns a piece of a running task's output. The Piece is zero if the task does not run, or
-// if its goroutine is held up, as by a file server.
-func (r *Runner) Peek(question schema.Peek) schema.Piece {
-	var first *attempt // of an MPI task, that of its own command
-	for a, id := range r.attempts() {
-		if id == question.ID && (first == nil || a.serial < first.serial) {
-			first = a
-		}
-	}
-	if first == nil {
-		return schema.Piece{}
-	}
+// Ask calls interrupt so that the owner answers, for as long as runs holds. The Piece is zero if
+// the owner is held up, as by a file server.
+func (m *Mailbox) Ask(question schema.Peek, runs func() bool, interrupt func()) schema.Piece {
 	p := &pendingPeek{question, make(chan schema.Piece, 1)}
-	defer first.peek.CompareAndSwap(p, nil)
-	for try, posted := 0, false; try < 50 && r.attempts()[first] != 0; try++ {
-		if posted = posted || first.peek.CompareAndSwap(nil, p); posted {
-			first.slot.poller.interrupt()
+	defer m.pending.CompareAndSwap(p, nil)
+	for try, posted := 0, false; try < 50 && runs(); try++ {
+		if posted = posted || m.pending.CompareAndSwap(nil, p); posted {
+			interrupt()
 		}
 		select {
 		case piece := <-p.answer:
@@ -97,22 +97,37 @@ func (r *Runner) Peek(question schema.Peek) schema.Piece {
 	return schema.Piece{}
 }
 
-// answerPeek answers the question that waits, if one does.
-func (a *attempt) answerPeek() {
-	if a.peek.Load() == nil {
+// answer answers the question that waits, if one does and it is about this task.
+func (m *Mailbox) answer(task *schema.Task, start time.Time, stdout, stderr *stream) {
+	p := m.pending.Load()
+	if p == nil || p.ID != task.ID || !m.pending.CompareAndSwap(p, nil) {
 		return
 	}
-	p := a.peek.Swap(nil)
-	if p == nil {
-		return
-	}
-	piece := schema.Piece{Attempt: a.spec.Task.Attempt, Start: a.outcome.Start, Written: [2]int64{a.captures[0].size, a.captures[1].size}}
-	s := &a.captures[0].stream
+	piece, s := schema.Piece{Attempt: task.Attempt, Start: start, Written: [2]int64{stdout.size, stderr.size}}, stdout
 	if p.Stderr {
-		s = &a.captures[1].stream
+		s = stderr
 	}
 	piece.At, piece.Data = s.piece(p.From)
 	p.answer <- piece
+}
+
+// Answer answers any question in m about the attempt that r records.
+func (r *Recorder) Answer(m *Mailbox, task *schema.Task, start time.Time) {
+	m.answer(task, start, &r.streams[0], &r.streams[1])
+}
+
+// Peek returns a piece of a running task's output, or the zero Piece.
+func (r *Runner) Peek(question schema.Peek) schema.Piece {
+	var first *attempt // of an MPI task, that of its own command
+	for a, id := range r.attempts() {
+		if id == question.ID && a.spec.Attachment == nil && (first == nil || a.serial < first.serial) {
+			first = a
+		}
+	}
+	if first == nil {
+		return schema.Piece{}
+	}
+	return first.peeks.Ask(question, func() bool { return r.attempts()[first] != 0 }, first.slot.poller.interrupt)
 }
 
 // piece returns the first bytes that are still stored from an offset on, and where they start.

@@ -68,7 +68,9 @@ func (p *program) call(ctx context.Context, task *schema.Task, output process.Re
 	case ctx.Err() != nil:
 		c.outcome.Ended = process.Stopped
 	default:
+		p.spec.Attachment.Serve(task.ID, p.meter.charged)
 		c.await(ctx)
+		p.spec.Attachment.Serve(0, 0)
 		c.conclude()
 	}
 	c.reader.finish(&c.outcome)
@@ -95,6 +97,7 @@ func (c *call) await(ctx context.Context) {
 		if ended || c.reader.done && !c.ending && c.reader.fault == "" {
 			return
 		}
+		c.reader.output.Answer(&c.peeks, c.task, c.outcome.Start)
 		if c.supervise(ctx); c.ending {
 			ctx = context.Background()
 		}

@@ -152,6 +152,27 @@ func (e *Executor) tidy() {
 	}
 }
 
+// Peek returns a piece of a running task's output, or the zero Piece.
+func (e *Executor) Peek(question schema.Peek) schema.Piece {
+	p := e.serving(question.ID)
+	if p == nil {
+		return e.Runner.Peek(question)
+	}
+	return p.peeks.Ask(question, func() bool { return e.serving(question.ID) == p }, p.waiter.Interrupt)
+}
+
+// serving returns the program that runs a task, or nil.
+func (e *Executor) serving(task uint64) *program {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, kept := range e.slots {
+		if i := slices.IndexFunc(kept, func(p *program) bool { return p.task == task }); i >= 0 {
+			return kept[i]
+		}
+	}
+	return nil
+}
+
 // EndPrograms ends the idle programs as gently as when their time is up, and waits for them. No
 // task may be running.
 func (e *Executor) EndPrograms() {

@@ -36,6 +36,7 @@ type program struct {
 	terminate    context.CancelFunc
 	ended        chan struct{}
 	exit         process.Outcome // set before ended is closed
+	peeks        process.Mailbox
 
 	// These belong to the goroutine of the current task.
 	current call
