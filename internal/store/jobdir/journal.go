@@ -47,6 +47,7 @@ type Journal struct {
 	places   []place
 	synced   int64
 	syncedID uint64
+	syncing  chan struct{} // closed when the sync that is under way ends; nil if there is none
 }
 
 // Barriers holds the ids of the tasks that have a barrier before them.
@@ -213,20 +214,30 @@ func (j *Journal) append(lines []schema.Line, token Token, barrier schema.Barrie
 	return first, nil
 }
 
-// Sync puts all that was appended on disk.
+// Sync puts all that was appended on disk. Calls that come during one sync share the next.
 func (j *Journal) Sync() error {
 	j.mu.Lock()
-	last, end, synced := j.last, j.end.Load(), j.synced
-	j.mu.Unlock()
-	if end != synced {
-		if err := j.file.Sync(); err != nil {
-			return err
-		}
-	}
-	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.synced, j.syncedID = max(j.synced, end), max(j.syncedID, last)
-	return nil
+	wanted := j.end.Load()
+	for j.synced < wanted && j.syncing != nil {
+		ended := j.syncing
+		j.mu.Unlock()
+		<-ended
+		j.mu.Lock()
+	}
+	if j.synced >= wanted {
+		return nil
+	}
+	last, end := j.last, j.end.Load()
+	j.syncing = make(chan struct{})
+	j.mu.Unlock()
+	err := j.file.Sync()
+	j.mu.Lock()
+	close(j.syncing)
+	if j.syncing = nil; err == nil {
+		j.synced, j.syncedID = end, last
+	}
+	return err
 }
 
 // SyncThrough is Sync, unless the task with this id is on disk already.
