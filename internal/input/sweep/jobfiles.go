@@ -33,7 +33,7 @@ func isJobFileName(name string) bool {
 	case "batch", "workers":
 		return rest == "sh" || rest == "sub" || rest == "log" || rest == "jobs" || rest == "input" || rest == "grants"
 	}
-	return strings.HasPrefix(name, "tasks.journal") || strings.HasPrefix(name, "output.pack") || name == "run.json"
+	return strings.HasPrefix(name, "tasks.journal") || strings.HasPrefix(name, "output.pack") || name == "run.json" || name == "blobs.pack"
 }
 
 // jobFiles keeps a sweep away from the files of jobs, its own among them. All

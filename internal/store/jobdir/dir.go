@@ -32,6 +32,7 @@ const (
 	removedFile     = taskLogFile + tasklog.RemovedSuffix
 	acceptLossFile  = "accept-loss"
 	outputFile      = "output.pack"
+	blobsFile       = "blobs.pack"
 	summaryFile     = "summary"
 	runFile         = "run.json"
 	jobLogFile      = "job.log"
@@ -51,7 +52,7 @@ const GrantsFolder = "batch.grants"
 // that a MoveAside that was cut short can be done again.
 var contents = []string{
 	checkpointDir, runFile, summaryFile, taskLogFile, removedFile, outputFile, jobLogFile, diagnosticsFile,
-	GrantsFolder, accessFile, acceptLossFile, environmentFile, settingsFile, journalFile,
+	GrantsFolder, accessFile, acceptLossFile, environmentFile, settingsFile, blobsFile, journalFile,
 }
 
 // ErrNoJob means that a path is no job directory and has none beside it.

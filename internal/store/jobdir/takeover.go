@@ -14,7 +14,7 @@ import (
 
 // heldOpen lists the files that a holder writes in place. Each comes before those that
 // it refers to, so copies made in this order agree, even while a former holder appends.
-var heldOpen = []string{taskLogFile, outputFile, journalFile, removedFile, diagnosticsFile}
+var heldOpen = []string{taskLogFile, outputFile, journalFile, blobsFile, removedFile, diagnosticsFile}
 
 // takeOver replaces a holder that is taken for dead, and reports whether it now holds
 // the lock. Unless flock keeps rivals out, it first makes the takeover file: a rival
