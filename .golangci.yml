@@ -21,7 +21,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,graph,selector,example}}/**",
-            "!${base-path}/internal/{cli,client,cluster,coordinator,input,live,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
+            "!${base-path}/internal/{calls,cli,client,cluster,coordinator,input,live,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
           deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
         base:
           list-mode: lax
@@ -76,13 +76,18 @@ linters:
           files: ["!$test", "${base-path}/internal/live/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/store, salvo/broker, salvo/internal/cluster/submit, salvo/internal/client, salvo/producer/intake]
+        calls: # it serves a script from within the coordinator's process
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/calls/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/wake, salvo/internal/input, salvo/internal/store, salvo/producer/intake, salvo/internal/coordinator$]
         views:
           list-mode: lax
           files: ["!$test", "${base-path}/internal/view/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/units, salvo/internal/printed, salvo/internal/input, salvo/internal/store,
             salvo/internal/client, salvo/internal/live, salvo/internal/view]
-        coordinator: # it joins the parts; only cli, cmd and integration are above it
+        coordinator: # it joins the parts; only calls, cli, cmd and integration are above it
           list-mode: lax
           files: ["!$test", "${base-path}/internal/coordinator/*.go"]
           deny: [{pkg: salvo/worker, desc: "a worker is another process"}, {pkg: salvo/internal/client, desc: "a client is another process"}]

@@ -38,6 +38,9 @@ type Config struct {
 	Open, Follow  bool
 	Linger        time.Duration // close an open job when idle this long; 0 for never
 
+	// Script, if set, is called once the job has started, and must not block. It makes all the job's tasks.
+	Script func(*Scripted)
+
 	Allocation    *scheduler.Allocation
 	NoLocalWorker bool
 	Invites       bool          // the user means to join workers by hand

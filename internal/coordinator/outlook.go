@@ -48,7 +48,9 @@ func (j *job) gauge(passed time.Duration, w *watch) (moved bool) {
 	j.rate.pass(passed, load)
 	moved, j.moved, j.untried = j.moved, false, untried
 	j.mu.Unlock()
-	j.console.show(j.gaugeNow(state, j.roster.Count()))
+	if j.scripted == nil { // a script's stderr is its own
+		j.console.show(j.gaugeNow(state, j.roster.Count()))
+	}
 	return moved
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"salvo/internal/coordinator/collector"
 	"salvo/internal/coordinator/ledger"
+	"salvo/internal/wake"
 	"salvo/producer/intake"
 	"salvo/schema"
 )
@@ -67,6 +68,7 @@ func (j *job) committed(rows []ledger.Row) {
 	j.moved = j.moved || len(rows) > 0
 	j.mu.Unlock()
 	j.printer.wake()
+	wake.Up(j.logged)
 	j.poke()
 }
 

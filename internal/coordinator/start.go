@@ -63,6 +63,8 @@ type job struct {
 	roster      *fleet.Roster
 	launcher    *fleet.Launcher
 	printer     *printer
+	scripted    *Scripted     // nil unless a script makes the tasks
+	logged      chan struct{} // likewise
 
 	feeding, collecting *stage
 	wake                chan struct{}       // something may have changed
@@ -116,7 +118,7 @@ func (j *job) start(ctx context.Context) error {
 		j.deadline.Set(found) // for the guard, if the start stalls
 		deadline <- found
 	}()
-	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openResults, j.openBroker, j.openIntake, j.openFleet} {
+	for _, step := range []func(context.Context) error{j.openDir, j.openInput, j.openResults, j.openForScript, j.openBroker, j.openIntake, j.openFleet} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -131,6 +133,7 @@ func (j *job) start(ctx context.Context) error {
 		return err
 	}
 	j.startStages(ctx)
+	j.startScript()
 	j.background.Go(j.diagnostics.touch)
 	return nil
 }
@@ -210,7 +213,7 @@ func (j *job) openSource(folder string) (err error) {
 func (j *job) openInput(context.Context) (err error) {
 	config, s := &j.config, &j.settings
 	folder, err := os.Getwd()
-	if config.Input != nil || s.Folder == "" {
+	if config.Input != nil || s.Folder == "" || config.Script != nil {
 		j.input = config.Input
 	} else if j.input, err = sweep.DecodeInput(s.Input); err == nil {
 		folder, err = j.storedFolder(folder)
@@ -272,6 +275,9 @@ func (j *job) openResults(ctx context.Context) error {
 	}
 	if err := j.openLog(j.dir.WriteJournal); err != nil {
 		return err
+	}
+	if j.config.Script != nil {
+		return nil
 	}
 	return j.checkChanges(ctx)
 }
@@ -355,7 +361,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), KeepResults: config.KeepResults, Before: j.before,
-		Repaired: j.repaired,
+		Repaired: j.repaired, Awaited: config.Script != nil,
 		Defaults: config.Defaults, Declared: config.Declared, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
 		Say: j.sayf, Invalid: j.console.say, Changed: j.poke, Withdraw: j.withdraw,
 	}
@@ -368,7 +374,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 		return err
 	}
 	j.atRelease(func() { j.intake.Seal() })
-	j.intake.Selector.ExpectWorkers(config.Open || config.Invites)
+	j.intake.Selector.ExpectWorkers(config.Open && config.Script == nil || config.Invites)
 	j.ledger = ledger.New(ledger.Config{
 		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay, Shared: config.Declared.Shared,
 		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(), Nudge: j.broker.Nudge,

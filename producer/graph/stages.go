@@ -58,6 +58,7 @@ func (s *stages) noteWait(child, parent uint32) {
 type Progress struct {
 	Done, Failed, Skipped *roaring.Bitmap // each is part of the one before
 	Blocked, Barred       *roaring.Bitmap // they wait for a parent, or at a barrier
+	Removed               *roaring.Bitmap // they do not count; it may be nil
 }
 
 // Stages describes the stages of the tasks that are in the index.
@@ -67,9 +68,10 @@ func (g *Gate) Stages(p Progress) []schema.Stage {
 	defer s.mu.Unlock()
 	list := make([]schema.Stage, len(s.list))
 	for i, st := range s.list {
-		done, failed, skipped := st.ids.AndCardinality(p.Done), st.ids.AndCardinality(p.Failed), st.ids.AndCardinality(p.Skipped)
+		ids := roaring.AndNot(&st.ids, cmp.Or(p.Removed, roaring.New()))
+		done, failed, skipped := ids.AndCardinality(p.Done), ids.AndCardinality(p.Failed), ids.AndCardinality(p.Skipped)
 		list[i] = schema.Stage{
-			Name: st.name, Tasks: st.ids.GetCardinality(), Success: done - failed, Failed: failed - skipped, Skipped: skipped,
+			Name: st.name, Tasks: ids.GetCardinality(), Success: done - failed, Failed: failed - skipped, Skipped: skipped,
 			Blocked: st.ids.AndCardinality(p.Blocked), Barred: st.ids.AndCardinality(p.Barred),
 		}
 	}
@@ -80,5 +82,5 @@ func (g *Gate) Stages(p Progress) []schema.Stage {
 			}
 		}
 	}
-	return list
+	return slices.DeleteFunc(list, func(st schema.Stage) bool { return st.Tasks == 0 })
 }

@@ -39,6 +39,7 @@ type Config struct {
 	MaxWeight int    // of a task that one message can carry
 	First     uint64 // admit only so many; 0 for all
 	Open      bool   // wait for more tasks until Close
+	Awaited   bool   // someone waits for each result
 
 	// These must not block, or call the Intake.
 	Say      func(format string, args ...any)

@@ -38,6 +38,7 @@ func (in *Intake) offerFromJournal(to selector.Source) {
 	stored := in.storedOrder(in.settings.Load())
 	order := [...]schema.Order{selector.Input: stored.Input, selector.Added: stored.Added}[to]
 	left := roaring.AndNot(membersOf(order), in.ended)
+	left.AndNot(in.settings.Load().Removed) // added tasks keep their places, since a script may restore them
 	offer := selector.Offer{IDs: roaring.AndNot(left, in.aside), Aside: roaring.And(left, in.aside), Runs: runsOf(order, left)}
 	in.offer(to, offer, order)
 }

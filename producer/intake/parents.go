@@ -144,6 +144,7 @@ func (in *Intake) Stages() []schema.Stage {
 	in.config.Tally(func(t *tally.Tally) {
 		p.Done, p.Failed, p.Skipped = t.DoneIDs(), t.FailedIDs(), t.EndedAs(schema.Skipped)
 	})
+	p.Removed = in.settings.Load().Removed
 	return gate.Stages(p)
 }
 

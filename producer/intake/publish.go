@@ -230,7 +230,7 @@ func (p *publisher) assign(list []schema.Packed, q selector.Queue, now time.Time
 			return nil, err
 		}
 		taken := len(tasks)
-		for i := 0; i < taken && p.in.gate.Load() != nil; i++ {
+		for i := 0; i < taken && (p.in.config.Awaited || p.in.gate.Load() != nil); i++ {
 			tasks[i].Parents, tasks[i].Awaited = nil, tasks[i].Name != ""
 		}
 		if !q.Unplaceable {

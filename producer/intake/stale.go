@@ -98,7 +98,7 @@ func (in *Intake) reopen(replay *jobdir.Replay, below *roaring.Bitmap, keep bool
 		gate.Reset()
 	}
 	in.Selector.Uncancel(ended)
-	if published := in.Selector.Reopen(replay.IDs, below, in.orders); !published.IsEmpty() {
+	if published := in.Selector.Reopen(roaring.AndNot(replay.IDs, in.settings.Load().Removed), below, in.orders); !published.IsEmpty() {
 		in.config.Withdraw(published)
 	}
 	return nil
