@@ -7,10 +7,12 @@ RACE ?= ./...
 SEED ?= 1
 FAULTS ?= 1000
 JOBS ?= 8
+PYTHON ?= python3
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 export CGO_ENABLED := 0
+export PYTHON
 
 BUILD := go build -trimpath -ldflags='-s -w'
 TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
@@ -18,7 +20,7 @@ TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
 
 .PHONY: build test test-race test-namespaces test-peers test-api test-browser test-clusters test-release \
-	test-modules test-stall test-mounts lint bench chaos chaos-root install uninstall dist clean
+	test-modules test-stall test-mounts test-python wheel lint bench chaos chaos-root install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/salvo ./cmd/salvo
@@ -48,6 +50,9 @@ test-mounts:
 test-peers:
 	go test -count=1 -tags peers -run 'GNUParallel|TestGlobs(Sort|GoTo)|WithPeers' ./internal/input/sweep ./worker/process ./integration
 
+test-python: build
+	$(PYTHON) -m pytest -q
+
 test-api:
 	.ci/check-api
 
@@ -59,6 +64,9 @@ lint:
 	go vet -tags $(TAGS) ./...
 	find .ci scripts integration -type f -exec awk 'FILENAME ~ /[.]sh$$/ || /^#!.*sh/ { print FILENAME } { nextfile }' {} + | \
 		xargs -d '\n' shellcheck
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check python
+	$(PYTHON) -m mypy
 
 bench:
 	go run ./integration/bench $(BENCH)
@@ -115,6 +123,9 @@ dist: build
 		rm -r $$to; echo $$to.tar.gz; \
 	done; \
 	cd dist; sha256sum -- *.tar.gz >SHA256SUMS
+
+wheel:
+	$(PYTHON) python/build_wheel.py
 
 clean:
 	rm -rf bin dist scripts/example.txt.salvo*

@@ -1,0 +1,299 @@
+"""The resident program that runs calls, one at a time. docs/resident.md has its protocol.
+
+A task's values are the call as people would write it, its payload, its blobs, the ids of its parents,
+and its key. _packing.py makes them, and internal/calls/server.go puts them together.
+"""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+import importlib.machinery
+import importlib.util
+import json
+import mmap
+import os
+import pickle
+import stat
+import struct
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from types import CodeType, ModuleType
+from typing import BinaryIO, NamedTuple, Optional, Union, cast
+
+from . import _generators, _results
+from ._link import PROTOCOL, find_program, importing
+
+# What a piece is: the function; a class, by its digest; an argument, by its place or name; or the whole call.
+Target = Union[None, bytes, int, str]
+FUNCTION, WHOLE = None, -1
+# Whether a piece serves later calls too, and whether it defines classes.
+ONCE, KEEP, ONCE_CLASSES, KEEP_CLASSES = range(4)
+# A piece's target, its pickle unless that is its first blob, its numbers of blobs and of parents, for each of its
+# generators the number of earlier calls that had it, and one of those four.
+Spec = tuple[Target, Optional[bytes], int, int, tuple[int, ...], int]
+Inline = tuple[tuple[object, ...], dict[str, object]]
+
+_BLOB_HEADER = 64
+_MAX_KEPT = 64
+
+
+class _Blobs:
+    """Reads the file that internal/store/blobs writes."""
+
+    def __init__(self, directory: str) -> None:
+        self._path = os.path.join(directory, "blobs.pack")
+        self._checked: set[bytes] = set()
+
+    def read(self, name: bytes) -> memoryview:
+        """Returns a copy that a call may change. A large one is mapped, so the interpreters of a node share its pages."""
+        place, check = name.split(b":")
+        start = int(place) + _BLOB_HEADER
+        # It is opened anew, since only then must NFS show what another node has written.
+        with open(self._path, "rb", 0) as file:
+            status, header = os.fstat(file.fileno()), os.pread(file.fileno(), _BLOB_HEADER, int(place))
+            if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+                raise PermissionError(f"other users can write {self._path}, so its pickles are not run")
+            size = int.from_bytes(header[16:24], "little")
+            if header[:4].hex() != check.decode() or start + size > status.st_size:
+                raise OSError(f"{self._path} is damaged: run the script again")
+            if size <= 1 << 16:
+                data = memoryview(bytearray(os.pread(file.fileno(), size, start)))
+            else:
+                skip = start % mmap.ALLOCATIONGRANULARITY
+                data = memoryview(mmap.mmap(file.fileno(), skip + size, access=mmap.ACCESS_COPY, offset=start - skip))[skip:]
+        if name not in self._checked and hashlib.sha256(data).digest()[:16] != header[:16]:
+            raise OSError(f"{self._path} is damaged: run the script again")
+        if size > 1 << 16:
+            self._checked.add(name)
+        return data
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    """Runs the text that came with a call, whatever the file and its cached bytecode hold by now."""
+
+    source: bytes
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.source, self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        importing.append(module.__name__)
+        try:
+            super().exec_module(module)
+        finally:
+            importing.pop()
+        _interpreter.reseed_module(module)
+
+
+class _Sources:
+    """Finds the user's modules among those that came with calls."""
+
+    def __init__(self) -> None:
+        self.modules: dict[str, tuple[str, bool, bytes]] = {}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> importlib.machinery.ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        file, is_package, source = self.modules[name]
+        loader = _Loader(name, file)
+        loader.source = source
+        folders = [os.path.dirname(file)] if is_package else None
+        return importlib.util.spec_from_file_location(name, file, loader=loader, submodule_search_locations=folders)
+
+
+class _Loaded(NamedTuple):
+    value: object
+    generators: list[object]
+    classes: list[type]
+    states: list[bytes]  # Of the generators, as they came.
+    life: int
+
+
+class _Interpreter:
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._blobs = _Blobs(directory)
+        self._sources = _Sources()
+        sys.meta_path.insert(0, self._sources)
+        self._own_path = list(sys.path)
+        self._context: bytes = b""
+        self._context_files: tuple[str, ...] = ()
+        self._kept: dict[tuple[bytes, ...], _Loaded] = {}
+        self._fetcher: subprocess.Popen[bytes] | None = None
+        # These belong to the call, or the piece, that is being loaded.
+        self.shared: dict[bytes, object] = {}
+        self.parents: list[tuple[int, bool]] = []
+        self._classes: list[type] = []
+        self._results: dict[int, object] = {}
+
+    def reseed_module(self, module: ModuleType) -> None:
+        """Gives a module's generators a stream of this interpreter's own. Its import has had the seeded one."""
+        for value in list(vars(module).values()):
+            own = getattr(value, "__dict__", {}) if type(value).__module__ in self._sources.modules else {}
+            for candidate in [value, *(vars(value) if isinstance(value, type) else own).values()]:
+                if _generators.is_generator(candidate):
+                    _generators.reseed(candidate, os.urandom(32))
+        source = self._sources.modules[module.__name__][2]
+        if b"seed(" in source and _seeds_at_import(source):
+            _generators.reseed_globals()
+
+    def _enter(self, name: bytes) -> None:
+        version, path, sources, files = pickle.loads(self._blobs.read(name))
+        if version != sys.version_info[:2]:
+            raise RuntimeError(f"this call is for Python {version[0]}.{version[1]}: run the script again")
+        sys.path[:] = [*path, *(folder for folder in self._own_path if folder not in path)]
+        for module in sources.keys() - self._sources.modules.keys():
+            sys.modules.pop(module, None)  # It was imported from a file that may have changed since.
+        self._sources.modules.update(sources)
+        importlib.invalidate_caches()
+        self._context, self._context_files = name, files
+
+    def fetch(self, task: int, is_command: bool) -> object:
+        if task in self._results:
+            return self._results[task]
+        if self._fetcher is None or self._fetcher.poll() is not None:
+            command = [find_program(), "calls", PROTOCOL, "--fetch", "--job-dir", self._directory]
+            self._fetcher = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self._fetcher.stdin is not None and self._fetcher.stdout is not None
+        os.write(self._fetcher.stdin.fileno(), struct.pack("<Q", task))
+        outcome = _results.read_outcome(cast(BinaryIO, self._fetcher.stdout))
+        if outcome is None:
+            self._fetcher.wait()
+            raise OSError(f"the result of task {task} cannot be read")
+        self._results[task] = outcome.row() if is_command else _results.decode(outcome.stdout, _results.by_name(self._classes))
+        return self._results[task]
+
+    def _load(self, spec: Spec, blobs: tuple[bytes, ...], current: list[tuple[bytes, ...]]) -> object:
+        _, inline, _, _, uses, life = spec
+        loaded = self._kept.get(blobs) if life in (KEEP, KEEP_CLASSES) else None
+        if loaded is not None and 0 in uses:  # It must have its generator as it came.
+            loaded = None
+        if loaded is None:
+            if life in (ONCE_CLASSES, KEEP_CLASSES):
+                # To load a class overwrites any earlier version of it, which other pieces may rely on.
+                self._kept = {k: kept for k, kept in self._kept.items() if kept.life != KEEP_CLASSES or k in current}
+            parts = [self._blobs.read(name) for name in blobs]
+            value, generators, classes = pickle.loads(parts.pop(0) if inline is None else inline, buffers=parts)
+            loaded = _Loaded(value, generators, classes, [_generators.state(generator) for generator in generators], life)
+            if life in (KEEP, KEEP_CLASSES):
+                if len(self._kept) >= _MAX_KEPT:
+                    del self._kept[next(iter(self._kept))]
+                self._kept[blobs] = loaded
+        for generator, state, count in zip(loaded.generators, loaded.states, uses):
+            if count > 0:
+                _generators.reseed(generator, b"%d %b" % (count, state))
+        current.append(blobs)
+        self._classes += loaded.classes
+        return loaded.value
+
+    def _unpack(self, word: bytes, blob_list: bytes, parent_list: bytes) -> tuple[Callable[[], object], Sequence[str]]:
+        blobs = blob_list.split(b",")[:-1]
+        if blobs[0] != self._context:
+            self._enter(blobs[0])
+        (given, kwargs), specs, files, commands = pickle.loads(self._blobs.read(blobs.pop()) if word == b"-" else base64.b64decode(word))
+        parents = [(int(task), at in commands) for at, task in enumerate(parent_list.split(b",")[:-1])]
+        function: object = None
+        args, blob_at, parent_at = list(given), 1, 0
+        current: list[tuple[bytes, ...]] = []
+        try:
+            for spec in specs:
+                target, _, blob_count, parent_count, _, _ = spec
+                self.parents = parents[parent_at : parent_at + parent_count]
+                value = self._load(spec, tuple(blobs[blob_at : blob_at + blob_count]), current)
+                blob_at, parent_at = blob_at + blob_count, parent_at + parent_count
+                if target is FUNCTION:
+                    function = value
+                elif target == WHOLE:
+                    function, args, kwargs = cast("tuple[object, list[object], object]", value)
+                elif isinstance(target, bytes):
+                    self.shared[target] = value
+                elif isinstance(target, int):
+                    args[target] = value
+                else:
+                    kwargs[target] = value
+        finally:
+            self.shared, self._classes, self._results = {}, [], {}
+        return functools.partial(cast("Callable[..., object]", function), *args, **kwargs), files + self._context_files
+
+    def run(self, word: bytes, blobs: bytes, parents: bytes) -> tuple[int, bytes, bytes]:
+        """Returns the task's exit code, and its stdout in two parts."""
+        try:
+            call, files = self._unpack(word, blobs, parents)
+            before = _look_at(files) if files else None
+            _generators.reseed_globals()
+            folder = os.getcwd() if before else ""
+            result = _results.encode(call())
+            return 0, _inputs_line(before, folder) if before else b"", result
+        except BaseException as error:
+            traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+            try:
+                return 1, b"", _results.encode(error)
+            except Exception:  # The script will have the traceback alone.
+                return 1, b"", b""
+
+
+def _seeds_at_import(source: bytes) -> bool:
+    """Keeps the import of any other module from undoing a seed that the call has set."""
+    return "seed" in compile(source, "", "exec", dont_inherit=True).co_names
+
+
+def _look_at(paths: Iterable[str]) -> dict[str, tuple[int, int]]:
+    found = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size > 0:
+            found[path] = status.st_size, status.st_mtime_ns
+    return found
+
+
+def _inputs_line(before: dict[str, tuple[int, int]], folder: str) -> bytes:
+    """Names the files that a call has not changed, so that its result is not reused once one of them has."""
+    inputs = [
+        {"Path": base64.b64encode(os.fsencode(path)).decode(), "Size": stamp[0], "Modified": stamp[1]}
+        for path, stamp in ((os.path.join(folder, name), stamp) for name, stamp in before.items())
+        if _look_at([path]).get(path) == stamp
+    ]
+    return _results.INPUTS + json.dumps(inputs).encode() + b"\n" if inputs else b""
+
+
+_interpreter: _Interpreter
+
+
+def parent_result(place: int) -> object:
+    """A future is pickled as a call of this."""
+    return _interpreter.fetch(*_interpreter.parents[place])
+
+
+def shared_class(digest: bytes) -> object:
+    """The class of an argument is pickled as a call of this."""
+    return _interpreter.shared[digest]
+
+
+def main() -> None:
+    global _interpreter
+    _interpreter = _Interpreter(os.environ["SALVO_JOB_DIR"])
+    # A call that reads stdin, or starts a process, must not get at the protocol.
+    with open(os.dup(0), "rb") as tasks, open(os.dup(3), "wb") as replies, open(os.devnull, "r+b") as nothing:
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(nothing.fileno(), 3, inheritable=False)
+        folder, stdout, stderr, me = os.getcwd(), sys.stdout, sys.stderr, os.getpid()
+        for line in tasks:
+            tag, _, word, blobs, parents, _ = line.split(b"\t")
+            os.chdir(folder)
+            code, inputs, result = _interpreter.run(word, blobs, parents)
+            if os.getpid() != me:  # The call has forked, and this child has returned from it.
+                os._exit(code)
+            sys.stdout, sys.stderr = stdout, stderr
+            stdout.flush()
+            stderr.flush()
+            replies.write(b"%b %d %d\n%b" % (tag, code, len(inputs) + len(result), inputs))
+            replies.write(result)
+            replies.flush()
+            del result

@@ -1,0 +1,261 @@
+"""Running a script again: what is reused, and what must not be."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, wait_until
+
+import salvo
+
+# Each call returns a value, and a token that tells whether it has run anew.
+STUDY = """
+    import abc, collections, dataclasses, enum, functools, json, os, pathlib, re, typing
+    import salvo, model
+    from pkg import tool
+
+    SCALE = 2
+    TAGS = {"a", "b", "c", ("d", frozenset("efg"))}
+    T = typing.TypeVar("T")
+    Pair = collections.namedtuple("Pair", "a b")
+
+    class Kind(enum.Enum):
+        HOT = 1
+
+    @dataclasses.dataclass(frozen=True)
+    class Point(typing.Generic[T]):
+        x: int
+        kind: Kind = Kind.HOT
+        @property
+        def size(self): return self.x + 10
+
+    class Shape(abc.ABC):
+        SIDES = 3
+
+    def helper(x): return x * SCALE
+    def make(offset): return lambda: offset
+    def by_global(): return helper(1)
+    def by_default(x=1, *, y=1): return x + y
+    def by_code(): return [n + 1 for n in range(2) if "a" in {"a", "b", "c"}]
+    def by_import():
+        import late
+        return late.VALUE
+    def by_variable(): return os.environ["RATE"]
+    def by_file(path): return open(path).read()
+    def steady():
+        class Inner: pass
+        return len(TAGS), Pair(1, 2), re.compile("a").pattern
+    def logs(path):
+        with open(path, "a") as file: file.write("x")
+    def run(function, *args): return function(*args), os.urandom(8).hex()
+
+    calls = {
+        "global": [by_global], "default": [by_default], "code": [by_code], "closure": [make(1)], "argument": [repr, 1],
+        "method": [lambda p: p.size, Point(1)], "attribute": [lambda: Shape.SIDES], "module": [model.f], "package": [tool.f],
+        "import": [by_import], "variable": [by_variable], "file": [by_file, pathlib.Path("data.txt")], "steady": [steady],
+        "log": [logs, "calls.log"], "partial": [functools.partial(pow, 2), 3], "set": [len, {Point(1), Point(2), "x", "y"}],
+    }
+    with salvo.Executor("job.salvo") as pool:
+        futures = {name: pool.submit(run, *call) for name, call in calls.items()}
+        futures["child"] = pool.submit(run, lambda parent: parent[0], futures["global"])
+        futures["steady child"] = pool.submit(run, len, futures["steady"])
+        results = {name: future.result() for name, future in futures.items()}
+        results["shell"] = pool.shell("sh step.sh; date +%N").result().stdout.split()
+        assert pool.submit(Point, 3).result() == Point(3)
+    print(json.dumps(results))
+"""
+FILES = {
+    "model.py": "import deep\ndef f(): return deep.VALUE",
+    "deep.py": "VALUE = 1",
+    "late.py": "VALUE = 1",
+    "pkg/__init__.py": "",
+    "pkg/tool.py": "from . import part\ndef f(): return part.VALUE",
+    "pkg/part.py": "VALUE = 1",
+    "data.txt": "1",
+    "calls.log": "1",
+    "step.sh": "echo 1",
+}
+
+
+def test_just_the_calls_that_have_changed_run_again(project):
+    for name, text in FILES.items():
+        project.write(name, text)
+    first = project.run(STUDY, RATE="1")
+    project.write("calls.log", "cleared")
+    assert project.run(STUDY, RATE="1") == first
+    assert project.stderr == ""
+
+    edited = STUDY
+    edits = {"SCALE = 2": "SCALE = 3", "y=1": "y=2", "n + 1": "n + 2", "make(1)": "make(2)", "[repr, 1]": "[repr, 1.0]"}
+    for old, new in (edits | {"SIDES = 3": "SIDES = 4"}).items():
+        edited = edited.replace(old, new)
+    for name, text in FILES.items():
+        project.write(name, text.replace("1", "2"))
+    second = project.run(edited, RATE="2")
+    unchanged = {"steady", "steady child", "log", "partial", "set", "method"}
+    assert {name for name in first if first[name][0] == second[name][0]} == unchanged
+    assert {name for name in first if first[name][1] == second[name][1]} == unchanged
+    assert project.run(edited.replace("x + 10", "x + 20"), RATE="2")["method"][0] == 21
+    assert project.status()["total"] == project.status()["success"] == len(first) + 1
+
+
+def test_equal_calls_each_run_and_failed_ones_run_again(tmp_path):
+    def draw():
+        return os.urandom(8)
+
+    def fragile():
+        return os.listdir(tmp_path / "needed")
+
+    def run(count):
+        with salvo.Executor(tmp_path / "job") as pool:
+            parent = pool.submit(fragile)
+            return [pool.submit(draw) for _ in range(count)], pool.submit(len, parent)
+
+    first, child = run(3)
+    assert isinstance(child.exception().__cause__, FileNotFoundError)
+    (tmp_path / "needed").mkdir()
+    second, child = run(5)
+    assert child.result() == 0
+    assert [f.result() for f in second[:3]] == [f.result() for f in first]
+    assert len({f.result() for f in second}) == 5
+
+
+KILLED = """
+    import json, os, sys, time, salvo
+    def work(n):
+        os.mkdir(f"ran/{n}.{os.urandom(4).hex()}")
+        while n >= 3 and not os.path.exists("go"): time.sleep(0.01)
+        return n
+    with salvo.Executor("job.salvo", max_workers=1) as pool:
+        results = pool.map(work, range(COUNT))
+        print(json.dumps([next(results) for _ in range(3)]), flush=True)
+        list(results)
+"""
+
+
+def test_a_killed_script_resumes_and_calls_that_it_no_longer_makes_do_not_run(project):
+    def ran():
+        return sorted(int(name.split(".")[0]) for name in os.listdir(project.folder / "ran"))
+
+    (project.folder / "ran").mkdir()
+    script = project.start(KILLED.replace("COUNT", "9"))
+    assert script.stdout.readline() == "[0, 1, 2]\n"
+    wait_until(lambda: 3 in ran())
+    script.kill()
+    script.communicate()
+    wait_until(lambda: not project.processes())
+    project.write("go", "")
+    project.run(KILLED.replace("COUNT", "5"))
+    project.salvo("resume", "job.salvo")
+    assert ran() == [0, 1, 2, 3, 3, 4]
+    assert (project.status()["total"], project.status()["success"], project.status()["state"]) == (5, 5, "finished")
+
+
+PIPELINE = """
+    import json, os, salvo
+    def load(n): return len(os.listdir("input")) + n
+    def fit(x): return x * 10
+    with salvo.Executor("job.salvo") as pool:
+        fitted = pool.submit(fit, pool.submit(load, 1))
+    print(json.dumps(None if fitted.exception() else fitted.result()))
+"""
+
+
+def test_the_commands_work_on_such_a_job(project):
+    assert project.run(PIPELINE) is None
+    tasks = project.salvo("tasks", "job.salvo", "--csv")
+    assert "load.1" in tasks and "load(1)" in tasks and "fit.2" in tasks
+    assert "FileNotFoundError" in project.salvo("status", "job.salvo")
+    (project.folder / "input").mkdir()
+    project.salvo("replay", "job.salvo")
+    assert project.salvo("output", "job.salvo") == "1\n10\n"
+    project.write("input/a", "")
+    assert project.run(PIPELINE) == 10
+
+    # A child that is not in the job while its parent is replayed does not run then, and is stale afterwards.
+    project.run(PIPELINE.replace("x * 10", "x * 100"))
+    project.salvo("replay", "job.salvo", "--force", "--name", "load.*")
+    assert project.salvo("output", "job.salvo") == "2\n200\n"
+    assert project.run(PIPELINE) == 20
+    assert [stage["tasks"] for stage in project.status()["stages"]] == [1, 1]
+
+
+def test_what_cannot_be_told_runs_again(tmp_path):
+    def plugin():
+        import importlib
+
+        return importlib.import_module("os").urandom(8)
+
+    def run():
+        with salvo.Executor(tmp_path / "job") as pool:
+            with pytest.warns(RuntimeWarning, match="uses import_module"):
+                doubtful = pool.submit(plugin)
+            return doubtful, pool.options(resume=False).submit(os.urandom, 8), pool.options(version="1").submit(plugin)
+
+    assert [a.result() == b.result() for a, b in zip(run(), run())] == [False, False, True]
+
+
+def test_a_warm_interpreter_keeps_no_old_module_and_a_new_package_counts(tmp_path, monkeypatch):
+    site = tmp_path / "site-packages"
+    (site / "lib-1.dist-info").mkdir(parents=True)
+    (site / "lib.py").write_text("VALUE = 1")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def read():
+        import edited
+        import lib
+
+        return edited.VALUE, lib.VALUE
+
+    def run(pool, value):
+        (tmp_path / "edited.py").write_text(f"VALUE = {value}")
+        return pool.submit(read)
+
+    with salvo.Executor(tmp_path / "job", max_workers=1) as pool:
+        futures = [run(pool, value) for value in (1, 2, 1)]
+    assert [future.result() for future in futures] == [(1, 1), (2, 1), (1, 1)]
+    (site / "lib-1.dist-info").rename(site / "lib-2.dist-info")
+    (site / "lib.py").write_text("VALUE = 22")
+    with salvo.Executor(tmp_path / "job") as pool:
+        assert run(pool, 1).result() == (1, 22)
+
+
+def test_a_damaged_result_or_blob_is_made_anew(tmp_path):
+    def run():
+        with salvo.Executor(tmp_path / "job") as pool:
+            return pool.submit(lambda data: data[:3] * 2, b"abc" * 1000).result()
+
+    assert run() == b"abcabc"
+    for name in "output.pack", "blobs.pack":
+        path = tmp_path / "job" / name
+        path.write_bytes(path.read_bytes().replace(b"abcabc", b"abcabd"))
+    assert run() == b"abcabc"
+
+
+def test_a_notebook_resumes_with_its_cells_in_another_order(project):
+    cells = ["import salvo, os", "K = 3", "def f(x): return x * K, os.urandom(8).hex()"]
+    last = "import json\nwith salvo.Executor('job.salvo') as pool: print(json.dumps(list(pool.map(f, [1, 2]))))"
+
+    def run(cells):
+        script = f"from IPython import InteractiveShell\nfor c in {cells!r}: InteractiveShell.instance().run_cell(c, True).raise_error()"
+        return project.run(script, IPYTHONDIR=str(project.folder / "ipython"))
+
+    first = run([*cells, last])
+    assert [value for value, _ in first] == [3, 6]
+    assert run([*cells[::-1], "\n\n" + cells[2], last]) == first
+
+
+def test_arrays_have_the_same_digest_in_each_run():
+    script = """if True:
+        import json, numpy as np
+        from salvo._identity import Walk
+        grid = np.arange(6.0).reshape(2, 3)
+        values = [grid, grid.T, grid[:, ::2], grid.reshape(3, 2), grid.view("i8"), grid + 1, np.float32(1), np.random.default_rng(1)]
+        walks = [Walk(value) for value in values]
+        print(json.dumps([walk.complete and walk.digest.hex() for walk in walks]))"""
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+    first, second = (json.loads(subprocess.check_output([sys.executable, "-c", script], env=env | {"PYTHONHASHSEED": n})) for n in "12")
+    assert first == second and all(first) and len(set(first)) == len(first)
