@@ -29,7 +29,11 @@ func (a *App) isValid(input sweep.Input, line schema.Line) bool {
 // "file:line: reason", safe for a terminal.
 func invalidPrinter(w io.Writer, input sweep.Input) func(check.InvalidLine) {
 	source := input.Label()
+	var last string // all the tasks of a sweep's line may have one fault
 	return func(bad check.InvalidLine) {
-		fmt.Fprintln(w, terminal.Printable(fmt.Sprintf("%s:%d: %s", source, bad.Line, bad.Reason)))
+		if text := fmt.Sprintf("%s:%d: %s", source, bad.Line, bad.Reason); text != last {
+			last = text
+			fmt.Fprintln(w, terminal.Printable(text))
+		}
 	}
 }

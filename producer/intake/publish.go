@@ -38,12 +38,13 @@ type publisher struct {
 	selector *selector.Selector
 	loader   *Loader
 
-	opened   map[int]bool // the queues that have a consumer
-	usesGPUs bool
-	ready    readiness
-	invalid  int // lines that were reported
-	verdicts []schema.Status
-	ended    []uint32
+	opened      map[int]bool // the queues that have a consumer
+	usesGPUs    bool
+	ready       readiness
+	invalid     int // lines that were reported
+	lastInvalid string
+	verdicts    []schema.Status
+	ended       []uint32
 }
 
 // Publish keeps the task stream filled until ctx is done.
@@ -161,9 +162,14 @@ func (p *publisher) reportInvalid(source selector.Source, task *schema.Task, rea
 	if source == selector.Input {
 		label = p.in.config.Label
 	}
+	message := fmt.Sprintf("%s:%d: %s", label, task.Line, reason)
+	if message == p.lastInvalid { // all the tasks of a sweep's line may have one fault
+		return
+	}
+	p.lastInvalid = message
 	switch p.invalid++; {
 	case p.invalid <= maxInvalidShown:
-		p.in.config.Invalid(fmt.Sprintf("%s:%d: %s", label, task.Line, reason))
+		p.in.config.Invalid(message)
 	case p.invalid == maxInvalidShown+1:
 		p.in.config.Say("more lines are invalid: the task log has them all")
 	}
