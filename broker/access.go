@@ -4,10 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/google/renameio/v2"
 )
 
 // Access is all that it takes to reach one start of a job. Keep it secret.
@@ -62,9 +59,4 @@ func ReadAccess(path string) (Access, error) {
 func (a Access) Text() []byte {
 	data, _ := json.MarshalIndent(a, "", "  ") // it has only strings and numbers
 	return append(data, '\n')
-}
-
-// Write saves the access file, for its owner alone.
-func (a Access) Write(path string) error {
-	return renameio.WriteFile(path, a.Text(), 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -69,7 +69,7 @@ func TestNoEntryWithoutTheSecret(t *testing.T) {
 	// With a wrong secret, a worker reads no task, and add adds none.
 	forged := access
 	forged.Secret = "wrong"
-	j.check(forged.Write(filepath.Join(j.dir, "access")))
+	j.check(os.WriteFile(filepath.Join(j.dir, "access"), forged.Text(), 0o600))
 	j.write("more.txt", "true\n")
 	for _, args := range [][]string{{"worker", "tasks.txt", "--node", "stranger"}, {"add", "tasks.txt", "more.txt"}} {
 		j.write("messages", "")

@@ -74,7 +74,7 @@ func (b *bench) occupy(l load, delay time.Duration) (busy, asleep float64) {
 		defer r.Close()
 		access.URLs = []string{"tls://" + r.Addr().String()}
 	}
-	check(access.Write("access"))
+	check(os.WriteFile("access", access.Text(), 0o600))
 	command(b.salvo, "worker", "--access=access", "-j", strconv.Itoa(l.slots)).start().wait(0)
 	job.wait(0)
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"salvo/broker"
 	"salvo/internal/store/jobdir"
 )
@@ -22,7 +24,7 @@ func behindFirewall(t *testing.T, dir *jobdir.Dir, holder string) {
 	access, err := broker.ReadAccess(dir.AccessPath())
 	must(t, err)
 	access.Holder, access.URLs = holder, []string{"nats://" + listener.Addr().String()}
-	must(t, access.Write(dir.AccessPath()))
+	must(t, renameio.WriteFile(dir.AccessPath(), access.Text(), 0o600))
 }
 
 func TestAClientWaitsWhileTheAccessFileIsTheFormerHolders(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 
 	"salvo/internal/store/tasklog/logtest"
 
+	"github.com/google/renameio/v2"
+
 	"salvo/broker"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
@@ -54,7 +56,7 @@ func coordinate(t *testing.T, dir *jobdir.Dir, serve func(*broker.Broker) error)
 	})
 	t.Cleanup(stop)
 	must(t, serve(b))
-	must(t, b.Access().Write(dir.AccessPath()))
+	must(t, renameio.WriteFile(dir.AccessPath(), b.Access().Text(), 0o600))
 	return stop
 }
 
