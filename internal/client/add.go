@@ -189,10 +189,8 @@ func (a *Adder) send(ctx context.Context, batch *schema.Batch) (receipt schema.R
 
 // write appends the batch to the journal. The receipt is zero if the batch is to be tried again.
 func (a *Adder) write(ctx context.Context, batch *schema.Batch) (receipt schema.Receipt, err error) {
-	lock, err := a.Dir.LockFor(ctx, jobdir.Claimant{Say: a.Say})
-	if _, busy := errors.AsType[*jobdir.BusyError](err); busy && a.Dir.Live() {
-		return receipt, nil
-	} else if err != nil {
+	lock, err := lockUnlessLive(func() (*jobdir.Lock, error) { return a.Dir.LockFor(ctx, jobdir.Claimant{Say: a.Say}) }, a.Dir.Live)
+	if lock == nil {
 		return receipt, err
 	}
 	defer lock.Release()

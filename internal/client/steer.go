@@ -44,11 +44,11 @@ func Close(ctx context.Context, dir *jobdir.Dir) error {
 		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
 			return err
 		}
-		lock, err := dir.Lock(ctx, "")
-		if _, busy := errors.AsType[*jobdir.BusyError](err); busy && dir.Live() {
-			continue
-		} else if err != nil {
+		lock, err := lockUnlessLive(func() (*jobdir.Lock, error) { return dir.Lock(ctx, "") }, dir.Live)
+		if err != nil {
 			return err
+		} else if lock == nil {
+			continue
 		}
 		defer lock.Release()
 		if !dir.Started() {
