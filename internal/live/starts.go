@@ -47,8 +47,12 @@ func (p *Patience) look(ctx context.Context) (run schema.Run, live, goesOn bool,
 	if run, err = p.Dir.Run(); err != nil || live || now.Before(p.next) {
 		return run, live, true, err
 	}
-	switch submitted := !submit.LastChange(p.Dir.Path).IsZero(); {
-	case submitted && (p.isQueued(ctx, run) || p.isQueued(ctx, run)): // the second sees a round that was submitted during the first
+	submitted, queued := !submit.LastChange(p.Dir.Path).IsZero(), false
+	for try := 0; submitted && !queued && try < 2; try++ { // the second sees a round that was submitted during the first
+		queued = p.isQueued(ctx, run)
+	}
+	switch {
+	case queued:
 		p.next = time.Now().Add(min(max(now.Sub(p.since)/10, soonestAsk), latestAsk))
 		return run, false, true, nil
 	case !submitted && !p.Dir.Started():
