@@ -88,6 +88,7 @@ type Orders struct {
 
 	Queues   []Queue // to pull from
 	Cancel   []Ref   // tasks that it holds, and is to end or give back
+	Stay     bool    // it is not to leave for being idle, since an MPI task waits for more workers
 	HideGPUs bool    // some task asks for GPUs, so those that do not must see none
 	Gang     GangOrders
 

@@ -53,6 +53,8 @@ type Run struct {
 	Rate        float64 `json:"rate"`                  // tasks ended a second, lately; 0 if unknown
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
+	Pool string `json:"pool,omitempty"` // how its worker jobs stand, for people
+
 	// These are sums over the job's starts, this one included.
 	Rounds  int     `json:"rounds,omitzero"`  // those in a batch job
 	Granted float64 `json:"granted,omitzero"` // core-seconds of their own nodes

@@ -60,6 +60,7 @@ type session struct {
 	margin      time.Duration // by which it leaves before the end of its own walltime
 	lastBusy    time.Time
 	dozing      bool
+	dismissed   bool // the job has told it to leave
 	ended       uint64
 	failed      int // attempts that failed with no retry left
 	startAnyway bool
@@ -153,7 +154,9 @@ func (s *session) run(ctx context.Context) error {
 	if err := context.Cause(s.alive); !errors.Is(err, errLeft) {
 		return err
 	}
-	s.farewell()
+	if s.farewell(); s.fault == nil && s.dismissed && s.config.Outlast && ctx.Err() == nil {
+		return ErrStartEnded
+	}
 	return s.fault
 }
 
@@ -190,7 +193,7 @@ func (s *session) tick(now time.Time) {
 	if s.mayNotFail() {
 		wake.Up(s.beatNow) // the answer tells whether those failures halt the job
 	}
-	if s.board.Running()+s.board.Waiting() > 0 || s.gang.hold != 0 {
+	if s.board.Running()+s.board.Waiting() > 0 || s.gang.hold != 0 || s.orders.Stay {
 		s.lastBusy = now
 	} else if s.config.IdleExit > 0 && now.Sub(s.lastBusy) > s.config.IdleExit {
 		s.enter(schema.Drain)

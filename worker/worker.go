@@ -47,6 +47,9 @@ type Config struct {
 	// it, the Deadline moves by the time suspended.
 	AskDeadline func(context.Context) (time.Time, error)
 
+	// Outlast has Run return ErrStartEnded if the job sends the worker away or vanishes, so that the caller can wait for its next start.
+	Outlast bool
+
 	// Hurry, once closed, cuts short the grace of tasks that are being ended.
 	Hurry <-chan struct{}
 	// Executor runs the tasks. By default each is started as a process.
@@ -65,6 +68,9 @@ func (c Config) node() string {
 
 // ErrNotJoined marks the error of a worker that never reached its job.
 var ErrNotJoined = errors.New("cannot join")
+
+// ErrStartEnded is as Config.Outlast describes.
+var ErrStartEnded = errors.New("this start of the job has ended")
 
 var errCutOff = errors.New("cut off from the job")
 
@@ -91,7 +97,12 @@ func Run(ctx context.Context, config Config) error {
 		if !errors.Is(err, errCutOff) {
 			break
 		}
-		conn, err = redial(ctx, config.Access)
+		if conn, err = redial(ctx, config.Access); err != nil && config.Outlast && ctx.Err() == nil {
+			return ErrStartEnded
+		}
+	}
+	if config.Outlast && errors.Is(err, broker.ErrGone) && !errors.Is(err, ErrNotJoined) {
+		return ErrStartEnded
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil

@@ -153,8 +153,12 @@ func (p peer) rate(n int, line func(int) string, env []string) float64 {
 	return float64(n) / run.start().wait(0)
 }
 
-func slurm(b *bench) {
-	script := exec.Command(os.Getenv("SALVO_SOURCE")+"/integration/clusters/bench-slurm.sh", b.salvo)
+func slurm(b *bench) { b.onCluster("bench-slurm.sh") }
+
+func pool(b *bench) { b.onCluster("bench-pool.sh") }
+
+func (b *bench) onCluster(name string) {
+	script := exec.Command(os.Getenv("SALVO_SOURCE")+"/integration/clusters/"+name, b.salvo)
 	script.Stdout, script.Stderr = os.Stdout, os.Stderr
 	script.Env = append(os.Environ(), "SALVO_LISTEN=") // the cluster has namespaces of its own
 	check(script.Run())

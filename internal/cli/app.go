@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"salvo/internal/cluster/submit"
 	"salvo/internal/version"
 	"salvo/internal/view/export"
 	"salvo/worker"
@@ -44,6 +45,10 @@ type App struct {
 	stdout, stderr *outlet
 	hurry          func() // ends the wait for their readers
 	stalled        bool   // a job's files did not answer, so they must be left alone
+	signalled      bool   // a job stopped for a signal
+
+	inRound bool // the job runs under submit.RunRound, which sees to its worker jobs
+	pool    *submit.Pool
 }
 
 // New returns an App on this process's own streams and environment.

@@ -47,7 +47,7 @@ func (a *App) jobConfig(ctx context.Context, f *runFlags) (coordinator.Config, e
 			Listen: cmp.Or(f.listen, scheduler.Environ(a.Env).Get("SALVO_LISTEN")),
 		},
 		AssignmentSize: f.assignmentSize, RetryDelay: time.Duration(f.retryDelay), Halt: units.Share(f.halt),
-		Walltime: time.Duration(f.walltime), Print: f.print || f.tag, InOrder: f.inOrder, Tag: f.tag,
+		Walltime: time.Duration(f.walltime), ReleaseIdle: time.Duration(f.releaseIdle), Print: f.print || f.tag, InOrder: f.inOrder, Tag: f.tag,
 		Env: env, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
 	}
 	// srun passes limits on by itself, as far as the site wants it to.
@@ -81,8 +81,9 @@ func stopSignals() <-chan os.Signal {
 func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Config, again string) error {
 	a.useOutlets()
 	config.Signals, config.Watch, config.Hurry = stopSignals(), a.watch, a.hurry
+	config.Pool = a.pool
 	summary, err := coordinator.Run(ctx, config)
-	a.stalled = summary.Stalled
+	a.stalled, a.signalled = summary.Stalled, summary.Signalled
 	go func() {
 		<-config.Signals
 		a.hurry()
@@ -92,6 +93,9 @@ func (a *App) coordinate(ctx context.Context, f *runFlags, config coordinator.Co
 	}
 	if err != nil {
 		return err
+	}
+	if !summary.Stalled && !a.inRound && (config.Broker.Listen != "" || len(config.Broker.URLs) > 0) {
+		a.removeAddedWorkers(ctx, config.Dir, summary.Signalled)
 	}
 	status, code := summary.Status, exitFor(summary.Status)
 	if summary.Unprinted {

@@ -41,6 +41,7 @@ type runFlags struct {
 
 	slots, halt                         shareValue
 	retryDelay, grace, walltime, silent timeValue
+	releaseIdle                         timeValue
 	outputLimit                         sizeValue
 	hosts, scheduler, listen, setup     string
 	pin, noLocalWorker, startAnyway     bool
@@ -75,6 +76,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.pipefail, "pipefail", false, "fail a pipeline if any of its stages fails")
 	flags.Var(&f.grace, "grace", "give a task this long between TERM and KILL")
 	flags.Var(&f.walltime, "walltime", "stop cleanly before this much time has passed (default: ask the scheduler)")
+	flags.Var(&f.releaseIdle, "release-idle", "give Slurm back a node that has had no task left for this long (default: never; under submit, 1m)")
 	flags.BoolVar(&f.startAnyway, "start-anyway", false, "also start tasks whose maxtime outlasts the walltime")
 	flags.Var(listValue(&f.hosts), "hosts", "start workers over ssh on `HOSTS`, such as a:8,b:4")
 	flags.StringVar(&f.scheduler, "scheduler", "", "take the allocation from `NAME`, or none (default: detected)")
@@ -101,7 +103,7 @@ var (
 	// inputFlags say which job to run. Only run has them.
 	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "batch", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
-	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "tag", "json"}
+	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "tag", "json", "release-idle"}
 	// waitingFlags make a job wait for more tasks or workers, so a replay leaves them out.
 	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
 	// pathFlags name files, and are stored absolute.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"salvo/internal/cluster/scheduler"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/coordinator"
 	"salvo/internal/input/check"
@@ -32,7 +33,10 @@ type submitFlags struct {
 	asked, selection typedFlags
 	set              *pflag.FlagSet
 
-	nodes, cores, gpus, workers, resubmit  int
+	nodes, cores, gpus, resubmit           int
+	workers                                workersValue
+	maxWorkers, added                      int
+	budget                                 float64
 	memory                                 sizeValue
 	time, idleExit                         timeValue
 	queue, account, qos, site, environment string
@@ -62,7 +66,9 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.queue, "queue", "", "submit to the queue or partition `NAME`; also --partition")
 	flags.StringVar(&f.account, "account", "", "charge the account or project `NAME`")
 	flags.StringVar(&f.qos, "qos", "", "ask for the quality of service `NAME`")
-	flags.IntVar(&f.workers, "workers", 0, "also submit `N` one-node worker jobs, which join as they start")
+	flags.Var(&f.workers, "workers", "also submit N one-node worker jobs, which join as they start; auto submits them as tasks call for them")
+	flags.IntVar(&f.maxWorkers, "max-workers", 10, "with --workers auto, have at most `N` worker jobs at once")
+	flags.Float64Var(&f.budget, "budget", 0, "with --workers auto, let all worker jobs together cost at most these `CORE-HOURS`")
 	flags.Var(&f.idleExit, "idle-exit", "a worker job leaves when idle this long")
 	flags.IntVar(&f.resubmit, "resubmit", 0, "when time runs out, carry on in up to `N` more batch jobs")
 	flags.StringArrayVar(&f.extra, "scheduler-arg", nil, "add the directive `TEXT`, such as '-C fast'; may be repeated")
@@ -71,6 +77,7 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.allowInvalid, "allow-invalid", false, "submit even if some tasks are invalid or cannot fit")
 	f.asked.watch(flags)
 	flags.BoolVar(&f.json, "json", false, "print the batch jobs as JSON")
+	flags.IntVar(&f.added, "add-workers", 0, "submit `N` more worker jobs to JOB, which is running or queued")
 	flags.BoolVar(&f.replay, "replay", false, "submit a replay of JOB, with the request of its last submission and the filters of replay")
 	ofReplay := pflag.NewFlagSet("replay", pflag.ContinueOnError)
 	new(filterFlags).register(ofReplay)
@@ -91,16 +98,22 @@ it to Slurm, Grid Engine, Torque, PBS Pro, LSF or HTCondor. It prints the batch
 job's number. It takes the flags of run. Submit again to carry on after a stop.`,
 		Example: `  salvo submit tasks.txt --nodes 3 --time 2h
   salvo submit tasks.txt --cores-per-node 4 --time 3h --workers 50 --resubmit 2
+  salvo submit tasks.txt --time 12h --workers auto --max-workers 40 --budget 5000
+  salvo submit tasks.txt --add-workers 5
   salvo submit tasks.txt --replay --status timeout --maxtime 5h --time 6h
   salvo submit --dry-run --array 1-1000 -- ./sim {}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			switch {
-			case flags.replay && len(args) != 1:
-				return errors.New("--replay takes one job: its directory, or the task file beside that")
+			switch adds := flags.set.Changed("add-workers"); {
+			case adds && flags.replay:
+				return errors.New("--add-workers is for a job that is running, and --replay for one that is not")
+			case (adds || flags.replay) && len(args) != 1:
+				return errors.New("name one job: its directory, or the task file beside that")
 			case flags.replay:
 				return a.submitReplay(cmd.Context(), &flags, args[0])
 			case len(flags.selection) > 0:
 				return fmt.Errorf("--%s chooses the tasks of a replay: add --replay", flags.selection[0].name)
+			case adds:
+				return a.addWorkers(cmd.Context(), &flags, args[0])
 			}
 			return a.submit(cmd.Context(), &flags, args, cmd.ArgsLenAtDash())
 		},
@@ -112,7 +125,7 @@ job's number. It takes the flags of run. Submit again to carry on after a stop.`
 
 func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt int) error {
 	input, err := f.run.source.resolve(args, dashAt)
-	if err = cmp.Or(err, f.run.validate(f.set), f.run.checkGrace(f.time)); err != nil {
+	if err = cmp.Or(err, f.run.validate(f.set), f.run.checkGrace(f.time), f.checkPoolFlags()); err != nil {
 		return err
 	}
 	planner, err := a.newPlanner(ctx, f)
@@ -242,9 +255,14 @@ func (f *submitFlags) runArgs(dir string, args []string, dashAt int) []string {
 
 // setCommands gives the plan the arguments of its main batch job and of its worker jobs.
 func (f *submitFlags) setCommands(plan *submit.Plan, main []string) {
-	plan.RunArgs = main
-	plan.WorkerArgs = append([]string{"worker", plan.Dir, "--wait=" + submit.WorkerWait, "--idle-exit=" + f.idleExit.String()},
-		f.typed.args(func(name string) bool { return name == "slots" })...)
+	// Nothing follows in this script that could need the nodes. A later --release-idle wins.
+	if plan.RunArgs = main; plan.Scheduler == scheduler.Slurm && plan.Shape.Nodes > 1 {
+		plan.RunArgs = slices.Insert(main, 2, "--release-idle=1m")
+	}
+	plan.WorkerArgs = slices.Concat([]string{"worker", plan.Dir}, f.workerArgs(), []string{"--stay"})
+	if plan.Pool != nil {
+		plan.Pool.Worker.WorkerArgs = slices.Concat([]string{"worker", "--stay", "--pooled"}, f.workerArgs())
+	}
 }
 
 func (a *App) printScripts(files []submit.File) error {
@@ -267,6 +285,9 @@ func (a *App) announce(f *submitFlags, plan *submit.Plan, jobs []submit.BatchJob
 	a.sayf("submitted %s as %s job %s on %s", units.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {
 		a.sayf("submitted %s as job %s", units.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
+	}
+	if plan.Pool != nil {
+		a.announcePool(plan.Pool.Terms)
 	}
 	a.sayf("its messages go to %s; watch it with: %s",
 		terminal.Printable(submit.Main.Log(plan.Dir)), terminal.Command("status", plan.Dir, "--watch"))

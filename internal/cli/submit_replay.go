@@ -106,13 +106,17 @@ func (f *submitFlags) repeatRequest(dir *jobdir.Dir) (submit.Request, error) {
 	if err != nil {
 		return last, err
 	}
-	return last, repeatFlags(f.set, last.Flags, nil)
+	var ofPool []string
+	if f.set.Changed("workers") && !f.workers.auto {
+		ofPool = []string{"max-workers", "budget"}
+	}
+	return last, cmp.Or(repeatFlags(f.set, last.Flags, ofPool), f.checkPoolFlags())
 }
 
 // replayInQueue is salvo replay for a job that was submitted. Like any other replay, it ends with its
 // tasks, so that a script's next line finds their results.
 func (a *App) replayInQueue(ctx context.Context, replay *replayFlags, dir *jobdir.Dir, job string, request schema.Request) error {
-	if replay.start.print || replay.start.inOrder {
+	if replay.start.print || replay.start.inOrder || replay.start.tag {
 		return errors.New("the job was submitted, so its replay goes through the queue and cannot print here: use salvo output afterwards, or add --here")
 	}
 	f := submitFlags{quiet: true}

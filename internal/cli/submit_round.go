@@ -17,10 +17,11 @@ func (a *App) roundCommand() *cobra.Command {
 		DisableFlagParsing: true,
 		Args:               cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			status, err := submit.RunRound(cmd.Context(), args[0], a.Env, a.sayf, func() (status int, stopped bool) {
-				status = a.Main(args[1:])
-				return status, status == exitStopped
-			}, func() bool { return a.stalled })
+			status, err := submit.RunRound(cmd.Context(), args[0], a.Env, a.sayf, func(pool *submit.Pool) submit.RunEnd {
+				a.inRound, a.pool = true, pool
+				status := a.Main(args[1:])
+				return submit.RunEnd{Status: status, Stopped: status == exitStopped, Signalled: a.signalled, Stalled: a.stalled}
+			})
 			return cmp.Or[error](err, exitCode(status))
 		},
 	}

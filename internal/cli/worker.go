@@ -33,6 +33,10 @@ type workerFlags struct {
 	waitGiven      bool
 	launched       string // the start of the job that launched this worker
 	lineage        string // set by the keeper, for its child
+	// These are for the worker jobs of submit. One stays for the job's next start, and a pooled one keeps to its
+	// lease: its keeper gives its child the time by which to leave, in Unix milliseconds.
+	stay, pooled bool
+	leaveBy      int64
 }
 
 func (a *App) workerCommand() *cobra.Command {
@@ -77,7 +81,12 @@ to leave. It is sized to what this host, or the batch job around it, was granted
 	flags.StringVar(&f.node, "node", "", "call this host `NAME` in the logs")
 	flags.StringVar(&f.launched, "launched", "", "")
 	flags.StringVar(&f.lineage, "lineage", "", "")
-	flags.Lookup("launched").Hidden, flags.Lookup("lineage").Hidden = true, true
+	flags.BoolVar(&f.stay, "stay", false, "")
+	flags.BoolVar(&f.pooled, "pooled", false, "")
+	flags.Int64Var(&f.leaveBy, "leave-by", 0, "")
+	for _, name := range []string{"launched", "lineage", "stay", "pooled", "leave-by"} {
+		flags.Lookup(name).Hidden = true
+	}
 	return cmd
 }
 
@@ -87,8 +96,9 @@ func (a *App) follow(dir string) error {
 }
 
 // keepWorker runs the same command again, as a child that is started anew if it dies.
-func (a *App) keepWorker() error {
-	argv := slices.Concat(os.Args[:1], a.args[:1], []string{"--lineage=" + rand.Text()[:10]}, a.args[1:])
+// Any flags are for the child alone.
+func (a *App) keepWorker(flags ...string) error {
+	argv := slices.Concat(os.Args[:1], a.args[:1], []string{"--lineage=" + rand.Text()[:10]}, flags, a.args[1:])
 	code, err := keeper.Keep(keeper.Config{Argv: argv, Env: a.Env, Stderr: a.Stderr, Say: a.sayf, Stop: stopSignals()})
 	if err != nil {
 		return err
@@ -101,6 +111,8 @@ func (a *App) keepWorker() error {
 
 // afterJoining marks an error that came after the worker had joined its job.
 type afterJoining struct{ error }
+
+func (e afterJoining) Unwrap() error { return e.error }
 
 func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -131,7 +143,16 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 			return err
 		}
 	}
-	if config.Access, err = f.awaitJob(ctx, args); ctx.Err() != nil {
+	if f.stay && len(args) == 1 {
+		return a.workEachStart(ctx, f, args[0], config)
+	}
+	config.Access, err = f.awaitJob(ctx, args)
+	return a.join(ctx, config, err)
+}
+
+// join works for the start that config has the way into, unless the search for that has ended in err.
+func (a *App) join(ctx context.Context, config worker.Config, err error) error {
+	if ctx.Err() != nil {
 		return nil
 	} else if errors.Is(err, client.ErrJobOver) {
 		a.sayf("%v", err)

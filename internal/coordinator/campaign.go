@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 
+	"salvo/internal/units"
 	"salvo/schema"
 )
 
@@ -13,6 +14,9 @@ func (j *job) addUp(run *schema.Run) {
 	}
 	run.Granted = j.before.Granted
 	for _, node := range j.config.Allocation.Nodes {
-		run.Granted += float64(cmp.Or(node.Cores, j.roster.CoresOf(node.Name))) * run.Updated.Sub(run.Started).Seconds()
+		j.mu.Lock()
+		until := units.Earlier(j.released[node.Name], run.Updated)
+		j.mu.Unlock()
+		run.Granted += float64(cmp.Or(node.Cores, j.roster.CoresOf(node.Name))) * until.Sub(run.Started).Seconds()
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
 	"salvo/internal/input/sweep"
 	"salvo/internal/node/slots"
 	"salvo/internal/store/jobdir"
@@ -42,6 +43,8 @@ type Config struct {
 	Script func(*Scripted)
 
 	Allocation    *scheduler.Allocation
+	Pool          *submit.Pool  // submits worker jobs; nil for none
+	ReleaseIdle   time.Duration // give a node back when it has been spare this long; 0 for never
 	NoLocalWorker bool
 	Invites       bool          // the user means to join workers by hand
 	Terms         schema.Terms  // the job fills in who it is, and where
@@ -69,6 +72,8 @@ type Summary struct {
 	// Idle is set if the job had finished before, and nothing was to run.
 	Idle   bool
 	Replay schema.Answer // to Config.Replay
+	// Signalled is set if a signal stopped the job.
+	Signalled bool
 	// Unprinted is set if --print failed, as it can after the last task has ended.
 	Unprinted bool
 	// Stalled is set if the job's files did not answer. Its goroutines are left, so the process must exit.

@@ -51,7 +51,7 @@ func (j *job) end() Summary {
 	default:
 		j.removeStore()
 	}
-	summary := Summary{Replay: j.intake.ReplayAnswer()}
+	summary := Summary{Replay: j.intake.ReplayAnswer(), Signalled: j.stopping.signalled}
 	if summary.Idle = run.State == schema.Finished && j.before.State == schema.Finished && state.Ever == 0; summary.Idle {
 		j.before.Total, j.before.Rounds, j.before.Granted = run.Total, run.Rounds, run.Granted
 		run = j.before

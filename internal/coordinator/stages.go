@@ -47,6 +47,12 @@ func (j *job) startStages(ctx context.Context) {
 		return j.intake.Publish(ctx, intake.Outlet{Broker: j.broker, Ledger: j.ledger, Announce: j.roster.SetQueues})
 	}, j.breakDown)
 	j.feeding.group.Go(func() { j.watchDeadline(j.feeding.ctx) })
+	if j.config.Pool != nil {
+		j.feeding.group.Go(func() { j.keepPool(j.feeding.ctx) })
+	}
+	if j.config.ReleaseIdle > 0 && j.config.Allocation.CanShrink() {
+		j.feeding.group.Go(func() { j.releaseNodes(j.feeding.ctx) })
+	}
 	j.collecting.run(func(ctx context.Context) error {
 		return j.collector.Run(ctx, j.broker, j.ledger, collector.Hooks{Decided: j.decided, Committed: j.committed})
 	}, j.breakDown)

@@ -19,6 +19,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
 	"salvo/internal/coordinator/collector"
 	"salvo/internal/coordinator/fleet"
 	"salvo/internal/coordinator/ledger"
@@ -82,6 +83,8 @@ type job struct {
 	mu       sync.Mutex
 	run      schema.Run
 	stopping stopping
+	outlook  submit.Outlook       // of the pool
+	released map[string]time.Time // when each node was given back
 	rate     rate
 	untried  bool // as hasUntriedStages last found
 	moved    bool // rows were logged since the last tick
@@ -92,7 +95,8 @@ func newJob(config Config) *job {
 	host, _ := os.Hostname()
 	hurried, markHurried := context.WithCancel(context.Background())
 	return &job{
-		signals: make(chan os.Signal, 4), hurried: hurried, markHurried: markHurried,
+		released: map[string]time.Time{},
+		signals:  make(chan os.Signal, 4), hurried: hurried, markHurried: markHurried,
 		config: config, console: newConsole(config.Stderr, config.Env), wake: make(chan struct{}, 1),
 		run: schema.Run{JobID: config.JobID, Scheduler: config.Allocation.Scheduler, Host: host, PID: os.Getpid(), Started: time.Now()},
 	}
@@ -374,7 +378,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 		return err
 	}
 	j.atRelease(func() { j.intake.Seal() })
-	j.intake.Selector.ExpectWorkers(config.Open && config.Script == nil || config.Invites)
+	j.intake.Selector.ExpectWorkers(config.Open && config.Script == nil || config.Invites || config.Pool != nil)
 	j.ledger = ledger.New(ledger.Config{
 		Selector: j.intake.Selector, AssignmentSize: config.AssignmentSize, RetryDelay: config.RetryDelay, Shared: config.Declared.Shared,
 		WorkerTimeout: config.Broker.Timeout, OrphanWait: 3 * j.broker.Access().Beat(), Nudge: j.broker.Nudge,

@@ -12,7 +12,8 @@ import (
 type stopping struct {
 	mode schema.Mode // Work until it begins
 	why
-	left time.Duration // for the workers to leave, from Stop on
+	signalled bool          // a signal began it
+	left      time.Duration // for the workers to leave, from Stop on
 }
 
 // why is the reason for a stop, for people and for code.
@@ -34,7 +35,7 @@ func (j *job) stopWithin(mode schema.Mode, because why, grace time.Duration) {
 		return
 	}
 	if s.mode == schema.Work {
-		s.why = because
+		s.why, s.signalled = because, mode == schema.Signalled
 	}
 	left := grace + leaveWithin
 	if mode == schema.Kill {

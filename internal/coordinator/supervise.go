@@ -37,6 +37,7 @@ type watch struct {
 	idle, workerless, stalled time.Duration
 	// For how long some tasks have had no worker that can run them, and a closed job only tasks that are too large.
 	unserved, unfit time.Duration
+	hopeless        time.Duration // for which all tasks have waited for workers that the pool cannot get
 }
 
 func (w *watch) period() time.Duration {
@@ -112,7 +113,7 @@ func (j *job) work(passed time.Duration, w *watch) {
 	if first || passed > 0 && state.Ever > 0 || state.Ever == 0 && (state.Open || j.source != nil && j.source.Stream) {
 		j.launcher.Fill()
 	}
-	if first && j.elastic() && j.roster.Count().Joined == 0 {
+	if first && j.elastic() && j.config.Pool == nil && j.roster.Count().Joined == 0 {
 		j.sayf("waiting for workers: start them with %s", terminal.Command("worker", j.config.Dir))
 	}
 	if w.idle += passed; !state.Quiet && !j.onlyUnfit(state) || state.Ever != w.admitted {

@@ -44,7 +44,7 @@ func waitingText(unserved string, resources []schema.NamedResource) string {
 }
 
 // watchFleet tells the user of tasks that no worker can run, and stops a job that has tasks and cannot
-// expect to run them. An open job waits for workers without limit.
+// expect to run them. An open job waits for workers without limit, and one with a pool while that has hope.
 func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.Count, w *watch) {
 	timeout := j.config.Broker.Timeout
 	if w.unserved += passed; state.Unserved == 0 {
@@ -54,14 +54,19 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 		w.lacking = state.Lacking
 		j.sayf("%s", text)
 	}
-	if w.unfit += passed; state.Open || !j.onlyUnfit(state) {
+	patient := state.Open
+	if j.config.Pool != nil {
+		patient = true
+		j.watchPool(passed, state, count, w)
+	}
+	if w.unfit += passed; patient || !j.onlyUnfit(state) {
 		w.unfit = 0
 	} else if w.unfit > timeout {
 		j.intake.Selector.ExpectWorkers(false)
 	}
 
 	waiting := state.Admitted - state.TooLong
-	if w.workerless += passed; count.Present+count.Expected > 0 || waiting == 0 || state.Open || j.elastic() && count.Joined == 0 {
+	if w.workerless += passed; count.Present+count.Expected > 0 || waiting == 0 || patient || j.elastic() && count.Joined == 0 {
 		w.workerless = 0
 	}
 	// Where none ever joined, there is nobody to wait for.
@@ -69,7 +74,7 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 		j.stop(schema.Stop, strings.TrimSuffix("no workers: "+count.Fault, ": "))
 	}
 
-	if waiting -= state.Delayed; state.Open {
+	if waiting -= state.Delayed; patient {
 		waiting -= state.Unserved
 	}
 	// A file system that has stalled holds tasks up, and the job goes on once it answers.

@@ -27,6 +27,7 @@ type queue struct {
 	id       int
 	kind     slots.Kind
 	least    slots.Demand
+	largest  slots.Demand // covers all that it has had
 	audience *audience
 	most     slots.Demand // of the tasks that may be unclaimed in the stream
 
@@ -73,12 +74,12 @@ func (s *Selector) queueFor(demand slots.Demand) *queue {
 			continue
 		}
 		if least := q.least.Least(demand); least == q.least || f.audienceOf(least).equal(want) {
-			q.least = least
+			q.least, q.largest = least, demand.Most(q.largest)
 			return q
 		}
 	}
 	s.lastQueue++
-	q := &queue{id: s.lastQueue, kind: kind, least: demand}
+	q := &queue{id: s.lastQueue, kind: kind, least: demand, largest: demand}
 	q.setAudience(f)
 	s.queues = append(s.queues, q)
 	slices.SortStableFunc(s.queues, func(a, b *queue) int { return cmp.Compare(b.least.Priority, a.least.Priority) })

@@ -26,7 +26,7 @@ func LastRequest(dir string) (Request, error) {
 const latestAsk = 30 * time.Second
 
 // AwaitEnd returns when the job has neither a coordinator nor a main batch job, or when ctx is done. It
-// looks at the job every so often, and asks the scheduler ever more seldom while the job is not live.
+// looks every so often while the job is live, and ever more seldom while it is not.
 func AwaitEnd(ctx context.Context, dir *jobdir.Dir, env []string, every time.Duration) error {
 	for since, asked := time.Now(), (time.Time{}); ; {
 		if dir.Live() {
@@ -39,7 +39,7 @@ func AwaitEnd(ctx context.Context, dir *jobdir.Dir, env []string, every time.Dur
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(every):
+		case <-time.After(min(max(time.Since(since)/10, every), latestAsk)):
 		}
 	}
 }
@@ -49,6 +49,9 @@ func mainMayCome(ctx context.Context, dir string, env []string) bool {
 	before, err := readRecord(dir)
 	if err != nil || len(before.mains()) == 0 { // it is being submitted
 		return true
+	}
+	if before.over {
+		return false
 	}
 	// One that is ending may be about to be requeued.
 	queued, err := Queued(ctx, dir, env)

@@ -24,14 +24,23 @@ type Grant struct {
 	Key   string // of the run; letters and digits
 	Cores int
 	Time  time.Duration
+	Told  time.Time
 	Open  bool // the worker job still ran when it last told, and may have gone on for renewGrantEvery
 }
 
 // CoreSeconds returns the size of the grant.
 func (g Grant) CoreSeconds() float64 { return float64(g.Cores) * g.Time.Seconds() }
 
+// mostCoreSeconds is CoreSeconds with all that a worker job which has ended may have left unrecorded.
+func (g Grant) mostCoreSeconds() float64 {
+	if g.Open {
+		g.Time += renewGrantEvery
+	}
+	return g.CoreSeconds()
+}
+
 func (g Grant) name() string {
-	return fmt.Sprintf("%s_%d_%d_%t", g.Key, g.Cores, g.Time.Milliseconds(), g.Open)
+	return fmt.Sprintf("%s_%d_%d_%d_%t", g.Key, g.Cores, g.Time.Milliseconds(), g.Told.UnixMilli(), g.Open)
 }
 
 // Grants returns the grants of the job in dir, by key.
@@ -43,11 +52,12 @@ func Grants(dir string) (map[string]Grant, error) {
 	grants := map[string]Grant{}
 	for _, file := range files {
 		var g Grant
-		if _, err := fmt.Sscan(strings.ReplaceAll(file.Name(), "_", " "), &g.Key, &g.Cores, &g.Time, &g.Open); err != nil {
+		var told int64
+		if _, err := fmt.Sscan(strings.ReplaceAll(file.Name(), "_", " "), &g.Key, &g.Cores, &g.Time, &told, &g.Open); err != nil {
 			continue
 		}
 		// A listing may show a file that is being renamed under both names.
-		if g.Time *= time.Millisecond; g.Time >= grants[g.Key].Time {
+		if g.Time, g.Told = g.Time*time.Millisecond, time.UnixMilli(told); g.Time >= grants[g.Key].Time {
 			grants[g.Key] = g
 		}
 	}
@@ -59,6 +69,9 @@ func Grants(dir string) (map[string]Grant, error) {
 func SumOfGrants(dir string) (jobs int, coreSeconds float64) {
 	grants, _ := Grants(dir)
 	for _, grant := range grants {
+		if grant.Open {
+			grant.Time += min(max(time.Since(grant.Told), 0), renewGrantEvery)
+		}
 		coreSeconds += grant.CoreSeconds()
 	}
 	return len(grants), coreSeconds
@@ -78,7 +91,7 @@ func KeepGrant(job, key string, cores int, since time.Time) (end func()) {
 			return
 		}
 		folder := filepath.Join(dir.Path, jobdir.GrantsFolder)
-		path := filepath.Join(folder, Grant{key, cores, time.Since(since), open}.name())
+		path := filepath.Join(folder, Grant{key, cores, time.Since(since), time.Now(), open}.name())
 		if last == "" {
 			if _ = os.Mkdir(folder, 0o777); os.WriteFile(path, nil, 0o666) == nil {
 				last = path

@@ -19,12 +19,12 @@ func (gridEngine) prefix() string { return "#$" }
 func (gridEngine) describe(r request) []string {
 	slots, cores := r.Shape.Nodes*r.Shape.Cores, int64(r.Shape.Cores)
 	environment := r.ParallelEnvironment
-	if r.role == Workers {
+	if r.role != Main {
 		environment = r.workerEnvironment
 	}
 	var l lines
 	l.add(true, "-N %s", r.name)
-	l.add(r.role == Workers, "-t 1-%d", r.Workers)
+	l.add(r.role.isArray(), "-t 1-%d", r.Workers)
 	l.add(slots > 1, "-pe %s %d", environment, slots)
 	// The request counts for each slot.
 	l.add(r.Shape.Memory > 0, "-l %s=%dM", cmp.Or(r.MemoryResource, "mem_free"), roundUp(r.Shape.Memory, cores*mebibyte))

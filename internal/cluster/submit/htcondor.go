@@ -20,7 +20,7 @@ func (htCondor) prefix() string { return "" }
 func (htCondor) describe(r request) []string {
 	seconds := roundUp(r.Shape.Time, time.Second)
 	getenv := "true"
-	if r.basicEnv {
+	if r.BasicEnv {
 		getenv = basicVariables
 	}
 	var l lines
@@ -39,10 +39,10 @@ func (htCondor) describe(r request) []string {
 	l = append(l, "kill_sig = SIGTERM", "want_graceful_removal = true")
 	l.add(true, "job_max_vacate_time = %d", roundUp(r.warning(), time.Second))
 	l.add(r.role == Main && r.Resubmit > 0, "on_exit_remove = ExitCode =!= %d", requeueStatus)
-	l.add(r.role == Workers && r.Workers > 10000, "max_materialize = 1000")
+	l.add(r.role.isArray() && r.Workers > 10000, "max_materialize = 1000")
 	l = slices.Concat(l, r.accounting(), r.Extra)
-	l.add(r.role == Main, "queue")
-	l.add(r.role == Workers, "queue %d", r.Workers)
+	l.add(!r.role.isArray(), "queue")
+	l.add(r.role.isArray(), "queue %d", r.Workers)
 	return l
 }
 

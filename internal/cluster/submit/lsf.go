@@ -16,8 +16,8 @@ func (lsf) prefix() string { return "#BSUB" }
 func (lsf) describe(r request) []string {
 	minutes := roundUp(r.Shape.Time, time.Minute)
 	var l lines
-	l.add(r.role == Main, "-J %s", r.name)
-	l.add(r.role == Workers, `-J "%s[1-%d]"`, r.name, r.Workers)
+	l.add(!r.role.isArray(), "-J %s", r.name)
+	l.add(r.role.isArray(), `-J "%s[1-%d]"`, r.name, r.Workers)
 	l.add(true, "-n %d", r.Shape.Nodes*r.Shape.Cores)
 	l.add(true, `-R "span[ptile=%d]"`, r.Shape.Cores)
 	l.add(r.Shape.Memory > 0, `-R "rusage[mem=%dMB/host]"`, roundUp(r.Shape.Memory, mebibyte))

@@ -20,7 +20,7 @@ func (p pbs) describe(r request) []string {
 	var l lines
 	l.add(true, "-N %s", r.name)
 	if p.pro {
-		l.add(r.role == Workers && r.Workers > 1, "-J 1-%d", r.Workers) // an array needs two
+		l.add(r.role.isArray() && r.Workers > 1, "-J 1-%d", r.Workers) // an array needs two
 		chunk := fmt.Sprintf("%d:ncpus=%d:mpiprocs=%[2]d", r.Shape.Nodes, r.Shape.Cores)
 		if r.Shape.Memory > 0 {
 			chunk += fmt.Sprintf(":mem=%dmb", roundUp(r.Shape.Memory, mebibyte))
@@ -31,9 +31,9 @@ func (p pbs) describe(r request) []string {
 		l.add(true, "-l select=%s", chunk)
 		l.add(r.Shape.Nodes > 1, "-l place=scatter")
 		l.add(r.Shape.Nodes > 1 && r.canOptOut, "-W tolerate_node_failures=all")
-		l.add(r.role == Workers, "-r y") // required of an array
+		l.add(r.role.isArray(), "-r y") // required of an array
 	} else {
-		l.add(r.role == Workers, "-t 1-%d", r.Workers)
+		l.add(r.role.isArray(), "-t 1-%d", r.Workers)
 		l.add(r.Shape.GPUs == 0, "-l nodes=%d:ppn=%d", r.Shape.Nodes, r.Shape.Cores)
 		l.add(r.Shape.GPUs > 0, "-l nodes=%d:ppn=%d:gpus=%d", r.Shape.Nodes, r.Shape.Cores, r.Shape.GPUs)
 		l.add(r.Shape.Memory > 0, "-l mem=%dmb", int64(r.Shape.Nodes)*roundUp(r.Shape.Memory, mebibyte))
@@ -49,7 +49,7 @@ var pbsID = regexp.MustCompile(`(?m)^(\d+(?:\[\])?(?:\.\S+)?)$`)
 func (pbs) submit(s submission) (scheduler.Command, *regexp.Regexp) {
 	// PBS replaces this file when a job ends, and makes one for each element of an array.
 	output := s.schedulerLog(filepath.Join(s.dir, schedulerLogFile))
-	if s.role == Workers {
+	if s.role != Main {
 		output = os.DevNull
 	}
 	argv := []string{"qsub", "-o", output}

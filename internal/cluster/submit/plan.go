@@ -20,7 +20,11 @@ type Role string
 const (
 	Main    Role = "main"    // runs the coordinator
 	Workers Role = "workers" // an array of workers that join it
+	Added   Role = "added"   // such an array that was submitted later
+	Pooled  Role = "pool"    // one worker that the main batch job has submitted
 )
+
+func (r Role) isArray() bool { return r == Workers || r == Added }
 
 // WorkerWait is how long a worker job waits for its job to start, as a TIME.
 const WorkerWait = "30m"
@@ -43,7 +47,8 @@ type Plan struct {
 	Extra     []string // raw directives, one each
 	Account   string
 	QOS       string
-	Request   Request // to keep in the record
+	Request   Request   `json:"-"` // to keep in the record
+	Pool      *PoolPlan `json:"-"` // nil unless the main batch job is to submit worker jobs
 	Workers   int
 	Resubmit  int           // rounds that may follow the first
 	Grace     time.Duration // that tasks get when the job stops
@@ -54,11 +59,11 @@ type Plan struct {
 	// TimeAttribute is an HTCondor site's own name for the time limit. It has no
 	// default: one such as RequestRuntime keeps a job from matching in other pools.
 	TimeAttribute string
+	BasicEnv      bool   // HTCondor is to pass on only basicVariables
+	Umask         string // the user's, in octal; "" leaves the scheduler's
 
 	workerEnvironment string // the parallel environment of a worker job, which has one node
 	allMemory         bool   // Slurm is to grant all the memory of each node
-	basicEnv          bool   // HTCondor is to pass on only basicVariables
-	umask             string // the user's, in octal; "" leaves the scheduler's
 	// canOptOut says that the scheduler is recent enough to know the directive by which
 	// a job outlives a process out of memory (Slurm) or a failed node (PBS Pro).
 	canOptOut bool
@@ -66,7 +71,7 @@ type Plan struct {
 	Dir        string   // the job directory, absolute
 	Folder     string   // where tasks run, absolute
 	Program    string   // salvo, absolute
-	RunArgs    []string // after Program, for the main batch job
+	RunArgs    []string `json:"-"` // after Program, for the main batch job
 	WorkerArgs []string // after Program, for a worker job
 	Stdin      string   // a file for the main batch job to read, or ""
 }
@@ -152,7 +157,10 @@ func (p *Plan) check() error {
 }
 
 // Files returns the scripts and submit descriptions of the plan.
-func (p *Plan) Files() ([]File, error) {
+func (p *Plan) Files() ([]File, error) { return p.FilesOf(p.roles()...) }
+
+// FilesOf returns those of some roles.
+func (p *Plan) FilesOf(roles ...Role) ([]File, error) {
 	d, err := dialectOf(p.Scheduler)
 	if err != nil {
 		return nil, err
@@ -161,9 +169,9 @@ func (p *Plan) Files() ([]File, error) {
 		return nil, err
 	}
 	var files []File
-	for _, role := range p.roles() {
+	for _, role := range roles {
 		r := request{Plan: p, Shape: p.Shape, role: role, name: batchName(p.Dir)}
-		if role == Workers {
+		if role != Main {
 			r.Shape.Nodes, r.name = 1, "salvo-workers"
 		}
 		lines, script := d.describe(r), []string{"#!/bin/bash"}
@@ -185,7 +193,7 @@ func (r request) commands() []string {
 	args := r.WorkerArgs
 	if r.role == Main {
 		args = r.RunArgs
-		if r.Workers > 0 || r.Resubmit > 0 {
+		if r.Workers > 0 || r.Resubmit > 0 || r.Pool != nil {
 			args = slices.Concat([]string{RoundCommand, r.Dir}, args)
 		}
 	}
@@ -194,7 +202,7 @@ func (r request) commands() []string {
 		start += " <" + words(r.Stdin)
 	}
 	body := lines{""}
-	body.add(r.umask != "", "umask %s", r.umask)
+	body.add(r.Umask != "", "umask %s", r.Umask)
 	// PBS starts the script from a login shell, whose profile resets PATH in spite of -V.
 	body.add(r.Scheduler == scheduler.PBSPro || r.Scheduler == scheduler.Torque, "PATH=${PBS_O_PATH:-$PATH}")
 	return append(body,
@@ -213,10 +221,13 @@ func words(list ...string) string {
 
 // file names one of the role's files in the job directory.
 func (r Role) file(suffix string) string {
-	if r == Workers {
+	switch {
+	case r == Main:
+		return "batch" + suffix
+	case r == Workers || suffix == ".log":
 		return "workers" + suffix
 	}
-	return "batch" + suffix
+	return "workers." + string(r) + suffix
 }
 
 // Log returns the path of the file that takes the messages of the role's batch jobs.

@@ -9,10 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"salvo/internal/cluster/pool"
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/input/check"
 	"salvo/internal/node/host"
 	"salvo/internal/units"
+	"salvo/schema"
 )
 
 // Options is what the user asked of submit. The site's profile and the tasks
@@ -32,6 +34,7 @@ type Options struct {
 	Account, QOS        string
 	ParallelEnvironment string
 	Workers, Resubmit   int
+	Pool                *pool.Terms // with Most, Budget and IdleExit, for --workers auto
 	Grace               time.Duration
 	AllowInvalid        bool // plan even for tasks that are invalid or cannot fit
 	StartAnyway         bool // tasks start even if their maxtime outlasts the batch job
@@ -79,7 +82,7 @@ func NewPlanner(ctx context.Context, asked Options) (*Planner, error) {
 		plan.Workers = min(plan.Workers, asked.MostNodes-plan.Shape.Nodes)
 	}
 	if mask, known := host.Umask(); known {
-		plan.umask = fmt.Sprintf("%04o", mask)
+		plan.Umask = fmt.Sprintf("%04o", mask)
 	}
 	if plan.Folder, err = os.Getwd(); err != nil {
 		return nil, err
@@ -99,6 +102,10 @@ func NewPlanner(ctx context.Context, asked Options) (*Planner, error) {
 // refuses one that could not run them or that the site would kill.
 func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 	plan, profile, asked := p.plan, p.profile, p.options
+	atOnce := 0
+	if asked.Pool != nil { // the large tasks get worker jobs of their own
+		tasks.Largest.Resources, tasks.MPI, atOnce = schema.Resources{Cores: 1}, nil, asked.Pool.Most
+	}
 	shape, largest := &plan.Shape, tasks.Largest
 	if shape.Cores == 0 {
 		shape.Cores = WholeNode(ctx, asked.Env, plan.Scheduler, shape.Nodes)
@@ -125,11 +132,11 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 			plan.Workers = most
 		}
 	}
-	if plan.basicEnv = plan.Scheduler == scheduler.HTCondor && forbidsGetenv(ctx, asked.Env); plan.basicEnv {
+	if plan.BasicEnv = plan.Scheduler == scheduler.HTCondor && forbidsGetenv(ctx, asked.Env); plan.BasicEnv {
 		asked.Say("this pool forbids passing on the whole environment, so tasks get only %s; give others with --env", basicVariables)
 	}
 	request := QueueRequest{
-		Queue: shape.Queue, Nodes: shape.Nodes, Cores: shape.Cores, Time: shape.Time, Jobs: 1 + plan.Workers,
+		Queue: shape.Queue, Nodes: shape.Nodes, Cores: shape.Cores, Time: shape.Time, Jobs: 1 + plan.Workers + atOnce,
 		Memory: cmp.Or(shape.Memory*int64(shape.Nodes), largest.Memory),
 	}
 	placement, err := profile.Route(request)
@@ -143,7 +150,7 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 	if shape.Memory == 0 && !profile.MemoryFromQueue && !plan.namesMemory(asked.Env) {
 		p.askForMemory(ctx, request, largest.Memory)
 	}
-	if placement != nil && plan.Workers > 0 && shape.Nodes > 1 {
+	if placement != nil && plan.Workers+atOnce > 0 && shape.Nodes > 1 {
 		request.Nodes, request.Memory = 1, cmp.Or(shape.Memory, largest.Memory)
 		if placement, err = profile.Route(request); err != nil {
 			return nil, fmt.Errorf("a worker job: %w", err)
@@ -154,6 +161,11 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 		shape.Memory = 0
 	} else if shape.Memory == 0 && shape.Cores > 0 && largest.Memory > 0 {
 		asked.Say("tasks ask for up to %s of memory: if the site's default is less, give --memory-per-node", units.FormatSize(largest.Memory))
+	}
+	if asked.Pool != nil {
+		if err := p.fitPool(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return plan, plan.Complete(ctx, asked.Env)
 }

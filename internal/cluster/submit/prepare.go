@@ -57,6 +57,7 @@ func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fre
 	}
 	defer lock.Release()
 	if fresh {
+		_ = removeWorkers(ctx, dir.Path, env, func(BatchJob) bool { return true }) // their grants go aside with the old job, and Submit tries again
 		if aside, err := lock.Dir().MoveAside(); err != nil {
 			return err
 		} else if aside != "" {

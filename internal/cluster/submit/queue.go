@@ -36,6 +36,7 @@ type BatchJob struct {
 	Role       Role   `json:"role"`
 	State      State  `json:"state"`
 	SubmitHost string `json:"submit_host"`
+	Lease      Lease  `json:"lease,omitzero"` // of a worker job of the pool
 }
 
 // Queued returns those batch jobs of the job in dir that the scheduler still
@@ -101,11 +102,7 @@ func removeAll(ctx context.Context, dir string, env []string, chosen func(BatchJ
 	jobs = slices.DeleteFunc(jobs, func(job BatchJob) bool { return job.State == Ending || !chosen(job) })
 	refusals := map[string]error{}
 	for _, job := range slices.Backward(jobs) {
-		d, err := dialectOf(job.Scheduler)
-		if err == nil {
-			_, err = scheduler.ClientEnv(env).Run(ctx, scheduler.Command{Argv: d.remove(job.ID)})
-		}
-		if err != nil {
+		if err := remove(ctx, env, job); err != nil {
 			refusals[job.ID] = fmt.Errorf("remove batch job %s: %w", job.ID, err)
 		}
 	}
@@ -120,6 +117,14 @@ func removeAll(ctx context.Context, dir string, env []string, chosen func(BatchJ
 		}
 	}
 	return jobs, err
+}
+
+func remove(ctx context.Context, env []string, job BatchJob) error {
+	d, err := dialectOf(job.Scheduler)
+	if err == nil {
+		_, err = scheduler.ClientEnv(env).Run(ctx, scheduler.Command{Argv: d.remove(job.ID)})
+	}
+	return err
 }
 
 var jobNumber = regexp.MustCompile(`^\d+`)

@@ -29,7 +29,8 @@ type terms struct {
 	// Place keeps a copy of the job directory from removing the batch jobs of the original.
 	Place jobdir.Place `json:"place,omitzero"`
 	// Request is empty if only worker jobs were submitted.
-	Request Request `json:"request,omitzero"`
+	Request Request   `json:"request,omitzero"`
+	Pool    *PoolPlan `json:"pool,omitempty"`
 }
 
 // entry is one line of the record; one of its fields is set. Lines are only
@@ -38,13 +39,14 @@ type entry struct {
 	Terms     *terms    `json:"terms,omitempty"`
 	Job       *BatchJob `json:"job,omitempty"`
 	Cancelled bool      `json:"cancelled,omitempty"`
+	Over      bool      `json:"over,omitempty"` // the last round has ended
 }
 
 // record is what has become of the last submission of a job.
 type record struct {
 	terms
-	jobs      []BatchJob // oldest first; a requeued batch job appears once for each round
-	cancelled bool
+	jobs            []BatchJob // oldest first; a requeued batch job appears once for each round
+	cancelled, over bool
 }
 
 // readRecord returns an empty record for a job that was never submitted.
@@ -64,6 +66,8 @@ func readRecord(dir string) (record, error) {
 			r.jobs = append(r.jobs, *e.Job)
 		case e.Cancelled:
 			r.cancelled = true
+		case e.Over:
+			r.over = true
 		}
 	}
 	if r.Place.CopiedTo(dir) {
@@ -72,8 +76,17 @@ func readRecord(dir string) (record, error) {
 	return r, err
 }
 
-// appendRecord appends to the record. An entry with terms starts it anew.
-func appendRecord(dir string, e entry) error {
+// appendRecord appends to the record. An entry with terms starts it anew, with the jobs that are kept.
+func appendRecord(dir string, e entry, kept ...BatchJob) error {
+	var text bytes.Buffer
+	lines := json.NewEncoder(&text)
+	err := lines.Encode(e)
+	for _, job := range kept {
+		err = errors.Join(err, lines.Encode(entry{Job: &job}))
+	}
+	if err != nil {
+		return err
+	}
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if e.Terms != nil {
 		flags |= os.O_TRUNC
@@ -82,14 +95,15 @@ func appendRecord(dir string, e entry) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(e), file.Sync(), file.Close(), tasklog.SyncDir(file.Name()))
+	_, err = text.WriteTo(file)
+	return errors.Join(err, file.Sync(), file.Close(), tasklog.SyncDir(file.Name()))
 }
 
 // SubmittedSince reports whether the job in dir was submitted again after run, so that
 // run's end is not the job's.
 func SubmittedSince(dir string, run schema.Run) bool {
 	r, _ := readRecord(dir) // an unreadable record counts as no submission
-	return len(r.jobs) > 0 && !r.cancelled && r.Follows.Equal(run.Started)
+	return len(r.mains()) > 0 && !r.cancelled && !r.over && r.Follows.Equal(run.Started)
 }
 
 // LastChange returns when a batch job of the job in dir was last submitted or cancelled, or zero.

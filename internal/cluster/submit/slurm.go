@@ -18,7 +18,7 @@ func (slurm) prefix() string { return "#SBATCH" }
 func (slurm) describe(r request) []string {
 	var l lines
 	l.add(true, "--job-name=%s", r.name)
-	l.add(r.role == Workers, "--array=1-%d", r.Workers)
+	l.add(r.role.isArray(), "--array=1-%d", r.Workers)
 	l.add(true, "--nodes=%d", r.Shape.Nodes)
 	l.add(r.Shape.Cores == 0, "--exclusive")
 	l.add(r.allMemory, "--mem=0")
@@ -29,11 +29,16 @@ func (slurm) describe(r request) []string {
 	l.add(r.Shape.Queue != "", "--partition=%s", r.Shape.Queue)
 	l.add(r.wantsWarning(), "--signal=B:USR2@%d", roundUp(r.warning(), time.Second))
 	l.add(r.Shape.Nodes > 1, "--no-kill")
+	l.add(r.role == Pooled, "--no-requeue") // the pool replaces it, if its budget allows
 	l.add(r.canOptOut, "--oom-kill-step=0")
 	l.add(true, "--export=ALL")
 	l.add(true, "--open-mode=append")
 	return l
 }
+
+// slurmStuck matches the reasons for which a job waits until somebody acts. Slurm accepts a job that
+// no node of its partition could run, unless the site sets EnforcePartLimits.
+var slurmStuck = regexp.MustCompile(`^(JobHeld|BadConstraints|Partition(Config|NodeLimit|TimeLimit)|(QOS|Assoc)Max\w*Per(Job|Node))`)
 
 // slurmID is followed by a cluster's name where the job was sent to another.
 var slurmID = regexp.MustCompile(`(?m)^(\d+(?:;\S+)?)$`)
@@ -66,7 +71,7 @@ func (slurm) states(ctx context.Context, env scheduler.Environ, ids []string) (m
 			return Running
 		case state == "CG":
 			return Ending
-		case state == "S" || state == "ST" || len(words) > 2 && strings.HasPrefix(words[2], "JobHeld"):
+		case state == "S" || state == "ST" || len(words) > 2 && slurmStuck.MatchString(words[2]):
 			return Held
 		}
 		return Waiting

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -23,6 +24,7 @@ type submission struct {
 	dir   string
 	role  Role
 	after string // the batch job that should start first, or ""
+	lease Lease
 }
 
 func (s submission) script() string { return filepath.Join(s.dir, s.role.file(".sh")) }
@@ -42,26 +44,24 @@ func (submission) schedulerLog(path string) string {
 // Submit writes the plan's files into its job directory, which must exist, and
 // submits them. If the scheduler refuses any, none stays in the queue.
 func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
-	files, err := p.Files()
-	if err != nil {
+	// The record starts anew below, so the last submission's worker jobs are removed now, but for those
+	// that a new pool can take over. If that fails, they only join the job or leave again.
+	_ = removeWorkers(ctx, p.Dir, env, func(job BatchJob) bool { return job.Role != Pooled || p.Pool == nil || job.Scheduler != p.Scheduler })
+	var kept []BatchJob
+	if p.Pool != nil {
+		queued, _ := Queued(ctx, p.Dir, env) // one that is not in the record does not start
+		kept = slices.DeleteFunc(queued, func(job BatchJob) bool { return job.Role != Pooled || job.Scheduler != p.Scheduler })
+	}
+	if err := p.write(p.roles()...); err != nil {
 		return nil, err
 	}
-	// The record starts anew below, so the last submission's worker jobs are removed
-	// now. If that fails, they only join the job or leave again.
-	_, _ = removeAll(ctx, p.Dir, env, func(job BatchJob) bool { return job.Role == Workers })
-	for _, file := range files {
-		// A script holds the values of --env.
-		if err := renameio.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o600, renameio.WithTempDir(p.Dir), renameio.WithStaticPermissions(0o600)); err != nil {
-			return nil, err
-		}
-	}
-	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir), p.Request}}); err != nil {
+	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir), p.Request, p.Pool}}, kept...); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob
 	after := ""
 	for _, role := range p.roles() {
-		job, err := submission{p.Dir, role, after}.send(ctx, env, p.Scheduler, p.Folder)
+		job, err := submission{dir: p.Dir, role: role, after: after}.send(ctx, env, p.Scheduler, p.Folder)
 		if err != nil {
 			if _, undoErr := Cancel(ctx, p.Dir, env); undoErr != nil {
 				err = fmt.Errorf("%w; and then: %w", err, undoErr)
@@ -71,6 +71,21 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 		jobs, after = append(jobs, job), job.ID
 	}
 	return jobs, nil
+}
+
+// write puts the files of some roles into the job directory.
+func (p *Plan) write(roles ...Role) error {
+	files, err := p.FilesOf(roles...)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		// A script holds the values of --env.
+		if err := renameio.WriteFile(filepath.Join(p.Dir, file.Name), []byte(file.Text), 0o600, renameio.WithTempDir(p.Dir), renameio.WithStaticPermissions(0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // send submits from folder, which schedulers pass on to the job, and records the result.
@@ -98,7 +113,7 @@ func (s submission) send(ctx context.Context, env []string, name, folder string)
 		return BatchJob{}, fmt.Errorf("%s named no job number, so look in the queue before trying again: it said %q", command.Argv[0], answer)
 	}
 	host, _ := os.Hostname()
-	job := BatchJob{Scheduler: name, ID: id[1], Role: s.role, State: Waiting, SubmitHost: host}
+	job := BatchJob{Scheduler: name, ID: id[1], Role: s.role, State: Waiting, SubmitHost: host, Lease: s.lease}
 	if err := appendRecord(s.dir, entry{Job: &job}); err != nil {
 		return job, fmt.Errorf("batch job %s is queued, but could not be recorded: %w", job.ID, err)
 	}

@@ -29,13 +29,14 @@ type node struct {
 	scheduler.Node
 	member *member // its latest
 
-	launch  int           // which launch is to bring its worker; 0 for none
-	waited  time.Duration // for that launch, or since the node fell vacant
-	delay   time.Duration // before the next launch
-	tries   int           // since a worker last joined
-	greeted bool          // a worker has asked for the terms, and may be in its setup
-	gaveUp  bool          // its worker gave up
-	named   bool          // the user has been told that it is missing
+	launch   int           // which launch is to bring its worker; 0 for none
+	waited   time.Duration // for that launch, or since the node fell vacant
+	delay    time.Duration // before the next launch
+	tries    int           // since a worker last joined
+	greeted  bool          // a worker has asked for the terms, and may be in its setup
+	gaveUp   bool          // its worker gave up
+	released bool          // it is given back to the scheduler, or is about to be
+	named    bool          // the user has been told that it is missing
 }
 
 func (n *node) hasWorker() bool { return n.member != nil && n.member.present() }
@@ -57,7 +58,7 @@ func (n *node) mayLaunch() bool {
 	} else if n.member == nil {
 		limit = maxFirstTries
 	}
-	return !n.hasWorker() && !n.gaveUp && n.launch == 0 && n.tries < limit
+	return !n.hasWorker() && !n.gaveUp && !n.released && n.launch == 0 && n.tries < limit
 }
 
 // expected reports whether the job should count on a worker from the node.

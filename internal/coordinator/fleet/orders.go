@@ -15,6 +15,9 @@ func (r *Roster) ordersFor(m *member) schema.Orders {
 	if h := r.hosts[m.Host]; r.paused || h.paused || h.standing != trusted {
 		orders.Mode = max(orders.Mode, schema.Hold)
 	}
+	if n := r.nodes[m.node]; n != nil && n.released {
+		orders.Mode = max(orders.Mode, schema.Drain)
+	}
 	if orders.Peers = r.active; m.State == schema.WorkerActive {
 		orders.Peers--
 	}
@@ -26,6 +29,7 @@ func (r *Roster) ordersFor(m *member) schema.Orders {
 	}
 	r.config.Ledger.Orders(m.ID, &orders)
 	m.held = orders.Gang.Hold != 0
+	m.inGang = m.inGang || m.held
 	return orders
 }
 

@@ -43,6 +43,7 @@ type member struct {
 	obeyed        uint64
 	leaving       bool // of its own accord, once its tasks have ended
 	held          bool // for a gang
+	inGang        bool // it has ever been held
 	replaced      bool // another has joined in its place
 }
 
@@ -147,7 +148,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 	r.config.Ledger.Claim(m.ID, beat.Held, time.Now())
 	r.config.Ledger.Heard(m.ID, beat.Gang, time.Now())
 	if beat.Leaving {
-		if m.node != "" && beat.Fault == "" && r.orders.Mode < schema.Drain {
+		if n := r.nodes[m.node]; m.node != "" && (n == nil || !n.released) && beat.Fault == "" && r.orders.Mode < schema.Drain {
 			r.config.Say("the worker on %s was stopped by a signal", m.Host)
 		}
 		r.retire(m, schema.WorkerLeft)

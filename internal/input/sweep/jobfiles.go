@@ -31,6 +31,7 @@ func isJobFileName(name string) bool {
 	case "task", "job", "salvo", "scheduler":
 		return strings.HasPrefix(rest, "log")
 	case "batch", "workers":
+		rest = strings.TrimPrefix(strings.TrimPrefix(rest, "pool."), "added.")
 		return rest == "sh" || rest == "sub" || rest == "log" || rest == "jobs" || rest == "input" || rest == "grants"
 	}
 	return strings.HasPrefix(name, "tasks.journal") || strings.HasPrefix(name, "output.pack") || name == "run.json" || name == "blobs.pack"

@@ -33,6 +33,9 @@ func (p *page) campaign(s *Status) {
 		p.flow(label("Campaign"), " ", phrases(when(c.Rounds > 0, "%s", units.Counted(uint64(c.Rounds), "round")), units.Counted(uint64(c.BatchJobs), "batch job"),
 			coreHours(c.Granted)+" core-hours granted", coreHours(c.Held)+" held by tasks"+when(c.Granted > 0, " (%s)", percent(c.Held, c.Granted)), coreHours(c.Used)+" used")...)
 	}
+	if s.Pool != "" {
+		p.prose(label("Pool"), normal, s.Pool)
+	}
 }
 
 func coreHours(hours float64) string {

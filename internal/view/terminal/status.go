@@ -58,6 +58,7 @@ type Status struct {
 	Resources []schema.NamedResource `json:"resources,omitempty"` // while the job is live
 	Longest   []RunningTask          `json:"longest"`             // oldest first
 	Cores     CoreUse                `json:"cores"`
+	Pool      string                 `json:"pool,omitempty"` // while a job with --workers auto is live
 	Campaign  Campaign               `json:"campaign,omitzero"`
 	PeakRSS   Peak                   `json:"peak_rss"`
 
@@ -131,7 +132,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	recentWork := sinceLastStart(usage.Timeline, run.Started)
 	s.Rate = recentWork.rate()
 	if s.Live() {
-		s.Rate, s.SecondsLeft, s.Resources = run.Rate, run.SecondsLeft, run.Resources
+		s.Rate, s.SecondsLeft, s.Resources, s.Pool = run.Rate, run.SecondsLeft, run.Resources, run.Pool
 	}
 	s.Advice = advise(&s, usage, groups, recentWork)
 	return s

@@ -1,0 +1,80 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"salvo/internal/node/slots"
+)
+
+const (
+	longestBackOff = 30 * time.Minute
+	// hopeless is the number of failures in a row after which a job no longer waits for a worker.
+	hopeless = 6
+)
+
+// progress says since when the workers of a queue have ended none of its tasks.
+type progress struct {
+	ended int
+	since time.Time
+}
+
+// estimate returns the backlog, with an Each that also heeds for how long no task has ended. That is
+// all there is to go by at the start, and when long tasks follow short ones.
+func (p *Policy) estimate(view View) []slots.Pending {
+	backlog, seen := slices.Clone(view.Backlog), map[int]progress{}
+	for i := range backlog {
+		tasks := &backlog[i]
+		last, known := p.progress[tasks.Queue]
+		if !known || last.ended != tasks.Ended || !tasks.Served || tasks.Waiting == 0 {
+			last = progress{tasks.Ended, view.Now}
+		}
+		quiet := view.Now.Sub(last.since)
+		if seen[tasks.Queue] = last; tasks.Ended == 0 {
+			quiet *= 2 // a task that is running is taken to be halfway
+		}
+		tasks.Each = max(tasks.Each, quiet)
+	}
+	p.progress = seen
+	return backlog
+}
+
+// failure is what has gone wrong with worker jobs of one kind since one last worked.
+type failure struct {
+	count  int
+	until  time.Time
+	reason string
+}
+
+// kindOf returns the size under which failures are counted. All that are no larger than usual fail
+// or work together, and a refusal of GPUs or of a large size does not put them off.
+func (t Terms) kindOf(size Size) Size {
+	size.Cores, size.GPUs = max(size.Cores, t.Usual.Cores), min(size.GPUs, 1)
+	if size.Memory <= max(t.Usual.Memory, int64(size.Cores)*t.MemoryPerCore) {
+		size.Memory = 0
+	}
+	return size
+}
+
+// Failed puts off worker jobs like one that was refused, or that was of no use. The wait doubles
+// each time, and is returned. Failures within one wait count as one, and return 0.
+func (p *Policy) Failed(size Size, reason string, now time.Time) time.Duration {
+	f := p.failures[p.kindOf(size)]
+	if now.Before(f.until) {
+		return 0
+	}
+	wait := min(2*p.Period()<<min(f.count, 16), longestBackOff)
+	if p.failures == nil {
+		p.failures = map[Size]failure{}
+	}
+	p.failures[p.kindOf(size)] = failure{f.count + 1, now.Add(wait), reason}
+	return wait
+}
+
+// PutOff reports whether worker jobs of a size are to wait because of a failure.
+func (p *Policy) PutOff(size Size, now time.Time) bool {
+	return now.Before(p.failures[p.kindOf(size)].until)
+}
+
+// Worked says that a worker job has run a task, which ends the wait for its like.
+func (p *Policy) Worked(size Size) { delete(p.failures, p.kindOf(size)) }
