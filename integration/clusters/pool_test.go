@@ -70,8 +70,8 @@ func TestSlurmPoolPreemption(t *testing.T) {
 	up(t, "slurm").story(t, "of the main job and of a worker job", func(t *testing.T, u *user) {
 		// Each batch job has a node to itself.
 		u.sh("scontrol update PartitionName=main GraceTime=0")
-		u.write("tasks.txt", strings.Repeat("cores=2 cmd="+gatedTask, 12))
-		main := u.sh("salvo submit tasks.txt --cores-per-node 2 --scheduler-arg=--exclusive --time 1h --workers auto --idle-exit 1s --max-workers 1")
+		u.write("tasks.txt", "true\n"+strings.Repeat("cores=2 cmd="+gatedTask, 12))
+		main := u.sh("salvo submit tasks.txt --cores-per-node 2 --scheduler-arg=--exclusive --time 1h --workers auto --idle-exit 1s --max-workers 1 --resubmit 1")
 		u.awaitSaid("submitted worker job")
 		nodeOf := func(name string) string { return u.sh(squeue + " -t R -o %N -n " + name) }
 		serves := func(times int) {
@@ -79,19 +79,23 @@ func TestSlurmPoolPreemption(t *testing.T) {
 			u.await("a worker job to join", func() bool { return strings.Count(u.read(u.job+"/workers.log"), "joining the job") >= times })
 		}
 		serves(1)
+		u.await("a task to end", func() bool { return u.count("success") == 1 })
 		worker := u.sh(squeue + " -o %A -n salvo-workers")
 
+		u.sh("scancel --batch --signal USR2 " + main) // the warning of its time limit
+		serves(2)
+		main = u.sh(squeue + " -t R -o %A -n salvo-tasks.txt")
 		u.sh("sbatch -p urgent --exclusive --wait --wrap true -w " + nodeOf("salvo-tasks.txt"))
 		u.sh("scontrol update JobId=" + main + " StartTime=now || true") // it may have started already
-		serves(2)
-		equal(t, "the worker job after the main job was requeued", u.sh(squeue+" -o %A -n salvo-workers"), worker)
+		serves(3)
+		equal(t, "the worker job after the main job was resubmitted and requeued", u.sh(squeue+" -o %A -n salvo-workers"), worker)
 
 		u.sh("sbatch -p urgent --exclusive --wait --wrap true -w " + nodeOf("salvo-workers"))
-		serves(3)
-		contains(t, u.sh("salvo status tasks.txt"), "2 rounds")
+		serves(4)
+		contains(t, u.sh("salvo status tasks.txt"), "3 rounds")
 
 		u.sh("salvo submit tasks.txt --add-workers 2") // one of them must stay queued
-		serves(4)
+		serves(5)
 		u.sh("scancel " + main)
 		u.awaitSilence(squeue)
 	})
