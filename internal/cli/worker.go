@@ -152,15 +152,15 @@ func (a *App) work(ctx context.Context, f *workerFlags, args []string) error {
 
 // join works for the start that config has the way into, unless the search for that has ended in err.
 func (a *App) join(ctx context.Context, config worker.Config, err error) error {
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return nil
-	} else if errors.Is(err, client.ErrJobOver) {
+	case errors.Is(err, client.ErrJobOver):
 		a.sayf("%v", err)
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	}
-	if !config.Launched {
+	case !config.Launched:
 		a.sayf("joining the job on %s as %s", config.Access.Host, config.Name)
 	}
 	if err = worker.Run(ctx, config); err != nil && !errors.Is(err, worker.ErrNotJoined) {

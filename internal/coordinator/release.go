@@ -54,7 +54,7 @@ func (j *job) releaseNodes(ctx context.Context) {
 			return
 		}
 		fresh := slices.DeleteFunc(slices.Clone(empty), func(name string) bool { return slices.Contains(gone, name) })
-		j.sayf("gave %s back to the scheduler, as no task is left for %s", strings.Join(fresh, ", "), map[bool]string{true: "it", false: "them"}[len(fresh) == 1])
+		j.sayf("no task is left to start, so the job has given %s back to the scheduler", strings.Join(fresh, ", "))
 		gone = empty
 		j.mu.Lock()
 		for _, name := range fresh {

@@ -191,7 +191,8 @@ func (d *decision) serve(tasks slots.Pending) {
 		}
 	}
 	before := *d
-	for d.places > 0 && len(d.Submit) < maxOrders && d.order(&n) {
+	for more := true; more && d.places > 0 && len(d.Submit) < maxOrders; {
+		more = d.order(&n)
 	}
 	if tasks.Largest.Ranks > 1 && n.least > 0 && len(d.Submit) < maxOrders { // a part of a gang could only stand idle
 		d.Submit, d.supplies, d.places, d.budget = before.Submit, before.supplies, before.places, before.budget
@@ -222,7 +223,7 @@ func (d *decision) draw(n *need, s *supply) {
 	n.least -= fit
 }
 
-// order adds one worker job for a need, if it is worth one and may have it.
+// order adds one worker job for a need, if it is worth one and may have it. It reports whether to try for another.
 func (d *decision) order(n *need) bool {
 	atLeast := max((n.least+d.places-1)/d.places, 1) // larger workers, if the usual ones would be too many for a gang
 	size := d.sizeFor(n.each, atLeast, math.MaxInt)

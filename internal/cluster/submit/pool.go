@@ -106,11 +106,12 @@ func (p *Pool) step(ctx context.Context, load func() pool.Load) (Outlook, error)
 	d := p.policy.Decide(view)
 	running, queued := 0, 0
 	for _, job := range view.Jobs {
-		if job.Running {
+		switch {
+		case job.Running:
 			running++
-		} else if !slices.Contains(d.Remove, job.Key) || p.remove(ctx, jobs[job.Key]) != nil {
+		case !slices.Contains(d.Remove, job.Key) || p.remove(ctx, jobs[job.Key]) != nil:
 			queued++
-		} else {
+		default:
 			p.say("pool: removed worker job %s from the queue, as it is no longer needed", jobs[job.Key].ID)
 		}
 	}
