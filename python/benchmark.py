@@ -31,10 +31,16 @@ def trivial(x):
     return x + 1
 
 
+def nap(seconds):
+    from time import sleep  # Parsl gives a function no globals.
+
+    sleep(seconds)
+
+
 def simulate(seed):
     import numpy
 
-    return float(numpy.sort(numpy.random.default_rng(seed).normal(size=250_000))[1000])
+    return float(numpy.sort(numpy.random.default_rng(seed).normal(size=220_000))[1000])
 
 
 @contextlib.contextmanager
@@ -115,7 +121,7 @@ def compare(parts):
         opened = {}
         for name in sorted(pools, key=lambda name: name != "ProcessPoolExecutor"):  # It forks, and so goes before any thread.
             opened[name] = stack.enter_context(pools[name][0]())
-            list(opened[name].map(time.sleep, [0.1] * 2 * SLOTS))
+            list(opened[name].map(nap, [0.1] * 2 * SLOTS))
             by_map(opened[name], 20)
         for part, work in ("map", by_map), ("submit", by_submit), ("serial", one_at_a_time):
             if part not in parts:

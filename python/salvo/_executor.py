@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from ._link import JobError, Link, Receiver, show
 from ._packing import Function, Options, Packed, Packer
-from ._results import Classes, Outcome, Row, TaskError, decode, text
+from ._results import NO_CLASSES, Classes, Outcome, Row, TaskError, decode, text
 
 if TYPE_CHECKING:
     from typing_extensions import ParamSpec, Self
@@ -54,7 +54,7 @@ class _Future(Future[_T]):
         super().__init__()
         self.link, self.is_command = link, is_command
         self.number, self.stage = -1, ""  # It has no stage if it was never sent.
-        self.classes: Classes = {}
+        self.classes = NO_CLASSES
         self.parents: Sequence[Future[object]] = ()
 
     def running(self) -> bool:
@@ -108,7 +108,7 @@ class _Slot:
 
     def __init__(self, arrived: threading.Event) -> None:
         self.arrived, self.number = arrived, -1
-        self.classes: Classes = {}
+        self.classes = NO_CLASSES
         self.end: Outcome | BaseException | None = None
 
     def deliver(self, outcome: Outcome) -> None:

@@ -52,6 +52,7 @@ class _Code(NamedTuple):
     digest: bytes
     globals: tuple[str, ...]
     names: frozenset[str]
+    loaders: frozenset[str]
     strings: tuple[str, ...]
     imports: frozenset[tuple[int, str]]  # How many dots come before each name.
 
@@ -93,7 +94,8 @@ def _read_code(code: types.CodeType) -> _Code:
     counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
     variables = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     digest = digest_of(canonical((code.co_name, counts, variables, getattr(code, "co_exceptiontable", b""), listing)))
-    return _Code(digest, tuple(used), frozenset(names), tuple(strings), frozenset(imports))
+    loaders = LOADERS & (names - {"exec"} | set(used))  # Other libraries have methods of that name.
+    return _Code(digest, tuple(used), frozenset(names), loaders, tuple(strings), frozenset(imports))
 
 
 def _by_reference(value: object) -> bool:
@@ -277,8 +279,8 @@ class Walk:
         self._put("function", code.digest, function.__qualname__, function.__module__, function.__doc__)
         self.names |= code.names
         self._note(code.strings)
-        if loaders := LOADERS & (code.names - {"exec"} | set(code.globals)):
-            self.doubt = f"{function.__qualname__} uses {min(loaders)}"
+        if code.loaders:
+            self.doubt = f"{function.__qualname__} uses {min(code.loaders)}"
         for level, name in code.imports:
             package = (scope.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
             self.modules.add(f"{package}.{name}".strip("."))
@@ -290,9 +292,10 @@ class Walk:
             self._put("cell")
             if cell != types.CellType():
                 self._add(cell.cell_contents)
-        self._add(function.__defaults__)
-        for extra in function.__kwdefaults__, function.__annotations__, function.__dict__:
-            self._add(tuple(extra.items()) if extra else None)
+        extras = function.__kwdefaults__, function.__annotations__, function.__dict__
+        if function.__defaults__ or any(extras):
+            self._add((function.__defaults__, *(tuple((extra or {}).items()) for extra in extras)))
+        self._put("end")
 
     def _add_class(self, cls: type) -> None:
         if cls.__module__ == "builtins" or _by_reference(cls):

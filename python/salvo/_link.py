@@ -19,6 +19,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO, Protocol, Union
@@ -27,6 +28,10 @@ from ._results import Outcome, read_outcome, text
 
 PROTOCOL = "--protocol=1"
 _HEADER = struct.Struct("<cQ")
+# While more than _BUSY calls are under way, further ones are gathered for a moment. Otherwise each would
+# cost a switch of threads and a write, and its task a sync.
+_BUSY = 16
+_GATHER_SECONDS = 0.002
 # The user's modules that an interpreter is in the middle of importing.
 importing: list[str] = []
 
@@ -256,6 +261,8 @@ class Link:
                     item()
                 if self._queue.empty():
                     self._requests.flush()
+                    if isinstance(item, tuple) and len(self._pending) > _BUSY:
+                        time.sleep(_GATHER_SECONDS)
             except (OSError, EOFError):  # Salvo has gone, which the reader is about to find.
                 pass
             del item

@@ -28,7 +28,7 @@ from ._identity import SCALARS, Walk, canonical, digest_of, in_main
 from ._interpreter import FUNCTION, KEEP, KEEP_CLASSES, ONCE, ONCE_CLASSES, WHOLE, Inline, Spec, Target
 from ._link import Link
 from ._modules import Closure
-from ._results import by_name
+from ._results import NO_CLASSES, by_name
 
 # Sizes in bytes. A larger pickle is a blob, and a larger buffer, such as an array's, a blob apart from its pickle.
 _MAX_INLINE = 512
@@ -137,6 +137,7 @@ def _brief(value: object) -> str:
     return "<future>" if isinstance(value, Future) else f"<{type(value).__name__}>"
 
 
+@functools.lru_cache(1024)
 def _stage(name: str) -> str:
     return re.sub(r"[^\w-]", "", name)[:64] or "call"
 
@@ -144,7 +145,17 @@ def _stage(name: str) -> str:
 def _name_of(function: object) -> str:
     while isinstance(function, functools.partial):
         function = function.func
-    return str(getattr(function, "__name__", type(function).__name__))
+    return _plain(str(getattr(function, "__name__", type(function).__name__)))
+
+
+@functools.lru_cache(1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w<>]", "", name)[:64]
+
+
+@functools.lru_cache(16)
+def _absolute(path: tuple[str, ...], folder: str) -> tuple[str, ...]:
+    return tuple(os.path.normpath(os.path.join(folder, entry)) for entry in path)
 
 
 def _key(facts: bytes | None) -> str:
@@ -234,6 +245,8 @@ class Packer:
         if closure is None or not closure.is_current():
             closure = Closure(modules, path)
             _remember(self._closures, (modules, path), closure)
+        elif closure.versions.items() <= self._versions.items():
+            return closure
         # An interpreter cannot unload a module, so a new version of one calls for another program.
         if any(self._versions.setdefault(name, version) != version for name, version in closure.versions.items()):
             self._versions.update(closure.versions)
@@ -243,8 +256,8 @@ class Packer:
     def context(self, walks: Sequence[Walk], stage: str, options: Options) -> _Context:
         """The first walk is the function's."""
         folder = os.getcwd()
-        path = tuple(entry if entry.startswith("/") else os.path.normpath(os.path.join(folder, entry)) for entry in sys.path)
-        modules = frozenset().union(*(walk.modules for walk in walks))
+        path = _absolute(tuple(sys.path), folder)
+        modules = frozenset([module for walk in walks for module in walk.modules])
         closure = self._closure(modules, path)
         names = closure.names.union(*(walk.names for walk in walks))
         doubt = closure.doubt or next((walk.doubt for walk in walks if walk.doubt), "")
@@ -300,12 +313,12 @@ class Function:
         """steady tells for each argument whether an object that comes again is sure to be unchanged."""
         self._packer, self._options, self._steady = packer, options, steady
         self._piece = _Piece(function)
-        self._name = re.sub(r"[^\w<>]", "", _name_of(function))[:64]
+        self._name = _name_of(function)
         self._stage = _stage(options.name or self._name)
         self._classes: dict[type, _Piece] = {}
         self._last: dict[Target, _Piece] = {}
         self._contexts: dict[object, _Context] = {}
-        self._known = by_name(self._piece.walk.classes)
+        self._known = by_name(self._piece.walk.classes) if self._piece.walk.classes else NO_CLASSES
 
     def _argument(self, target: int | str, value: object) -> _Piece:
         piece = self._last.get(target)
@@ -333,10 +346,11 @@ class Function:
         return pieces, (rest, {name: None if name in large else value for name, value in kwargs.items()})
 
     def _context(self, walks: list[Walk]) -> _Context:
-        known = tuple((frozenset(w.modules), frozenset(w.names), w.doubt) for w in walks if w is not self._piece.walk)
+        others = [walk for walk in walks if walk is not self._piece.walk]
+        known = tuple([(frozenset(walk.modules), frozenset(walk.names), walk.doubt) for walk in others])
         context = self._contexts.get(known)
         if context is None:
-            context = self._packer.context([self._piece.walk, *(w for w in walks if w is not self._piece.walk)], self._stage, self._options)
+            context = self._packer.context([self._piece.walk, *others], self._stage, self._options)
             _remember(self._contexts, known, context)
         return context
 
@@ -374,4 +388,4 @@ class Function:
         title = f"{self._name}({title if len(title) <= 100 else title[:97] + '...'})"
         key = _key(None if context.facts is None else canonical(facts))
         fields = f"{key}\0{self._stage}\0{context.options}\0{title}\0{word}\0{blobs}\0"
-        return Packed(self._stage, os.fsencode(fields), parents, classes)
+        return Packed(self._stage, os.fsencode(fields), tuple(parents), classes)

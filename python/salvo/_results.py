@@ -24,6 +24,7 @@ _HEAD = struct.Struct("<6Q?")
 
 # Classes that are pickled by value, by class_name.
 Classes = Mapping[str, type]
+NO_CLASSES: Classes = {}
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,8 @@ def encode(value: object) -> bytes:
 
 def decode(data: bytes, classes: Classes) -> object:
     """Gives objects the classes of the same name that the call was made with."""
+    if len(data) < 20 and data[:-1].isdigit():
+        return int(data)
     start = data.index(b"\n") + 1 if data.startswith(INPUTS) else 0
     if not data.startswith(pickle.PROTO, start):
         return json.loads(data[start:].decode())
