@@ -20,7 +20,8 @@ const maxPayload = 4 << 20
 // embedded is a nats-server inside this process.
 type embedded struct {
 	*server.Server
-	log *serverLog
+	log      *serverLog
+	patience time.Duration // with a client that does not read, as the server stops
 }
 
 // embed starts a server and fills in how to reach it.
@@ -42,8 +43,9 @@ func embed(config Config, access *Access) (*embedded, error) {
 		Authorization: access.Secret, TLSConfig: tlsConfig,
 		// A thousand workers may shake hands at once.
 		TLSTimeout: 60, AuthTimeout: 60,
-		// Heartbeats decide who is gone; the server must not hang up sooner.
-		PingInterval: time.Hour, MaxPingsOut: 24, WriteDeadline: 2 * config.Timeout, DisableShortFirstPing: true,
+		// Heartbeats decide who is gone; the server must not hang up sooner. A deadline for writes
+		// would run on while the job is suspended, and cost the coordinator its own connection.
+		PingInterval: time.Hour, MaxPingsOut: 24, WriteDeadline: 365 * 24 * time.Hour, DisableShortFirstPing: true,
 		MaxPayload: maxPayload, MaxClosedClients: 1,
 		JetStream: true, StoreDir: config.Store,
 		// The defaults are shares of what is free, and blind to quotas. The ledger bounds the tasks.
@@ -54,7 +56,7 @@ func embed(config Config, access *Access) (*embedded, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &embedded{Server: s, log: &serverLog{log: config.Log}}
+	e := &embedded{Server: s, log: &serverLog{log: config.Log}, patience: config.Timeout}
 	s.SetLoggerV2(e.log, false, false, false)
 	s.Start()
 	// With a timeout this short it spins; with a longer one it would sleep for 25 ms.
@@ -89,9 +91,23 @@ func (e *embedded) check(stream string) error {
 	return nil
 }
 
+// stop returns once the store is closed. A write to a frozen worker may still be waiting then.
 func (e *embedded) stop() {
-	e.Shutdown()
-	e.WaitForShutdown()
+	stopped := make(chan struct{})
+	go func() {
+		e.Shutdown()
+		close(stopped)
+	}()
+	for {
+		select {
+		case <-stopped:
+			return
+		case <-time.After(e.patience):
+			if !e.JetStreamEnabled() {
+				return
+			}
+		}
+	}
 }
 
 // serverLog passes on what matters of nats-server's log.
