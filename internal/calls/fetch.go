@@ -36,7 +36,8 @@ func Fetch(jobDir string, in io.Reader, out io.Writer) error {
 				mark, known = tasklog.Mark{}, nil
 			} else if err != nil {
 				return err
-			} else if known.has(id) {
+			}
+			if known.has(id) {
 				break
 			} else if time.Since(began) > appearWithin {
 				return fmt.Errorf("this node sees no success of task %d in %s", id, jobDir)

@@ -33,11 +33,12 @@ func (a *App) callsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "calls", Short: "Serve the Python package", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if protocol != calls.Protocol {
+			switch {
+			case protocol != calls.Protocol:
 				return fmt.Errorf("the Python package speaks protocol %d, and salvo %s speaks %d: install both from one release", protocol, version.Current().Version, calls.Protocol)
-			} else if fetch {
+			case fetch:
 				return calls.Fetch(f.dir, a.Stdin, a.Stdout)
-			} else if len(pipes) != 3 {
+			case len(pipes) != 3:
 				return errors.New("--pipes needs three descriptors")
 			}
 			for _, name := range slices.Concat(notForCalls, inputFlags) {
