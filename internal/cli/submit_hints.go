@@ -33,7 +33,7 @@ var sbatchFlags = map[string]string{
 // hintAtSbatchFlag adds to the error for an unknown flag what a user of sbatch is likely to want.
 func hintAtSbatchFlag(cmd *cobra.Command, err error) error {
 	if unknown, is := errors.AsType[*pflag.NotExistError](err); is && sbatchFlags[unknown.GetSpecifiedName()] != "" {
-		return fmt.Errorf("%w: did you mean %s?", err, sbatchFlags[unknown.GetSpecifiedName()]) //nolint:revive // it is a question
+		return fmt.Errorf("%w: did you mean %s?", err, sbatchFlags[unknown.GetSpecifiedName()])
 	}
 	return cmd.Root().FlagErrorFunc()(cmd, err)
 }

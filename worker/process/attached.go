@@ -100,7 +100,7 @@ func (w *Waiter) Wait(ctx context.Context, fds []unix.PollFd, deadline time.Time
 	if !w.interrupted.Swap(false) {
 		p.wait()
 	}
-	for _, err := unix.Poll(fds, 0); err == unix.EINTR; { //nolint:errorlint // a bare errno
+	for _, err := unix.Poll(fds, 0); err == unix.EINTR; {
 		_, err = unix.Poll(fds, 0)
 	}
 }
