@@ -46,16 +46,17 @@ type Hello struct {
 // Heartbeat tells the coordinator that a worker lives. The first one joins it
 // to the job, and the reply to each is its Orders.
 type Heartbeat struct {
-	Worker   Worker
-	Node     string        // as in Hello
-	Lineage  string        // likewise
-	TimeLeft time.Duration // until it must leave its own batch job; 0 for no limit
-	Held     []uint64      // assignments that it has not acknowledged
-	Obeyed   uint64        // the Version of the last Orders that it applied
-	Notes    []string      // warnings for the user
-	Gang     GangState
-	Leaving  bool
-	Fault    string // why it leaves, if its node is unfit
+	Worker     Worker
+	Node       string        // as in Hello
+	Lineage    string        // likewise
+	TimeLeft   time.Duration // until it must leave its own batch job; 0 for no limit
+	Held       []uint64      // assignments that it has not acknowledged
+	Obeyed     uint64        // the Version of the last Orders that it applied
+	Notes      []string      // warnings for the user
+	Gang       GangState
+	Leaving    bool
+	Fault      string // why it leaves, if its node is unfit
+	BadProgram bool   // that is a resident program which serves no task
 }
 
 // Claim tells, without waiting for a heartbeat, who took an assignment.

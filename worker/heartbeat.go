@@ -12,6 +12,7 @@ import (
 	"salvo/broker"
 	"salvo/internal/wake"
 	"salvo/schema"
+	"salvo/worker/resident"
 )
 
 const (
@@ -157,7 +158,7 @@ func (s *session) cancel(refs []schema.Ref) {
 func (s *session) farewell() {
 	beat := s.heartbeat(false)
 	if beat.Leaving = true; s.fault != nil {
-		beat.Fault = s.fault.Error()
+		beat.Fault, beat.BadProgram = s.fault.Error(), errors.Is(s.fault, resident.ErrUnfit)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), goneAfter)
 	defer cancel()

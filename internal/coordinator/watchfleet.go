@@ -70,7 +70,9 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 		w.workerless = 0
 	}
 	// Where none ever joined, there is nobody to wait for.
-	if w.workerless > timeout || w.workerless > 0 && count.Joined == 0 {
+	// Nor is there where a resident program has driven off the job's own, and no others are invited.
+	drivenOff := count.BadProgram && count.Present+count.Expected == 0 && !j.config.Invites && !j.elastic()
+	if w.workerless > timeout || w.workerless > 0 && count.Joined == 0 || drivenOff {
 		j.stop(schema.Stop, strings.TrimSuffix("no workers: "+count.Fault, ": "))
 	}
 

@@ -54,16 +54,17 @@ func (m *member) present() bool { return m.State != schema.WorkerLeft && m.State
 type Roster struct {
 	config Config
 
-	mu        sync.Mutex
-	members   []*member          // in order of joining, less replaced ones and those gone long ago
-	byID      map[string]*member // all that ever joined; nil for one that is no longer listed
-	sizes     []schema.Resources // each capacity that a worker has had
-	byLineage map[string]*member // the latest of each
-	nodes     map[string]*node
-	hosts     map[string]*host
-	complete  bool
-	said      map[string]bool
-	fault     string // why a worker last gave up
+	mu         sync.Mutex
+	members    []*member          // in order of joining, less replaced ones and those gone long ago
+	byID       map[string]*member // all that ever joined; nil for one that is no longer listed
+	sizes      []schema.Resources // each capacity that a worker has had
+	byLineage  map[string]*member // the latest of each
+	nodes      map[string]*node
+	hosts      map[string]*host
+	complete   bool
+	said       map[string]bool
+	fault      string // why a worker last gave up
+	badProgram bool   // see Count
 
 	orders   schema.Orders // what is the same for all
 	paused   bool
@@ -116,7 +117,7 @@ func (r *Roster) Heartbeat(beat schema.Heartbeat) (schema.Orders, error) {
 		r.sayOnce(note, "the worker on %s %s", beat.Worker.Host, note)
 	}
 	if beat.Fault != "" {
-		r.fault = beat.Fault
+		r.fault, r.badProgram = beat.Fault, beat.BadProgram
 		r.config.Say("the worker on %s has left: %s", beat.Worker.Host, beat.Fault)
 		if n := r.nodes[beat.Node]; n != nil {
 			n.gaveUp = true
@@ -315,21 +316,22 @@ func (r *Roster) Workers() []schema.Worker {
 
 // Count is the fleet in numbers.
 type Count struct {
-	Joined   int // ever
-	Present  int
-	Active   int    // of those, the ones that take tasks
-	Expected int    // nodes on which one is being started
-	Running  int    // tasks
-	Fault    string // why one last gave up
-	Paused   bool
-	Obeyed   bool // all have applied the last orders
+	Joined     int // ever
+	Present    int
+	Active     int    // of those, the ones that take tasks
+	Expected   int    // nodes on which one is being started
+	Running    int    // tasks
+	Fault      string // why one last gave up
+	BadProgram bool   // it was for a resident program
+	Paused     bool
+	Obeyed     bool // all have applied the last orders
 }
 
 // Count returns the fleet in numbers.
 func (r *Roster) Count() Count {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c := Count{Joined: len(r.byID), Active: r.active, Fault: r.fault, Paused: r.paused, Obeyed: true}
+	c := Count{Joined: len(r.byID), Active: r.active, Fault: r.fault, BadProgram: r.badProgram, Paused: r.paused, Obeyed: true}
 	for _, m := range r.members {
 		if m.present() {
 			c.Present, c.Running, c.Obeyed = c.Present+1, c.Running+m.Running, c.Obeyed && m.obeyed == r.orders.Version
