@@ -168,7 +168,7 @@ func (l *Lock) acquire(ctx context.Context) error {
 				return err
 			}
 		case silent, holder.visible() && !holder.alive():
-			if won, err := l.takeOver(holder, locked && holder.visible()); won || err != nil {
+			if won, err := l.takeOver(holder); won || err != nil {
 				return err
 			}
 		}

@@ -17,22 +17,21 @@ import (
 var heldOpen = []string{taskLogFile, outputFile, journalFile, blobsFile, removedFile, diagnosticsFile}
 
 // takeOver replaces a holder that is taken for dead, and reports whether it now holds
-// the lock. Unless flock keeps rivals out, it first makes the takeover file: a rival
-// that found the same dead holder must not go on to remove the new owner file.
-func (l *Lock) takeOver(dead owner, noRivals bool) (bool, error) {
-	if guard := l.dir.file(takeoverFile); !noRivals {
-		file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if errors.Is(err, fs.ErrExist) {
-			l.watchGuard(guard)
-			return false, nil
-		} else if err != nil {
-			return false, fmt.Errorf("lock the job: %w", err)
-		}
-		defer os.Remove(guard)
-		_ = file.Close() // nothing was written
-		if now, err := l.dir.readOwner(); err != nil || now.Token != dead.Token || !now.Beat.Equal(dead.Beat) {
-			return false, nil
-		}
+// the lock. It first makes the takeover file: a rival that found the same dead holder must not
+// go on to remove the new owner file. Even a flock that works here may not reach that rival.
+func (l *Lock) takeOver(dead owner) (bool, error) {
+	guard := l.dir.file(takeoverFile)
+	file, err := os.OpenFile(guard, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		l.watchGuard(guard)
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("lock the job: %w", err)
+	}
+	defer os.Remove(guard)
+	_ = file.Close() // nothing was written
+	if now, err := l.dir.readOwner(); err != nil || now.Token != dead.Token || !now.Beat.Equal(dead.Beat) {
+		return false, nil
 	}
 	if err := os.Remove(l.dir.file(ownerFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, fmt.Errorf("lock the job: %w", err)

@@ -1,6 +1,8 @@
 package jobdir
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -27,7 +29,7 @@ func TestASlowRivalLeavesTheNewHolderAlone(t *testing.T) {
 		if i == 2 { // until now, the file's age alone has proved nothing
 			l.guardSeen = l.guardSeen.Add(-2 * staleAfter)
 		}
-		won, err := l.takeOver(dead, false)
+		won, err := l.takeOver(dead)
 		must(t, err)
 		wins = append(wins, won)
 	}
@@ -35,4 +37,18 @@ func TestASlowRivalLeavesTheNewHolderAlone(t *testing.T) {
 		t.Errorf("the attempts gave %v, and left %q", wins, names(t, d.Path))
 	}
 	must(t, first.file.Close())
+}
+
+func TestARunWhoseFlockWorksWaitsForARivalWhoseDoesNot(t *testing.T) {
+	withAndWithoutFlock(t, func(t *testing.T, d *Dir) {
+		dead := newOwner("killed")
+		dead.Born = "1" // so its process is gone
+		leaveOwner(t, d, dead)
+		must(t, os.WriteFile(d.file(takeoverFile), nil, 0o600))
+		ctx, cancel := context.WithTimeout(t.Context(), staleAfter/2)
+		defer cancel()
+		if _, err := d.Lock(ctx, "second"); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("while a rival takes the job over: %v", err)
+		}
+	})
 }
