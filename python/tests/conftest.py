@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -16,6 +17,9 @@ import salvo
 from salvo._link import find_program
 
 ROOT = Path(__file__).absolute().parents[2]
+
+# A shell starts a background job with SIGINT ignored, and the tests' scripts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def wait_until(holds):
