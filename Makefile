@@ -28,7 +28,7 @@ build:
 # End-to-end tests build the binary themselves, so the test cache would miss a change to it.
 # A test that needs more than Go and a bare Linux goes behind the build tag of another target.
 test:
-	go test -count=1 ./...
+	go test -count=1 -parallel 4 ./...
 
 # GOFLAGS gives the detector to all that the tests build. Each process reports a race in a file
 # as it finds it, so the run fails also for one that is killed, or whose exit nobody looks at.
