@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -41,8 +42,11 @@ func TestPeakBetweenSamplesCounts(t *testing.T) {
 }
 
 func TestPeakMemoryIsRecordedWithoutALimit(t *testing.T) {
-	got := newRig(t, Config{}).run("hog 150 0s; true")
-	if got.wantSuccess(t, ""); got.MaxRSS < 150<<20 {
+	// The kernel's figure tells of a task only where it is above this process's own.
+	floor, _ := sumKilobytes("/proc/self/status", "VmHWM:")
+	megabytes := floor>>20 + 100
+	got := newRig(t, Config{}).run(fmt.Sprintf("hog %d 0s; true", megabytes))
+	if got.wantSuccess(t, ""); got.MaxRSS < megabytes<<20 {
 		t.Errorf("the peak is %d", got.MaxRSS)
 	}
 }
