@@ -134,7 +134,7 @@ func TestReplayOfAFinishedJobRunsOnThisHost(t *testing.T) {
 	p.click("#agree")
 	p.showsOnly("#state", "running")
 	p.shows("#here", "runs on this host, "+host)
-	p.showsOnly("#rows .badge", "success", "replaying")
+	p.showsOnly("#rows .badge", "success", "running")
 	p.shows("#longest", gate("go"))
 
 	// The replay ends with the dashboard, and what it left is not lost.
