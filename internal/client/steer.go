@@ -14,11 +14,13 @@ import (
 )
 
 // Steer makes a request of the live job. It gives ErrNotLive, with nothing
-// done, if the job has ended or ends first.
+// done, if the job has ended or ends first, unless the request was to end it.
 func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema.Answer, error) {
-	for {
+	for asked := false; ; asked = true {
 		conn, err := Dial(ctx, dir)
-		if err != nil {
+		if asked && errors.Is(err, ErrNotLive) && request.Verb == schema.VerbCancel && request.Filter.IsZero() {
+			return schema.Answer{}, nil // an idle job can stop before its answer has been read
+		} else if err != nil {
 			return schema.Answer{}, err
 		}
 		answer, err := broker.Steer.Ask(ctx, conn, request)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -18,6 +19,11 @@ import (
 func (in *Intake) Replay(ctx context.Context, request schema.Request) (answer schema.Answer, err error) {
 	replay, invalid, err := SelectForReplay(ctx, in.config.Dir, in.settings.Load().Scope(), request)
 	if err != nil {
+		return answer, err
+	}
+	if err := in.awaitTally(ctx); ctx.Err() != nil {
+		return schema.Answer{Ending: true}, nil
+	} else if err != nil {
 		return answer, err
 	}
 	err = in.write(func() error {
@@ -40,6 +46,20 @@ func (in *Intake) Replay(ctx context.Context, request schema.Request) (answer sc
 		return schema.Answer{Ending: true}, nil
 	}
 	return answer, err
+}
+
+// awaitTally returns once the tally has all the rows that the log shows. A user may have seen
+// a failure there whose row is still being synced.
+func (in *Intake) awaitTally(ctx context.Context) error {
+	shown, err := tally.Load(in.config.Dir.Files(), tally.Scope{})
+	for ; err == nil; err = ctx.Err() {
+		var rows uint64
+		if in.config.Tally(func(t *tally.Tally) { rows = t.Rows() }); rows >= shown.Rows() {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return err
 }
 
 // ReplayAnswer tells what Config.Replay came to.
