@@ -174,11 +174,14 @@ func (r *round) tearLog() bool {
 	}
 	size := 1 + r.dice.IntN(min(len(body)-1, 8192))
 	if r.dice.IntN(2) == 0 {
-		text = text[:len(text)-size]
+		try(os.Truncate(taskLog, int64(len(text)-size)))
 	} else {
+		// It is written in place, or an add that starts meanwhile would find the log empty.
 		clear(body[r.dice.IntN(len(body)-size+1):][:size])
+		log := must(os.OpenFile(taskLog, os.O_WRONLY, 0))
+		must(log.Write(text))
+		try(log.Close())
 	}
-	try(os.WriteFile(taskLog, text, 0o666))
 	syncDisk()
 	spared := map[string]bool{}
 	for _, row := range readRows() {
