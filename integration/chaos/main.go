@@ -1,5 +1,5 @@
 // Chaos runs jobs on the real binary under faults, and checks that no task is
-// lost. It imports none of Salvo's code. docs/guarantees.md gives its method.
+// lost. It imports none of Salvo's code. docs/testing.md gives its method.
 package main
 
 import (
