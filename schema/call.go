@@ -17,11 +17,14 @@ var specialInCall = func() (special [256]bool) {
 }()
 
 // AppendValues appends what a resident program is told of the task: each word of the command,
-// without its quotes and after a tab. It refuses what only a shell could carry out, and values
-// that would change the number of lines or fields.
+// without its quotes and after a tab, or else its Values. It refuses what only a shell could carry
+// out, and values that would change the number of lines or fields.
 func (t *Task) AppendValues(buf []byte) (_ []byte, err error) {
-	start, values := len(buf), 0
-	for text := t.Command; ; values++ {
+	start, values, text := len(buf), 0, t.Command
+	if t.Values != "" {
+		buf, text = append(append(buf, '\t'), t.Values...), ""
+	}
+	for ; ; values++ {
 		if text = strings.TrimLeft(text, " \t"); text == "" || text[0] == '#' {
 			break
 		}

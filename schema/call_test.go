@@ -23,3 +23,9 @@ func TestValuesOfACall(t *testing.T) {
 		}
 	}
 }
+
+func TestValuesTakeThePlaceOfTheCommand(t *testing.T) {
+	if got, err := (&Task{Command: "fit(1, 'a')", Values: "x y"}).AppendValues(nil); string(got) != "\tx y" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

@@ -90,7 +90,8 @@ func (t *Task) fields(c *codec) {
 	c.command(&t.Command)
 	if !c.some(t.Retry != 0 || t.Replay != 0 || t.Name != "" || t.Labels != nil || t.Memory != 0 || t.GPUs != 0 ||
 		t.MaxTime != 0 || t.Retries != 0 || t.Env != nil || t.Shell != "" || t.Dir != "" ||
-		t.Parents != nil || t.GPUShare != 0 || t.Needs != "" || t.Shared != "" || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited || t.Resident != "") {
+		t.Parents != nil || t.GPUShare != 0 || t.Needs != "" || t.Shared != "" || t.MaxMemory != 0 || t.Ranks != 0 || t.Priority != Normal || t.Awaited ||
+		t.Resident != "" || t.Values != "") {
 		return
 	}
 	number(c, &t.Retry)
@@ -113,6 +114,7 @@ func (t *Task) fields(c *codec) {
 	number(c, &t.Priority)
 	c.flag(&t.Awaited)
 	text(c, &t.Resident)
+	text(c, &t.Values)
 }
 
 func (p *Parent) fields(c *codec) {

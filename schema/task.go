@@ -48,6 +48,8 @@ type Task struct {
 	// Resident, unless empty, is the command of a program that stays running. The task is then a call
 	// to it, and the words of Command are the values.
 	Resident string
+	// Values, unless empty, is the one value of such a call. Command then only describes the call to people.
+	Values string
 
 	Parents   []Parent
 	Shared    Amounts // what it needs of the resources that the whole job shares
@@ -103,7 +105,7 @@ func (t *Task) HasRetry() bool { return t.Retry < t.Retries }
 
 // Weight returns about how many bytes the task's text takes, in memory or in a message.
 func (t *Task) Weight() int {
-	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell) + len(t.Resident) + len(t.Needs) + len(t.Shared)
+	weight := len(t.Command) + len(t.Name) + len(t.Dir) + len(t.Shell) + len(t.Resident) + len(t.Values) + len(t.Needs) + len(t.Shared)
 	for _, variable := range t.Env {
 		weight += len(variable) + 5
 	}

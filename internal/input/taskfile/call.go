@@ -22,7 +22,9 @@ func setResident(task *schema.Task, value string) error {
 
 // checkCall says why a task cannot be a call to its resident program.
 func checkCall(task *schema.Task) error {
-	if task.Ranks > 0 {
+	if task.Resident == "" {
+		return errors.New("resident-values: it needs a resident-program= to send them to")
+	} else if task.Ranks > 0 {
 		return errors.New("an MPI task cannot be a call to a resident program: give it resident-program=none")
 	}
 	var room [256]byte

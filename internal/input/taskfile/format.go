@@ -39,6 +39,7 @@ func Format(task *schema.Task) string {
 	add(task.Ranks > 0, "mpi-ranks", strconv.Itoa(task.Ranks))
 	add(task.Priority != schema.Normal, "start-priority", task.Priority.String())
 	add(task.Resident != "", "resident-program", task.Resident)
+	add(task.Values != "", "resident-values", task.Values)
 	return Join(options, task.Command)
 }
 

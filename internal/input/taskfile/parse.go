@@ -41,7 +41,7 @@ func ParseOver(task *schema.Task, text string) (err error) {
 	if task.Command, task.Cores = text, max(task.Cores, 1); !isBare(text) {
 		*task, err = parseOptions(text, *task)
 	}
-	if task.Resident != "" && err == nil {
+	if (task.Resident != "" || task.Values != "") && err == nil {
 		if err = checkCall(task); err != nil {
 			task.Command = text
 		}
@@ -154,6 +154,7 @@ var setters = map[string]func(t *schema.Task, value string) error{
 	"start-priority": setPriority,
 
 	"resident-program": setResident,
+	"resident-values":  func(t *schema.Task, v string) error { return setText(&t.Values, v, MaxLine) },
 }
 
 func setPriority(task *schema.Task, value string) error {

@@ -8,7 +8,7 @@ import (
 
 var optionKeys = []string{
 	"name", "labels", "cores", "memory", "gpus", "maxtime", "retries", "env", "shell", "dir",
-	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority", "resident-program",
+	"depends-on", "depends-on-end", "needs.NAME", "max-memory", "mpi-ranks", "start-priority", "resident-program", "resident-values",
 	"sweep-array", "sweep-values", "sweep-lines", "sweep-table", "sweep-header", "sweep-batch", "cmd",
 }
 
