@@ -3,11 +3,11 @@ package calls
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
 
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tasklog"
@@ -44,7 +44,8 @@ type keyed struct {
 	taken uint32
 }
 
-func readEarlier(journal *jobdir.Journal, files *private) (*earlier, error) {
+// readEarlier leaves out the tasks that are used.
+func readEarlier(journal *jobdir.Journal, files *private, used *roaring.Bitmap) (*earlier, error) {
 	e := &earlier{pack: tasklog.NewPack(files.pack)}
 	if _, err := tasklog.Scan(files.log, 0, e.outcomes.note); err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func readEarlier(journal *jobdir.Journal, files *private) (*earlier, error) {
 		lines = frame.Lines(lines[:0])
 		for i, line := range lines {
 			id := frame.First + uint64(i)
-			if k, ok := keyOf(line.Text); ok && e.outcomes.has(id) {
+			if k, ok := keyOf(line.Text); ok && e.outcomes.has(id) && !used.Contains(uint32(id)) {
 				e.keys = append(e.keys, keyed{key: k, id: uint32(id)})
 			}
 		}
@@ -82,45 +83,9 @@ func (e *earlier) take(k key, stands func(id uint32) bool) uint32 {
 		}
 		e.keys[first].taken++
 		var inputs inputsLine
-		if stands(next.id) && e.outcomes[next.id].copyOutput(&inputs, e.pack, next.id) == nil && inputs.unchanged() {
+		if stands(next.id) && e.outcomes[next.id].copyOutput(io.Discard, &inputs, e.pack, next.id) == nil && inputs.unchanged() {
 			return next.id
 		}
 	}
 	return 0
-}
-
-// inputsPrefix starts the first line of a result whose call named files, and did not change them.
-const inputsPrefix = "#salvo inputs "
-
-// inputsLine is a writer that keeps that line.
-type inputsLine struct {
-	text  []byte
-	ended bool
-}
-
-func (l *inputsLine) Write(p []byte) (int, error) {
-	if !l.ended && (l.text != nil || bytes.HasPrefix(p, []byte(inputsPrefix))) {
-		line, _, ended := bytes.Cut(p, []byte{'\n'})
-		l.text, l.ended = append(l.text, line...), ended
-	} else {
-		l.ended = true
-	}
-	return len(p), nil
-}
-
-// unchanged reports whether the files are as the call found them. One that is gone may have been temporary.
-func (l *inputsLine) unchanged() bool {
-	var inputs []struct {
-		Path           []byte
-		Size, Modified int64
-	}
-	if l.text != nil && json.Unmarshal(l.text[len(inputsPrefix):], &inputs) != nil {
-		return false
-	}
-	for _, input := range inputs {
-		if info, err := os.Stat(string(input.Path)); err == nil && (info.Size() != input.Size || info.ModTime().UnixNano() != input.Modified) {
-			return false
-		}
-	}
-	return true
 }

@@ -51,7 +51,7 @@ type call struct {
 	stage   string // the start of its task's name
 	options string // from askOptions
 	text    string // the call as people would write it, or the line of shell
-	payload string // one word, for the interpreter
+	payload string // in base 64, for the interpreter
 	blobs   string // hashes in hexadecimal, each before a comma
 	parents string // STAGE.NUMBER of earlier calls, each before a comma
 }
@@ -76,16 +76,21 @@ func parseKey(text string) (k key, ok bool) {
 	return k, err == nil
 }
 
-// A call's task has its key as its last value, and a command's in this option, just after its name.
-const keyOption = " env=SALVO_CALL="
+// Just after its name, the line of a call or of a command has one of these, and then its key.
+const (
+	callOption    = " resident-values='"
+	commandOption = " env=SALVO_CALL="
+)
 
 // keyOf finds the key in the line of a task.
 func keyOf(line string) (key, bool) {
-	if rest, found := strings.CutPrefix(line[max(strings.IndexByte(line, ' '), 0):], keyOption); found {
-		text, _, _ := strings.Cut(rest, " ")
-		return parseKey(text)
+	for _, option := range [...]string{callOption, commandOption} {
+		if rest, found := strings.CutPrefix(line[max(strings.IndexByte(line, ' '), 0):], option); found {
+			text, _, _ := strings.Cut(rest, " ")
+			return parseKey(text)
+		}
 	}
-	return parseKey(line[strings.LastIndexByte(line, ' ')+1:])
+	return key{}, false
 }
 
 func formatOptions(words string) string {
@@ -138,11 +143,11 @@ func outcomeOf(r *schema.Result) outcome {
 }
 
 // copyOutput writes stdout and then stderr, and fails if they are damaged.
-func (o *outcome) copyOutput(to io.Writer, pack *tasklog.Pack, id uint32) error {
-	if err := pack.Copy(to, tasklog.Section{At: o.at, Size: o.stdout, Sum: o.stdoutSum, Task: uint64(id)}); err != nil {
+func (o *outcome) copyOutput(stdout, stderr io.Writer, pack *tasklog.Pack, id uint32) error {
+	if err := pack.Copy(stdout, tasklog.Section{At: o.at, Size: o.stdout, Sum: o.stdoutSum, Task: uint64(id)}); err != nil {
 		return err
 	}
-	return pack.Copy(to, tasklog.Section{At: o.at + o.stdout, Size: o.stderr, Sum: o.stderrSum, Task: uint64(id)})
+	return pack.Copy(stderr, tasklog.Section{At: o.at + o.stdout, Size: o.stderr, Sum: o.stderrSum, Task: uint64(id)})
 }
 
 // send writes a result: the call's number, the task's id, its nanoseconds, and the sizes of its words, stdout
@@ -158,5 +163,5 @@ func (o *outcome) send(to *bufio.Writer, pack *tasklog.Pack, number uint64, id u
 	if _, err := to.Write(append(head, words...)); err != nil {
 		return err
 	}
-	return o.copyOutput(to, pack, id)
+	return o.copyOutput(to, to, pack, id)
 }

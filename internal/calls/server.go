@@ -38,6 +38,9 @@ type Config struct {
 	Answers  io.WriteCloser
 	// Salt has the job's flags that change what a call computes.
 	Salt string
+	// SameRun is set if the job's last start was for this same run of the script. Its results have been
+	// used, so they count for the job and are given to no further call.
+	SameRun bool
 	// Gone is called if the script goes away, and has not closed the job.
 	Gone func()
 }
@@ -110,7 +113,19 @@ func (s *Server) open() (err error) {
 	if s.blobs, err = blobs.Open(s.job.Blobs); err != nil {
 		return err
 	}
-	if s.earlier, err = readEarlier(s.job.Journal, s.files); err != nil {
+	used := roaring.New()
+	if s.config.SameRun {
+		used = s.job.Previous
+	}
+	if s.earlier, err = readEarlier(s.job.Journal, s.files, used); err != nil {
+		return err
+	}
+	for id := range roaring.Values(used) {
+		if s.job.Status(id) != "" {
+			s.unrestored.Add(id)
+		}
+	}
+	if err := s.restore(); err != nil {
 		return err
 	}
 	return writeAnswer(s.config.Answers, []byte(s.job.Dir.Path))
@@ -212,15 +227,15 @@ func (s *Server) add(body string, isCommand bool) error {
 	if id := s.earlier.take(k, func(id uint32) bool { return s.job.Status(id) == schema.Success }); id > 0 {
 		return s.reuse(id)
 	}
-	rest := keyOption + keyText.EncodeToString(k[:]) + " " + c.options + dependsOn + "cmd=" + oneLine(c.text)
+	option := commandOption + keyText.EncodeToString(k[:])
 	if !isCommand {
 		places, err := s.findBlobs(c.blobs)
 		if err != nil {
 			return err
 		}
-		rest = " " + c.options + dependsOn + "cmd=" + taskfile.Quote(c.text) + " " + c.payload + " " + places + " " +
-			cmp.Or(parents, "-") + " " + keyText.EncodeToString(k[:])
+		option = callOption + keyText.EncodeToString(k[:]) + " " + c.payload + " " + places + " " + cmp.Or(parents, "-") + "'"
 	}
+	rest := option + " " + c.options + dependsOn + "cmd= " + oneLine(c.text)
 	s.batch, s.weight = append(s.batch, newTask{c.stage, rest}), s.weight+len(rest)
 	return nil
 }

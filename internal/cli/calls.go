@@ -29,7 +29,7 @@ func (a *App) callsCommand() *cobra.Command {
 	var f runFlags
 	var protocol int
 	var pipes []int
-	var fetch bool
+	var fetch, sameRun bool
 	cmd := &cobra.Command{
 		Use: "calls", Short: "Serve the Python package", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -52,18 +52,20 @@ func (a *App) callsCommand() *cobra.Command {
 			stored := storedFlags(cmd.Flags())
 			delete(stored, "protocol")
 			delete(stored, "pipes")
-			return a.serveCalls(cmd.Context(), &f, stored, pipes)
+			delete(stored, "same-run")
+			return a.serveCalls(cmd.Context(), &f, stored, pipes, sameRun)
 		},
 	}
 	f.register(cmd.Flags())
 	cmd.Flags().IntVar(&protocol, "protocol", 0, "the `VERSION` that the script speaks")
 	cmd.Flags().IntSliceVar(&pipes, "pipes", nil, "the descriptors for requests, results and answers")
 	cmd.Flags().BoolVar(&fetch, "fetch", false, "only read results from --job-dir, for an interpreter")
+	cmd.Flags().BoolVar(&sameRun, "same-run", false, "the job's last start was for this run of the script too")
 	return cmd
 }
 
 // serveCalls runs an open job for the script that is this process's parent.
-func (a *App) serveCalls(ctx context.Context, f *runFlags, stored map[string][]string, pipes []int) error {
+func (a *App) serveCalls(ctx context.Context, f *runFlags, stored map[string][]string, pipes []int, sameRun bool) error {
 	script, files := os.Getppid(), make([]*os.File, len(pipes))
 	for i, fd := range pipes {
 		syscall.CloseOnExec(fd)
@@ -92,7 +94,7 @@ func (a *App) serveCalls(ctx context.Context, f *runFlags, stored map[string][]s
 	}()
 	d := config.Defaults
 	server := calls.NewServer(calls.Config{
-		Requests: files[0], Results: files[1], Answers: files[2], Gone: gone,
+		Requests: files[0], Results: files[1], Answers: files[2], Gone: gone, SameRun: sameRun,
 		Salt: fmt.Sprintf("%q", [][]string{d.Env, {d.Shell, f.setup, fmt.Sprint(f.pipefail, d.Ranks)}}),
 	})
 	if config.NoLocalWorker {

@@ -22,12 +22,13 @@ const answerWithin = 5 * time.Second
 // begins with all earlier tasks removed, and the script restores those whose results it still wants.
 // Its methods are safe for concurrent use.
 type Scripted struct {
-	Dir     *jobdir.Dir
-	Journal *jobdir.Journal
-	Intake  *intake.Intake
-	Blobs   *os.File
-	LogEnd  int64           // where the rows of this start begin
-	Logged  <-chan struct{} // rows have been added to the log
+	Dir      *jobdir.Dir
+	Journal  *jobdir.Journal
+	Intake   *intake.Intake
+	Blobs    *os.File
+	LogEnd   int64           // where the rows of this start begin
+	Logged   <-chan struct{} // rows have been added to the log
+	Previous *roaring.Bitmap // the tasks that counted for the job before this start
 
 	j *job
 }
@@ -52,10 +53,11 @@ func (j *job) openForScript(context.Context) error {
 		return err
 	}
 	j.files = append(j.files, blobs)
+	previous := roaring.AndNot(roaring.Or(j.journal.IDs()), j.settings.Clone().Removed)
 	j.settings.Removed = roaring.Or(j.journal.IDs())
 	j.recordChanges(jobdir.Environment{}, j.config.environment())
 	j.logged = make(chan struct{}, 1)
-	j.scripted = &Scripted{Dir: j.dir, Journal: j.journal, Blobs: blobs, Logged: j.logged, j: j}
+	j.scripted = &Scripted{Dir: j.dir, Journal: j.journal, Blobs: blobs, Logged: j.logged, Previous: previous, j: j}
 	return nil
 }
 

@@ -6,10 +6,12 @@ docs/python.md is the manual. In the script:
     _packing.py    turns a call into a key, a payload and blobs
     _identity.py   the digest of an object, which is the same in every run
     _modules.py    the sources and the packages that some modules stand on
+    _script.py     what the script has assigned in those modules, and its seeds
     _commands.py   the digest of a line of shell
     _link.py       the salvo process, and the threads that speak to it
 
-In each slot, _start.py runs _interpreter.py. Both sides use _results.py and _generators.py.
+In each slot, _start.py runs _interpreter.py, and _inputs.py finds the files that its calls read.
+Both sides use _results.py and _generators.py.
 """
 
 from ._executor import Executor

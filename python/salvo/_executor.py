@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import concurrent.futures
+import contextlib
 import copy
 import dataclasses
 import datetime
@@ -20,7 +21,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from ._link import JobError, Link, Receiver, show
 from ._packing import Function, Options, Packed, Packer
-from ._results import NO_CLASSES, Classes, Outcome, Row, TaskError, decode, text
+from ._results import NO_CLASSES, Classes, Outcome, Row, TaskError, decode
 
 if TYPE_CHECKING:
     from typing_extensions import ParamSpec, Self
@@ -44,7 +45,7 @@ def _settle(outcome: Outcome, classes: Classes) -> tuple[object, BaseException |
 
 def _pass_on_output(outcome: Outcome) -> None:
     if outcome.stderr and outcome.succeeded and not outcome.earlier:
-        show(text(outcome.stderr))
+        show(outcome.printed)
 
 
 class _Future(Future[_T]):
@@ -167,12 +168,8 @@ class Executor(concurrent.futures.Executor):
             raise ValueError("max_workers must be greater than 0")
         if any(flag.startswith("--job-dir") for flag in flags) or (directory is not None and not os.fspath(directory)):
             raise ValueError("name the job's directory in the first argument")
-        words = list(flags)
-        if directory is not None:
-            words.append("--job-dir=" + os.path.expanduser(directory))
-        if max_workers is not None:
-            words.append(f"--slots={max_workers}")
-        self._link = Link(words, temporary=directory is None)
+        slots = [] if max_workers is None else [f"--slots={max_workers}"]
+        self._link = Link(None if directory is None else os.path.expanduser(directory), [*flags, *slots])
         self._packer, self._packing = Packer(self._link), threading.RLock()
         self._options = Options()
         # The packer lives as long as this Executor, or any that options() has made of it.
@@ -289,6 +286,8 @@ class Executor(concurrent.futures.Executor):
         steady = [type(column) in (list, tuple, itertools.repeat) for column in iterables]
         with self._packing:
             function = Function(self._packer, fn, self._options, steady)
+            with contextlib.suppress(Exception):  # Each call will raise it.
+                function.freeze()
         rows, arrived = zip(*iterables), threading.Event()
         slots: collections.deque[_Slot] = collections.deque()
 
@@ -319,6 +318,8 @@ class Executor(concurrent.futures.Executor):
                         send(1)
                     yield cast(_T, value)
                     del value
+                if buffersize and next(rows, None) is not None:
+                    raise RuntimeError("the Executor was shut down before a map with a buffersize had sent all its calls")
             finally:
                 cancel_rest()
 

@@ -12,6 +12,7 @@ import pickle
 import random
 import struct
 import sys
+import threading
 
 
 def is_generator(value: object) -> bool:
@@ -63,12 +64,18 @@ class Uses:
     def __init__(self) -> None:
         self._counts: dict[int, tuple[object, int]] = {}
         self._prune_at = 1024
+        self._lock = threading.RLock()
 
     def next(self, generator: object) -> int:
-        _, count = self._counts.get(id(generator), (None, 0))
-        self._counts[id(generator)] = generator, count + 1
-        if len(self._counts) > self._prune_at:
-            # Generators take no weak references. Two references are the entry's and the argument's.
-            self._counts = {key: entry for key, entry in self._counts.items() if sys.getrefcount(entry[0]) > 2}
-            self._prune_at = 1024 + 2 * len(self._counts)
+        with self._lock:
+            _, count = self._counts.get(id(generator), (None, 0))
+            self._counts[id(generator)] = generator, count + 1
+            if len(self._counts) > self._prune_at:
+                # Generators take no weak references. Two references are the entry's and the argument's.
+                self._counts = {key: entry for key, entry in self._counts.items() if sys.getrefcount(entry[0]) > 2}
+                self._prune_at = 1024 + 2 * len(self._counts)
         return count
+
+
+# All Executors share it, or each would start a generator's streams over.
+uses = Uses()

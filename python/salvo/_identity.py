@@ -243,7 +243,7 @@ class Walk:
 
     def _add_reduced(self, value: object) -> None:
         if isinstance(value, os.PathLike):
-            self._note([os.fspath(value)])
+            self._note([os.path.join(".", os.fsdecode(value))])  # With a folder it counts as a path.
         reducer = _cloudpickler.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(5)
         if isinstance(reduced, str):
@@ -276,7 +276,7 @@ class Walk:
             self._add_name(function.__module__ or pickle.whichmodule(function, function.__name__), function.__qualname__)  # type: ignore[attr-defined]
             return
         code, scope = _read_code(function.__code__), function.__globals__
-        self._put("function", code.digest, function.__qualname__, function.__module__, function.__doc__)
+        self._put("function", code.digest, function.__name__, function.__qualname__, function.__module__, function.__doc__)
         self.names |= code.names
         self._note(code.strings)
         if code.loaders:

@@ -1,7 +1,7 @@
 """The resident program that runs calls, one at a time. docs/resident.md has its protocol.
 
-A task's values are the call as people would write it, its payload, its blobs, the ids of its parents,
-and its key. _packing.py makes them, and internal/calls/server.go puts them together.
+A task's value has four words: the call's key, its payload, its blobs and the ids of its parents.
+_packing.py makes them, and internal/calls/server.go puts them together.
 """
 
 from __future__ import annotations
@@ -11,20 +11,19 @@ import functools
 import hashlib
 import importlib.machinery
 import importlib.util
-import json
 import mmap
 import os
 import pickle
-import stat
 import struct
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from types import CodeType, ModuleType
 from typing import BinaryIO, NamedTuple, Optional, Union, cast
 
 from . import _generators, _results
+from ._inputs import Inputs
 from ._link import PROTOCOL, find_program, importing
 
 # What a piece is: the function; a class, by its digest; an argument, by its place or name; or the whole call.
@@ -122,6 +121,9 @@ class _Interpreter:
         self._own_path = list(sys.path)
         self._context: bytes = b""
         self._context_files: tuple[str, ...] = ()
+        self._context_modules: Collection[str] = ()
+        self._replaced: list[tuple[object, str, list[object]]] = []  # What each assignment of the script's found, if anything.
+        self._inputs = Inputs(directory)
         self._kept: dict[tuple[bytes, ...], _Loaded] = {}
         self._fetcher: subprocess.Popen[bytes] | None = None
         # These belong to the call, or the piece, that is being loaded.
@@ -142,7 +144,7 @@ class _Interpreter:
             _generators.reseed_globals()
 
     def _enter(self, name: bytes) -> None:
-        version, path, sources, files = pickle.loads(self._blobs.read(name))
+        version, path, argv, sources, files, changes = pickle.loads(self._blobs.read(name))
         if version != sys.version_info[:2]:
             raise RuntimeError(f"this call is for Python {version[0]}.{version[1]}: run the script again")
         sys.path[:] = [*path, *(folder for folder in self._own_path if folder not in path)]
@@ -150,7 +152,35 @@ class _Interpreter:
             sys.modules.pop(module, None)  # It was imported from a file that may have changed since.
         self._sources.modules.update(sources)
         importlib.invalidate_caches()
-        self._context, self._context_files = name, files
+        self._context, sys.argv[:] = b"", argv
+        self._undo_assignments()
+        if changes:
+            self._assign(*changes)
+        self._context, self._context_files, self._context_modules = name, files, sources.keys()
+
+    def _assign(self, modules: list[str], pickled: bytes) -> None:
+        """Repeats the script's assignments. Its modules are imported first, so that none keeps a value for later calls."""
+        for module in modules:
+            importlib.import_module(module)
+        self._forget_classes([])
+        assignments, generators = pickle.loads(pickled)
+        for (owner, name), value in assignments:
+            self._replaced.append((owner, name, [vars(owner)[name]] if name in vars(owner) else []))
+            setattr(owner, name, value)
+        for generator in generators:
+            _generators.reseed(generator, os.urandom(32))
+
+    def _undo_assignments(self) -> None:
+        while self._replaced:
+            owner, name, found = self._replaced.pop()
+            if found:
+                setattr(owner, name, found[0])
+            else:
+                delattr(owner, name)
+
+    def _forget_classes(self, needed: list[tuple[bytes, ...]]) -> None:
+        """To load a class overwrites any earlier version of it, which the pieces that are kept may rely on."""
+        self._kept = {blobs: kept for blobs, kept in self._kept.items() if kept.life != KEEP_CLASSES or blobs in needed}
 
     def fetch(self, task: int, is_command: bool) -> object:
         if task in self._results:
@@ -174,8 +204,7 @@ class _Interpreter:
             loaded = None
         if loaded is None:
             if life in (ONCE_CLASSES, KEEP_CLASSES):
-                # To load a class overwrites any earlier version of it, which other pieces may rely on.
-                self._kept = {k: kept for k, kept in self._kept.items() if kept.life != KEEP_CLASSES or k in current}
+                self._forget_classes(current)
             parts = [self._blobs.read(name) for name in blobs]
             value, generators, classes = pickle.loads(parts.pop(0) if inline is None else inline, buffers=parts)
             loaded = _Loaded(value, generators, classes, [_generators.state(generator) for generator in generators], life)
@@ -220,15 +249,16 @@ class _Interpreter:
         return functools.partial(cast("Callable[..., object]", function), *args, **kwargs), files + self._context_files
 
     def run(self, word: bytes, blobs: bytes, parents: bytes) -> tuple[int, bytes, bytes]:
-        """Returns the task's exit code, and its stdout in two parts."""
+        """Returns the task's exit code, the line on its inputs, and its stdout."""
+        function = tuple(blobs.split(b",", 2)[:2])  # Those are its context and, as a rule, its function.
         try:
             call, files = self._unpack(word, blobs, parents)
-            before = _look_at(files) if files else None
+            self._inputs.begin(files)
             _generators.reseed_globals()
-            folder = os.getcwd() if before else ""
             result = _results.encode(call())
-            return 0, _inputs_line(before, folder) if before else b"", result
+            return 0, self._inputs.end(function, self._context_modules), result
         except BaseException as error:
+            self._inputs.end(function, ())
             traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
             try:
                 return 1, b"", _results.encode(error)
@@ -239,28 +269,6 @@ class _Interpreter:
 def _seeds_at_import(source: bytes) -> bool:
     """Keeps the import of any other module from undoing a seed that the call has set."""
     return "seed" in compile(source, "", "exec", dont_inherit=True).co_names
-
-
-def _look_at(paths: Iterable[str]) -> dict[str, tuple[int, int]]:
-    found = {}
-    for path in paths:
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            continue
-        if stat.S_ISREG(status.st_mode) and status.st_size > 0:
-            found[path] = status.st_size, status.st_mtime_ns
-    return found
-
-
-def _inputs_line(before: dict[str, tuple[int, int]], folder: str) -> bytes:
-    """Names the files that a call has not changed, so that its result is not reused once one of them has."""
-    inputs = [
-        {"Path": base64.b64encode(os.fsencode(path)).decode(), "Size": stamp[0], "Modified": stamp[1]}
-        for path, stamp in ((os.path.join(folder, name), stamp) for name, stamp in before.items())
-        if _look_at([path]).get(path) == stamp
-    ]
-    return _results.INPUTS + json.dumps(inputs).encode() + b"\n" if inputs else b""
 
 
 _interpreter: _Interpreter
@@ -281,11 +289,12 @@ def main() -> None:
     _interpreter = _Interpreter(os.environ["SALVO_JOB_DIR"])
     # A call that reads stdin, or starts a process, must not get at the protocol.
     with open(os.dup(0), "rb") as tasks, open(os.dup(3), "wb") as replies, open(os.devnull, "r+b") as nothing:
+        notes = open(os.dup(2), "wb")  # noqa: SIM115
         os.dup2(nothing.fileno(), 0)
         os.dup2(nothing.fileno(), 3, inheritable=False)
         folder, stdout, stderr, me = os.getcwd(), sys.stdout, sys.stderr, os.getpid()
         for line in tasks:
-            tag, _, word, blobs, parents, _ = line.split(b"\t")
+            tag, _, word, blobs, parents = line.split()
             os.chdir(folder)
             code, inputs, result = _interpreter.run(word, blobs, parents)
             if os.getpid() != me:  # The call has forked, and this child has returned from it.
@@ -293,7 +302,10 @@ def main() -> None:
             sys.stdout, sys.stderr = stdout, stderr
             stdout.flush()
             stderr.flush()
-            replies.write(b"%b %d %d\n%b" % (tag, code, len(inputs) + len(result), inputs))
+            if inputs:
+                notes.write(inputs)
+                notes.flush()
+            replies.write(b"%b %d %d\n" % (tag, code, len(result)))
             replies.write(result)
             replies.flush()
             del result

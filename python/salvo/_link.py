@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol, Union
 
 from ._results import Outcome, read_outcome, text
+from ._script import current_run
 
 PROTOCOL = "--protocol=1"
 _HEADER = struct.Struct("<cQ")
@@ -34,6 +35,8 @@ _BUSY = 16
 _GATHER_SECONDS = 0.002
 # The user's modules that an interpreter is in the middle of importing.
 importing: list[str] = []
+# The run in which each job, by its real path, was last taken to its end. Equal calls of one run must each run.
+finished: dict[str, int] = {}
 
 
 class JobError(concurrent.futures.BrokenExecutor):
@@ -81,12 +84,12 @@ def show(message: str) -> None:
 class Link:
     """A running job. It is safe for concurrent use."""
 
-    def __init__(self, flags: Sequence[str], *, temporary: bool) -> None:
+    def __init__(self, directory: str | None, flags: Sequence[str]) -> None:
         if importing:  # Each interpreter of the new job would do the same, without end.
             raise RuntimeError(f"importing {importing[-1]} starts an Executor: put that under if __name__ == '__main__'")
         self.owner = os.getpid()
         self.directory = ""
-        self.temporary = temporary
+        self.temporary = directory is None
         self._queue: queue.SimpleQueue[_Item | None] = queue.SimpleQueue()
         self._pending: dict[int, Receiver] = {}
         self._said: collections.deque[str] = collections.deque(maxlen=20)
@@ -94,6 +97,11 @@ class Link:
         self.closed = self._aborted = self._ended = False
 
         command = [find_program(), "calls", PROTOCOL, *flags]
+        self._run = current_run()
+        if directory is not None:
+            command.append("--job-dir=" + directory)
+            if finished.get(os.path.realpath(directory)) == self._run:
+                command.append("--same-run")
         (requests, to_requests), (results, to_results), (answers, to_answers) = os.pipe(), os.pipe(), os.pipe()
         self._requests: BinaryIO = open(to_requests, "wb", 1 << 16)  # noqa: SIM115
         self._results: BinaryIO = open(results, "rb", 1 << 16)  # noqa: SIM115
@@ -296,6 +304,8 @@ class Link:
                 pipe.close()
         if self.temporary and self.directory:  # Salvo removes it, unless it is killed.
             shutil.rmtree(self.directory, ignore_errors=True)
+        elif self._process.returncode == 0:
+            finished[os.path.realpath(self.directory)] = self._run
         for receiver in self._pending.values():
             receiver.abandon(None if self._aborted else self._error())
         self._pending.clear()

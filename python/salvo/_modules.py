@@ -1,7 +1,8 @@
 """What a call's modules stand on: the sources of the user's own, and the versions of all that is installed.
 
 The sources travel with the call. So an interpreter runs just the text that is in the call's key,
-whenever the files are edited.
+whenever the files are edited. A script goes on with the text of a module that it has loaded, as its own
+code does, while a notebook follows the file.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from collections.abc import Iterable
 from importlib.machinery import ModuleSpec
 from typing import NamedTuple, Optional
 
+from . import _script
+
 # These run code whose name is known only then.
 LOADERS = frozenset({"import_module", "__import__", "run_path", "run_module", "spec_from_file_location", "SourceFileLoader", "exec"})
 
@@ -29,6 +32,12 @@ _SITES = f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}"
 _SETTLED_NS = 20_000_000
 
 _Stamp = Optional[tuple[int, int, int]]
+# The text of each module that the script has loaded. A reload gives a module another spec.
+_loaded: dict[str, tuple[ModuleSpec, bytes]] = {}
+
+
+def _loaded_spec(name: str) -> object:
+    return getattr(sys.modules.get(name), "__spec__", None)
 
 
 def _stamp(path: str) -> _Stamp:
@@ -87,7 +96,7 @@ def _parse(source: bytes, package: str) -> _Parsed:
 
 def _find(name: str) -> ModuleSpec | None:
     """Finds a module as an import would, but runs no code of it or of its packages."""
-    if spec := getattr(sys.modules.get(name), "__spec__", None):
+    if spec := _loaded_spec(name):
         return spec if isinstance(spec, ModuleSpec) else None
     package = name.rpartition(".")[0]
     try:
@@ -118,6 +127,7 @@ class Closure:
         self._path = path
         self._began = time.time_ns()
         self._stamps: dict[str, _Stamp] = {}
+        self._specs: dict[str, ModuleSpec] = {}
         self._sites = [folder for folder in path if any(name.endswith(".dist-info") for name in _list(folder)) or _is_site(folder)]
         importlib.invalidate_caches()
         seen, left = {"", "__main__", "salvo"}, list(roots)
@@ -129,7 +139,8 @@ class Closure:
         self.digest = hashlib.sha256(marshal.dumps((sys.version_info[:], sorted(self.versions.items())), 2)).digest()
 
     def is_current(self) -> bool:
-        return all(_stamp(path) == stamp for path, stamp in self._stamps.items())
+        same_files = all(_stamp(path) == stamp for path, stamp in self._stamps.items())
+        return same_files and all(_loaded_spec(name) is spec for name, spec in self._specs.items())
 
     def _watch(self, path: str) -> None:
         stamp = _stamp(path)
@@ -164,10 +175,18 @@ class Closure:
             place.startswith(os.path.join(site, top)) and any(_lists(site, entry, top) for entry in _list(site)) for site in self._sites
         )
 
+    def _text(self, name: str, file: str, spec: ModuleSpec) -> bytes:
+        if _loaded_spec(name) is not spec or _script.is_interactive() or not file.endswith(".py"):
+            self._watch(file)
+            return _read(file)
+        if name not in _loaded or _loaded[name][0] is not spec:
+            _loaded[name] = spec, _read(file)
+        self._specs[name] = spec
+        return _loaded[name][1]
+
     def _add_own(self, name: str, file: str, spec: ModuleSpec) -> Iterable[str]:
-        self._watch(file)
         try:
-            source = _read(file)
+            source = self._text(name, file, spec)
         except OSError:
             self.doubt = f"{file} cannot be read"
             return ()

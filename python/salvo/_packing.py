@@ -15,6 +15,7 @@ import pickle
 import re
 import shlex
 import sys
+import types
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
@@ -23,8 +24,8 @@ from typing import NamedTuple, TypeVar
 
 import cloudpickle
 
-from . import _commands, _generators, _interpreter
-from ._identity import SCALARS, Walk, canonical, digest_of, in_main
+from . import _commands, _generators, _interpreter, _script
+from ._identity import CACHED_FUNCTION, SCALARS, Walk, canonical, digest_of, in_main
 from ._interpreter import FUNCTION, KEEP, KEEP_CLASSES, ONCE, ONCE_CLASSES, WHOLE, Inline, Spec, Target
 from ._link import Link
 from ._modules import Closure
@@ -148,6 +149,15 @@ def _name_of(function: object) -> str:
     return _plain(str(getattr(function, "__name__", type(function).__name__)))
 
 
+def _holds_data(function: object) -> bool:
+    """Tells whether a function brings along arguments that a call might change, as a method does its object."""
+    if isinstance(function, functools.partial):
+        return _holds_data(function.func) or not all(map(_is_small, [*function.args, *function.keywords.values()]))
+    if isinstance(function, (types.MethodType, types.BuiltinMethodType)):
+        return not isinstance(function.__self__, (type, types.ModuleType, type(None)))
+    return not isinstance(function, (types.FunctionType, type, CACHED_FUNCTION))
+
+
 @functools.lru_cache(1024)
 def _plain(name: str) -> str:
     return re.sub(r"[^\w<>]", "", name)[:64]
@@ -175,7 +185,6 @@ class Packer:
 
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.uses = _generators.Uses()
         self._environment = dict(os.environ)
         self._folder = os.getcwd()
         self._sent: set[bytes] = set()
@@ -185,7 +194,7 @@ class Packer:
         self._options: dict[object, str] = {}
         self._versions: dict[str, bytes] = {}
         self._generation = 0
-        self._doubts: set[str] = set()
+        self._warnings: set[str] = set()
 
     def blob(self, data: bytes | memoryview) -> str:
         digest = digest_of(data)
@@ -253,12 +262,36 @@ class Packer:
             self._generation += 1
         return closure
 
+    def _warn(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            frame, level = sys._getframe(), 1
+            while frame.f_back and frame.f_globals.get("__package__") == __package__:
+                frame, level = frame.f_back, level + 1
+            warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+    def _assigned(self, closure: Closure) -> _Piece | None:
+        """Returns what the script may have changed in the user's modules, if anything."""
+        found = _script.assigned(closure.sources)
+        piece = _Piece(found) if found else None
+        if piece and not piece.walk.complete:
+            for (owner, name), value in list(found):
+                if not Walk(value).complete:
+                    self._warn(f"{owner.__name__}.{name} cannot be pickled, so calls have it as the import leaves it")
+                    found = [entry for entry in found if entry[0] != (owner, name)]
+            piece = _Piece(found)
+        return piece
+
     def context(self, walks: Sequence[Walk], stage: str, options: Options) -> _Context:
         """The first walk is the function's."""
         folder = os.getcwd()
         path = _absolute(tuple(sys.path), folder)
         modules = frozenset([module for walk in walks for module in walk.modules])
         closure = self._closure(modules, path)
+        assigned = self._assigned(closure)
+        if assigned:
+            walks, modules = [*walks, assigned.walk], modules | assigned.walk.modules
+            closure = self._closure(modules, path)
         names = closure.names.union(*(walk.names for walk in walks))
         doubt = closure.doubt or next((walk.doubt for walk in walks if walk.doubt), "")
         if closure.missing and {"sys", "path"} <= names and not names.isdisjoint(("insert", "append", "extend")):
@@ -269,24 +302,28 @@ class Packer:
         if not names.isdisjoint(("environ", "getenv")):
             strings = frozenset(closure.strings.union(*(walk.strings for walk in walks)))
         complete = all(walk.complete for walk in walks)
-        known = closure, self._generation, walks[0].digest, stage, options, folder, doubt, complete, strings
+        argv = () if names.isdisjoint(("argv", "parse_args", "parse_known_args")) else tuple(sys.argv)
+        seeds = _script.seeds() if "random" in names or not modules.isdisjoint(("random", "numpy.random")) else ()
+        of_script = argv, seeds, assigned and assigned.walk.digest
+        known = closure, self._generation, walks[0].digest, stage, options, folder, doubt, complete, strings, of_script
         if known in self._contexts:
             return self._contexts[known]
 
         listed, facts, environment = self._place(options, folder)
         variables = sorted((name, environment[name]) for name in strings if name in environment and _commands.lasting(name))
-        facts += [stage, self._closure(modules, path).digest, variables]
+        facts += [stage, self._closure(modules, path).digest, variables, of_script]
         resumable = options.resume and complete and (not doubt or options.version is not None)
-        if options.resume and not resumable and not self.link.temporary and doubt not in self._doubts:
-            self._doubts.add(doubt)
+        if options.resume and not resumable and not self.link.temporary:
             advice = "; if you vouch for its code, give options(version=...)" if complete else ""
-            warnings.warn(f"calls of {stage} will run again in each run, since {doubt}{advice}", RuntimeWarning, stacklevel=5)
+            self._warn(f"calls of {stage} will run again in each run, since {doubt}{advice}")
         program = shlex.join(["exec", sys.executable, _START, str(self._generation)])
         files = _files([*walks[0].strings, *sorted(closure.strings)])
+        loaded = [name for name in closure.sources if name in sys.modules]
+        changes = assigned and (loaded, cloudpickle.dumps((assigned.value, assigned.walk.generators)))
         context = _Context(
             digest_of(canonical(facts)) if resumable else None,
             self.options_text((*listed, ("resident-program", program))),
-            self.blob(pickle.dumps((sys.version_info[:2], path, closure.sources, files), 4)),
+            self.blob(pickle.dumps((sys.version_info[:2], path, sys.argv, closure.sources, files, changes), 4)),
         )
         _remember(self._contexts, known, context)
         return context
@@ -313,12 +350,17 @@ class Function:
         """steady tells for each argument whether an object that comes again is sure to be unchanged."""
         self._packer, self._options, self._steady = packer, options, steady
         self._piece = _Piece(function)
+        self._reusable = not _holds_data(function)
         self._name = _name_of(function)
         self._stage = _stage(options.name or self._name)
         self._classes: dict[type, _Piece] = {}
         self._last: dict[Target, _Piece] = {}
         self._contexts: dict[object, _Context] = {}
         self._known = by_name(self._piece.walk.classes) if self._piece.walk.classes else NO_CLASSES
+
+    def freeze(self) -> None:
+        """Takes the pickle at the same moment as the digest, before an iterator can change what the function uses."""
+        self._packer.pickle(self._piece, shared=True)
 
     def _argument(self, target: int | str, value: object) -> _Piece:
         piece = self._last.get(target)
@@ -366,8 +408,8 @@ class Function:
         for target, piece in pieces.items():
             walk, shared = piece.walk, target is FUNCTION or isinstance(target, bytes)
             pickled = packer.pickle(piece, shared=shared)
-            uses = tuple(map(packer.uses.next, walk.generators))
-            kept = shared and not walk.futures
+            uses = tuple(map(_generators.uses.next, walk.generators))
+            kept = shared and not walk.futures and (self._reusable or target is not FUNCTION)
             life = (KEEP_CLASSES if kept else ONCE_CLASSES) if walk.classes else (KEEP if kept else ONCE)
             specs.append((target, pickled.inline, len(pickled.blobs), len(walk.futures), uses, life))
             facts.append((target, walk.digest, uses))

@@ -1,7 +1,6 @@
 """How a value or an exception travels from an interpreter, as its task's stdout.
 
-That may start with a line on the call's input files. Then comes JSON, if that gives back just the same
-value, so that salvo output can show it; and otherwise a pickle.
+That is JSON if it gives back just the same value, so that salvo output can show it, and otherwise a pickle.
 """
 
 from __future__ import annotations
@@ -19,6 +18,7 @@ from typing import BinaryIO, NamedTuple
 
 import cloudpickle
 
+# This starts the line of a call's stderr that names the files which it has read.
 INPUTS = b"#salvo inputs "
 _HEAD = struct.Struct("<6Q?")
 
@@ -78,6 +78,12 @@ class Outcome(NamedTuple):
     @property
     def cancelled(self) -> bool:
         return self.words.startswith(b"cancelled\0")
+
+    @property
+    def printed(self) -> str:
+        """What a call has printed."""
+        before, mark, rest = self.stderr.rpartition(INPUTS)
+        return text(before + rest.partition(b"\n")[2] if mark else rest)
 
     def row(self, *, with_stdout: bool = True) -> Row:
         status, code, signal, host, reason = text(self.words).split("\0", 4)
@@ -169,11 +175,10 @@ def decode(data: bytes, classes: Classes) -> object:
     """Gives objects the classes of the same name that the call was made with."""
     if len(data) < 20 and data[:-1].isdigit():
         return int(data)
-    start = data.index(b"\n") + 1 if data.startswith(INPUTS) else 0
-    if not data.startswith(pickle.PROTO, start):
-        return json.loads(data[start:].decode())
+    if not data.startswith(pickle.PROTO):
+        return json.loads(data.decode())
     token = _classes.set(classes)
     try:
-        return pickle.loads(memoryview(data)[start:])
+        return pickle.loads(data)
     finally:
         _classes.reset(token)

@@ -14,7 +14,7 @@ import cloudpickle
 import pytest
 
 import salvo
-from salvo._link import find_program
+from salvo._link import find_program, finished
 
 ROOT = Path(__file__).absolute().parents[2]
 
@@ -27,6 +27,12 @@ def wait_until(holds):
     while not holds():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
+
+
+def next_run(directory, **options):
+    """Returns an Executor as a later run of the script would have it."""
+    finished.clear()
+    return salvo.Executor(directory, **options)
 
 
 class Project:

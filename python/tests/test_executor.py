@@ -65,6 +65,14 @@ def test_map_reads_its_input_at_once_unless_it_has_a_buffer(pool):
     assert next(numbers) == 7
 
 
+def test_a_map_that_a_shutdown_cuts_short_says_so():
+    with salvo.Executor(max_workers=1) as pool:
+        results = pool.map(abs, range(3), buffersize=2)
+    assert [next(results), next(results)] == [0, 1]
+    with pytest.raises(RuntimeError, match="shut down"):
+        next(results)
+
+
 def test_map_raises_at_the_value_that_failed(pool):
     results = pool.map(lambda n: 1 // n, [1, 0, 1])
     assert next(results) == 1
@@ -232,6 +240,24 @@ def test_a_call_gets_its_arguments_as_they_were_and_still_shared(pool):
     assert [future.result() for future in futures] == [1, 2, 3]
     assert pool.submit(lambda a, b: a is b["a"], items, {"a": items}).result()
     assert pool.submit(lambda a: a is items, items).result()
+
+
+def test_each_call_has_its_own_copy_of_what_its_function_is_bound_to(pool):
+    class Walker:
+        def __init__(self):
+            self.path = []
+
+        def __call__(self, step):
+            self.path.append(step)
+            return len(self.path)
+
+    for function in Walker(), Walker().__call__, functools.partial(Walker.__call__, Walker()):
+        assert list(pool.map(function, range(5))) == [1] * 5
+
+
+def test_map_takes_its_function_before_it_reads_its_input(pool):
+    seen = []
+    assert list(pool.map(lambda _: len(seen), (seen.append(n) for n in range(2)))) == [0, 0]
 
 
 def test_each_call_sees_its_own_version_of_a_class(pool):

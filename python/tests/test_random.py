@@ -6,6 +6,8 @@ import random
 import numpy as np
 import pytest
 
+import salvo
+
 
 @pytest.mark.parametrize("make", [random.Random, np.random.default_rng, np.random.RandomState])
 def test_a_shared_generator_gives_each_call_its_own_numbers(pool, make):
@@ -17,6 +19,12 @@ def test_a_shared_generator_gives_each_call_its_own_numbers(pool, make):
     numbers = study()
     assert len(set(numbers)) == 20
     assert study() == numbers
+
+
+def test_a_second_executor_does_not_start_the_streams_over(pool):
+    held = random.Random(1)
+    with salvo.Executor(max_workers=1) as second:
+        assert pool.submit(lambda: held.random()).result() != second.submit(lambda: held.random()).result()
 
 
 def test_a_generator_of_one_call_is_left_as_it_is(pool):

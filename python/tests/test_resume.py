@@ -1,14 +1,13 @@
 """Running a script again: what is reused, and what must not be."""
 
+import importlib
 import json
 import os
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, wait_until
-
-import salvo
+from conftest import ROOT, next_run, wait_until
 
 # Each call returns a value, and a token that tells whether it has run anew.
 STUDY = """
@@ -109,7 +108,7 @@ def test_equal_calls_each_run_and_failed_ones_run_again(tmp_path):
         return os.listdir(tmp_path / "needed")
 
     def run(count):
-        with salvo.Executor(tmp_path / "job") as pool:
+        with next_run(tmp_path / "job") as pool:
             parent = pool.submit(fragile)
             return [pool.submit(draw) for _ in range(count)], pool.submit(len, parent)
 
@@ -120,6 +119,89 @@ def test_equal_calls_each_run_and_failed_ones_run_again(tmp_path):
     assert child.result() == 0
     assert [f.result() for f in second[:3]] == [f.result() for f in first]
     assert len({f.result() for f in second}) == 5
+
+
+def test_equal_calls_each_run_also_in_several_executors_of_one_run(project):
+    script = """
+        import json, os, salvo
+        def draw():
+            with salvo.Executor("job.salvo") as pool: return pool.submit(os.urandom, 8).result().hex()
+        print(json.dumps([draw() for _ in range(2)]))
+    """
+    first = project.run(script)
+    second = project.run(script.replace("range(2)", "range(3)"))
+    assert second[:2] == first and len(set(second)) == 3 == project.status()["success"]
+
+
+READER = """
+    import functools, json, os, pathlib, salvo, configured
+    def read(name): return open(f"in{os.sep}{name}").read()
+    cached = functools.cache(read)
+    def run(function): return lambda *args: [function(*args), os.urandom(8).hex()]
+    with salvo.Executor("job.salvo", max_workers=1) as pool:
+        results = [*pool.map(run(read), "ab"), *pool.map(run(cached), "bb"), *pool.map(run(lambda _: configured.RATE), "12")]
+        results.append(pool.submit(run(lambda path: os.popen(f"cat {path}").read()), pathlib.Path("plain")).result())
+    print(json.dumps(results))
+"""
+
+
+def test_a_call_runs_again_when_a_file_that_it_has_read_changes(project):
+    project.write("configured.py", "RATE = open('rate').read()")
+    changing = "in/b", "rate", "plain"
+    for name in "in/a", *changing:
+        project.write(name, "1")
+    first = project.run(READER)
+    assert project.stderr == "" and list(map(json.loads, project.salvo("output", "job.salvo").splitlines())) == first
+    for name in changing:
+        project.write(name, "22")
+    second = project.run(READER)
+    assert second[0] == first[0] and [value for value, _ in second[1:]] == ["22"] * 6
+
+
+ASSIGNER = """
+    import json, os, random, sys, salvo, config, model
+    from config import GRID
+    def work(): return model.describe(), os.urandom(8).hex()
+    def draw(): return random.random()
+    random.seed(SEED)
+    GRID["step"] = 2
+    model.Solver.order = 2
+    model.set_mode("fast")
+    sys.argv[1:] = [WORD]
+    with salvo.Executor("job.salvo", max_workers=1) as pool:
+        futures = [pool.submit(work) for config.RATE in RATES]
+        futures += [pool.submit(draw), pool.submit(lambda: sys.argv[1])]
+    print(json.dumps([future.result() for future in futures]))
+"""
+MODEL = """
+    import config
+    from config import GRID
+    MODE = "slow"
+    class Solver: order = 1
+    def set_mode(mode):
+        global MODE
+        MODE = mode
+    def describe(): return config.RATE, GRID["step"], Solver.order, MODE
+"""
+
+
+def test_calls_see_what_the_script_has_set(project):
+    project.write("config.py", "RATE = 1 / 3\nGRID = {'step': 1}")
+    project.write("model.py", MODEL)
+    first = project.run("    SEED, WORD, RATES = 1, 'a', [2, 3]" + ASSIGNER)
+    assert [first[0][0], first[1][0], first[3]] == [[2, 2, 2, "fast"], [3, 2, 2, "fast"], "a"]
+    second = project.run("    SEED, WORD, RATES = 2, 'b', [2, 4]" + ASSIGNER)
+    assert second[0] == first[0] and second[1][0][0] == 4 and second[2] != first[2] and second[3] == "b"
+
+
+def test_a_script_keeps_the_modules_that_it_has_loaded(pool, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "loaded.py").write_text("def value(): return 1")
+    module = importlib.import_module("loaded")
+    assert pool.submit(module.value).result() == 1
+    (tmp_path / "loaded.py").write_text("def value(): return 22")
+    assert pool.submit(module.value).result() == 1
+    assert pool.submit(importlib.reload(module).value).result() == 22
 
 
 KILLED = """
@@ -166,7 +248,7 @@ PIPELINE = """
 def test_the_commands_work_on_such_a_job(project):
     assert project.run(PIPELINE) is None
     tasks = project.salvo("tasks", "job.salvo", "--csv")
-    assert "load.1" in tasks and "load(1)" in tasks and "fit.2" in tasks
+    assert "load.1" in tasks and ",load(1)," in tasks and "fit.2" in tasks
     assert "FileNotFoundError" in project.salvo("status", "job.salvo")
     (project.folder / "input").mkdir()
     project.salvo("replay", "job.salvo")
@@ -184,12 +266,10 @@ def test_the_commands_work_on_such_a_job(project):
 
 def test_what_cannot_be_told_runs_again(tmp_path):
     def plugin():
-        import importlib
-
         return importlib.import_module("os").urandom(8)
 
     def run():
-        with salvo.Executor(tmp_path / "job") as pool:
+        with next_run(tmp_path / "job") as pool:
             with pytest.warns(RuntimeWarning, match="uses import_module"):
                 doubtful = pool.submit(plugin)
             return doubtful, pool.options(resume=False).submit(os.urandom, 8), pool.options(version="1").submit(plugin)
@@ -214,18 +294,18 @@ def test_a_warm_interpreter_keeps_no_old_module_and_a_new_package_counts(tmp_pat
         (tmp_path / "edited.py").write_text(f"VALUE = {value}")
         return pool.submit(read)
 
-    with salvo.Executor(tmp_path / "job", max_workers=1) as pool:
+    with next_run(tmp_path / "job", max_workers=1) as pool:
         futures = [run(pool, value) for value in (1, 2, 1)]
     assert [future.result() for future in futures] == [(1, 1), (2, 1), (1, 1)]
     (site / "lib-1.dist-info").rename(site / "lib-2.dist-info")
     (site / "lib.py").write_text("VALUE = 22")
-    with salvo.Executor(tmp_path / "job") as pool:
+    with next_run(tmp_path / "job") as pool:
         assert run(pool, 1).result() == (1, 22)
 
 
 def test_a_damaged_result_or_blob_is_made_anew(tmp_path):
     def run():
-        with salvo.Executor(tmp_path / "job") as pool:
+        with next_run(tmp_path / "job") as pool:
             return pool.submit(lambda data: data[:3] * 2, b"abc" * 1000).result()
 
     assert run() == b"abcabc"

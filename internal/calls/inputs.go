@@ -1,0 +1,49 @@
+package calls
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"os"
+)
+
+// inputsMark starts what an interpreter adds to the stderr of a call that has read files: a line of JSON that
+// gives the size and the time, in nanoseconds, for each path. Paths are escaped as in a URL.
+var inputsMark = []byte("#salvo inputs ")
+
+// inputsLine is a writer that keeps the last such line.
+type inputsLine struct {
+	whole []byte // the line, as far as it has come
+	text  []byte // the end of what was written, which the next piece may continue
+}
+
+func (l *inputsLine) Write(p []byte) (int, error) {
+	l.text = append(l.text, p...)
+	if at := bytes.LastIndex(l.text, inputsMark); at >= 0 {
+		line, rest, ended := bytes.Cut(l.text[at:], []byte{'\n'})
+		if l.whole, l.text = line, rest; !ended {
+			l.text = line
+			return len(p), nil
+		}
+	}
+	l.text = bytes.Clone(l.text[max(len(l.text)-len(inputsMark), 0):]) // a mark may be cut in two
+	return len(p), nil
+}
+
+// unchanged reports whether the files are as the call found them. One that is gone may have been temporary.
+func (l *inputsLine) unchanged() bool {
+	var inputs map[string][2]int64
+	if l.whole != nil && json.Unmarshal(l.whole[len(inputsMark):], &inputs) != nil {
+		return false
+	}
+	for escaped, stamp := range inputs {
+		path, err := url.PathUnescape(escaped)
+		if err != nil {
+			return false
+		}
+		if info, err := os.Stat(path); err == nil && stamp != [2]int64{info.Size(), info.ModTime().UnixNano()} {
+			return false
+		}
+	}
+	return true
+}

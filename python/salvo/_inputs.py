@@ -1,0 +1,92 @@
+"""Finds the files that a call reads, so that its result is not reused once one of them has changed.
+
+internal/calls/inputs.go reads the line that names them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import stat
+import sys
+import urllib.parse
+from collections.abc import Hashable, Iterable
+
+from ._link import importing
+from ._results import INPUTS
+
+# The size and the time of each file, by its absolute path.
+_Stamps = dict[str, tuple[int, int]]
+
+_SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", os.path.dirname(os.__file__) + os.sep
+# Of the files that a call may have had from a cache, and of the functions for which those are remembered.
+_MAX_CACHED = 64
+
+
+def _look_at(paths: Iterable[str]) -> _Stamps:
+    found = {}
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size > 0:
+            found[os.path.abspath(path)] = status.st_size, status.st_mtime_ns
+    return found
+
+
+class Inputs:
+    """Hears of each file that Python opens. Those that a library or a program opens are known only if the call names them."""
+
+    def __init__(self, job: str) -> None:
+        self._ignored = (*_SYSTEM, os.path.join(job, ""))
+        self._named: _Stamps = {}
+        self._read: _Stamps = {}
+        self._written: set[str] = set()
+        self._by_module: dict[str, _Stamps] = {}  # What the import of each has read.
+        self._earlier: dict[Hashable, dict[int, _Stamps]] = {}  # For a function, by how many files a call has read.
+        sys.addaudithook(self._hear)
+
+    def _hear(self, event: str, args: tuple[object, ...]) -> None:
+        if event != "open" or not isinstance(args[0], (str, bytes, os.PathLike)) or not isinstance(args[2], int):
+            return
+        try:
+            path = os.path.abspath(os.fsdecode(args[0]))
+        except OSError:  # The current folder is gone.
+            return
+        if path.startswith(self._ignored) or path.endswith((".py", ".pyc")) or "-packages/" in path:
+            return
+        if args[2] & os.O_ACCMODE != os.O_RDONLY:
+            self._written.add(path)
+        elif importing:
+            self._by_module.setdefault(importing[-1], {}).update(_look_at([path]))
+        elif path not in self._read:
+            self._read.update(_look_at([path]))
+
+    def begin(self, named: Iterable[str]) -> None:
+        self._named = _look_at(named)
+
+    def end(self, function: Hashable, modules: Iterable[str]) -> bytes:
+        """Returns the line for a call that has ended, or nothing if it has no inputs."""
+        named, read, written = self._named, self._read, self._written
+        self._named, self._read, self._written = {}, {}, set()
+        if not (named or read or self._by_module or self._earlier):
+            return b""
+        read = {path: stamp for path, stamp in read.copy().items() if path not in written}
+        found = {path: stamp for path, stamp in _look_at(named).items() if stamp == named[path]}  # It has not changed these.
+        found |= self._cached(function, {path: stamp for path, stamp in read.items() if path not in named}) | read
+        for module in modules:
+            found |= self._by_module.get(module, {})
+        escaped = {urllib.parse.quote(os.fsencode(path)): stamp for path, stamp in found.items()}
+        return INPUTS + json.dumps(escaped, separators=(",", ":")).encode() + b"\n" if found else b""
+
+    def _cached(self, function: Hashable, read: _Stamps) -> _Stamps:
+        """A call that reads fewer files than an earlier one of its function may have had those from a cache."""
+        if read and function not in self._earlier and len(self._earlier) >= _MAX_CACHED:
+            del self._earlier[next(iter(self._earlier))]
+        if read:
+            alike = self._earlier.setdefault(function, {}).setdefault(len(read), {})
+            alike.update(itertools.islice(read.items(), _MAX_CACHED - len(alike)))
+        more = (stamps.items() for count, stamps in self._earlier.get(function, {}).items() if count > len(read))
+        return dict(itertools.islice(itertools.chain.from_iterable(more), _MAX_CACHED))
