@@ -34,6 +34,10 @@ func TestGridEnginePool(t *testing.T) {
 	up(t, "gridengine").story(t, "grows, and replaces a worker job", func(_ *testing.T, u *user) { u.keepsAPool("qdel", qstat) })
 }
 
+func TestHTCondorPool(t *testing.T) {
+	up(t, "htcondor").story(t, "grows, and replaces a worker job", func(_ *testing.T, u *user) { u.keepsAPool("condor_rm", condorQ) })
+}
+
 func TestSlurmPool(t *testing.T) {
 	c := up(t, "slurm")
 	c.story(t, "sizes its workers, and backs off from one that can never start", func(t *testing.T, u *user) {

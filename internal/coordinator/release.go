@@ -17,7 +17,7 @@ func (j *job) atTail() bool {
 	_, added := j.journal.Count()
 	return !state.Open && !state.Counting && added == 0 && !count.Paused && state.Offered+state.Blocked+state.Delayed == 0 &&
 		state.Admitted > 0 && state.Admitted <= uint64(count.Running)+state.TooLong &&
-		!slices.ContainsFunc(j.ledger.Pending(), func(tasks slots.Pending) bool { return tasks.Waiting > 0 || tasks.Open && tasks.Largest.Ranks > 1 })
+		!slices.ContainsFunc(j.ledger.Pending(), func(tasks slots.Pending) bool { return tasks.Waiting > 0 || tasks.Open && tasks.Demand.Ranks > 1 })
 }
 
 // releaseNodes gives the nodes back that have been spare at the job's tail for Config.ReleaseIdle. Their workers

@@ -365,7 +365,7 @@ func (j *job) openIntake(ctx context.Context) (err error) {
 	intakeConfig := intake.Config{
 		Dir: j.dir, Settings: j.settings, Journal: j.journal, Tally: j.collector.Tally,
 		Source: j.source, Replay: config.Replay, OnlyReplays: j.onlyReplays(), KeepResults: config.KeepResults, Before: j.before,
-		Repaired: j.repaired, Awaited: config.Script != nil,
+		Repaired: j.repaired, Awaited: config.Script != nil, Sizes: config.Pool != nil,
 		Defaults: config.Defaults, Declared: config.Declared, MaxWeight: j.broker.MaxMessage() - ledger.Headroom, First: config.First, Open: config.Open,
 		Say: j.sayf, Invalid: j.console.say, Changed: j.poke, Withdraw: j.withdraw,
 	}

@@ -40,6 +40,7 @@ type Config struct {
 	First     uint64 // admit only so many; 0 for all
 	Open      bool   // wait for more tasks until Close
 	Awaited   bool   // someone waits for each result
+	Sizes     bool   // as in selector.Config
 
 	// These must not block, or call the Intake.
 	Say      func(format string, args ...any)
@@ -83,7 +84,7 @@ type Intake struct {
 // any, and must Seal the Intake.
 func New(ctx context.Context, config Config) (*Intake, error) {
 	in := &Intake{config: config, open: config.Open, writes: make(chan func()), aside: roaring.New(), turn: make(chan struct{}, 1)}
-	in.Selector = selector.New(selector.Config{First: config.First, Declared: config.Declared, Failed: in.failedAbove})
+	in.Selector = selector.New(selector.Config{First: config.First, Declared: config.Declared, Sizes: config.Sizes, Failed: in.failedAbove})
 	settings := config.Settings.Clone()
 	if err := in.reopenAfterRepair(settings); err != nil {
 		return nil, err

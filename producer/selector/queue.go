@@ -27,7 +27,7 @@ type queue struct {
 	id       int
 	kind     slots.Kind
 	least    slots.Demand
-	largest  slots.Demand // covers all that it has had
+	sizes    []size
 	audience *audience
 	most     slots.Demand // of the tasks that may be unclaimed in the stream
 
@@ -74,12 +74,12 @@ func (s *Selector) queueFor(demand slots.Demand) *queue {
 			continue
 		}
 		if least := q.least.Least(demand); least == q.least || f.audienceOf(least).equal(want) {
-			q.least, q.largest = least, demand.Most(q.largest)
+			q.least = least
 			return q
 		}
 	}
 	s.lastQueue++
-	q := &queue{id: s.lastQueue, kind: kind, least: demand, largest: demand}
+	q := &queue{id: s.lastQueue, kind: kind, least: demand}
 	q.setAudience(f)
 	s.queues = append(s.queues, q)
 	slices.SortStableFunc(s.queues, func(a, b *queue) int { return cmp.Compare(b.least.Priority, a.least.Priority) })
@@ -231,12 +231,13 @@ func (s *Selector) Take(b Batch, tasks []schema.Task) []schema.Task {
 	kept, anyCancelled := 0, !s.cancelled.IsEmpty()
 	var judged *schema.Task // only tasks that ask alike take its place
 	var home *queue
+	var demand slots.Demand // of judged
 	for i := range tasks {
 		if anyCancelled && s.cancelled.Contains(uint32(tasks[i].ID)) {
 			continue // Cancel has moved it already
 		}
 		if home == nil || !slots.AskAlike(&tasks[i], judged) {
-			demand := slots.DemandOf(&tasks[i])
+			demand = slots.DemandOf(&tasks[i])
 			demand.Avoid = q.least.Avoid
 			if home, judged = q, &tasks[i]; s.fleet.audienceOf(s.unlessRefused(demand)).equal(q.audience) && s.fleet.keeps(q, demand) {
 				q.most = demand.Most(q.most)
@@ -246,6 +247,7 @@ func (s *Selector) Take(b Batch, tasks []schema.Task) []schema.Task {
 		}
 		if home != q {
 			home.add(b, run, tasks[i:i+1])
+			s.noteSize(home, demand, tasks[i:i+1])
 			s.Wake()
 			continue
 		}

@@ -31,6 +31,7 @@ const (
 type Config struct {
 	First    uint64 // admit only so many tasks; 0 for all
 	Declared slots.Declared
+	Sizes    bool // Pending is to tell what the waiting tasks ask for, and is called now and then
 	// Failed counts the failed tasks that a barrier check in a source is about. above covers
 	// the source's tasks before the barrier. It must not call the Selector.
 	Failed func(source Source, above *roaring.Bitmap) uint64

@@ -166,7 +166,9 @@ func (s *Selector) Sort(b Batch, tasks []schema.Task, verdicts []schema.Status) 
 			to++
 		}
 		demand.Avoid, s.usesGPUs = b.Avoid, s.usesGPUs || demand.Devices() > 0
-		s.queueFor(demand).add(b, run, tasks[from:to])
+		q := s.queueFor(demand)
+		q.add(b, run, tasks[from:to])
+		s.noteSize(q, demand, tasks[from:to])
 	}
 }
 

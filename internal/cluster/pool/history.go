@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,6 +40,17 @@ func (p *Policy) estimate(view View) []slots.Pending {
 	return backlog
 }
 
+// noteQueued records since when each worker job has been in the queue.
+func (p *Policy) noteQueued(view View) {
+	queued := map[string]time.Time{}
+	for _, job := range view.Jobs {
+		if !job.Running {
+			queued[job.Key] = cmp.Or(p.queued[job.Key], view.Now)
+		}
+	}
+	p.queued = queued
+}
+
 // failure is what has gone wrong with worker jobs of one kind since one last worked.
 type failure struct {
 	count  int
@@ -49,12 +61,16 @@ type failure struct {
 // kindOf returns the size under which failures are counted. All that are no larger than usual fail
 // or work together, and a refusal of GPUs or of a large size does not put them off.
 func (t Terms) kindOf(size Size) Size {
-	size.Cores, size.GPUs = max(size.Cores, t.Usual.Cores), min(size.GPUs, 1)
+	if size.Cores = max(size.Cores, t.Usual.Cores); size.GPUs > 0 {
+		size.GPUs = max(size.GPUs, t.Usual.GPUs)
+	}
 	if size.Memory <= max(t.Usual.Memory, int64(size.Cores)*t.MemoryPerCore) {
 		size.Memory = 0
 	}
 	return size
 }
+
+func (t Terms) isUsual(size Size) bool { return t.kindOf(size) == t.kindOf(Size{}) }
 
 // Failed puts off worker jobs like one that was refused, or that was of no use. The wait doubles
 // each time, and is returned. Failures within one wait count as one, and return 0.

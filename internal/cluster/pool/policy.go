@@ -89,6 +89,7 @@ type Policy struct {
 	Terms
 	progress map[int]progress // by queue
 	failures map[Size]failure
+	queued   map[string]time.Time // since when each worker job has been seen in the queue
 }
 
 // supply is a worker that is there or on its way, in the course of one decision.
@@ -97,7 +98,9 @@ type supply struct {
 	left   float64 // the share of its horizon that no tasks have been counted against
 	queued bool
 	wanted bool
-	rare   bool // it has yet to join, and is of an unusual size, which may wait long in the queue
+	// rare is its kind if it has yet to join and is of an unusual size, which may wait long in the queue, and else zero.
+	rare    Size
+	overdue bool // it has been in the queue for a horizon
 }
 
 // decision is a Decision in the making.
@@ -106,8 +109,10 @@ type decision struct {
 	*Policy
 	view     View
 	supplies []*supply
-	places   int     // for more worker jobs
-	budget   float64 // that is neither spent nor set aside
+	places   int // for more worker jobs
+	// rarePlaces is how many more of unusual sizes may be queued. They must leave half the places to usual tasks that wait.
+	rarePlaces int
+	budget     float64 // that is neither spent nor set aside
 }
 
 // Decide returns what to submit and to remove. Even if all the worker jobs then run to their limits, they
@@ -117,6 +122,7 @@ func (p *Policy) Decide(view View) Decision {
 	if p.Budget > 0 {
 		d.budget = p.Budget - view.Spent
 	}
+	p.noteQueued(view)
 	joined := map[string]bool{}
 	for _, w := range view.Workers {
 		if joined[w.Lineage] = true; w.Active {
@@ -133,15 +139,17 @@ func (p *Policy) Decide(view View) Decision {
 	for _, job := range view.Jobs {
 		d.budget -= job.CoreSeconds()
 	}
-	// The tasks that fewest workers can run choose first.
-	backlog := slices.SortedStableFunc(slices.Values(p.estimate(view)), func(a, b slots.Pending) int {
-		x, y := a.Largest, b.Largest
-		return cmp.Or(y.Devices()-x.Devices(), y.Cores-x.Cores, cmp.Compare(y.Memory, x.Memory))
-	})
-	for _, tasks := range backlog {
-		if tasks.Waiting > 0 {
-			d.serve(tasks)
+	backlog := p.split(p.estimate(view))
+	if d.rarePlaces = math.MaxInt; slices.ContainsFunc(backlog, func(tasks slots.Pending) bool { return p.isUsual(p.sizeFor(unitOf(tasks.Demand), 1, 1)) }) {
+		d.rarePlaces = (p.Most + 1) / 2
+	}
+	for _, job := range view.Jobs {
+		if !job.Running && !p.isUsual(job.Size) {
+			d.rarePlaces--
 		}
+	}
+	for _, tasks := range backlog {
+		d.serve(tasks)
 	}
 	for _, s := range d.supplies {
 		if s.queued && !s.wanted {
@@ -154,7 +162,10 @@ func (p *Policy) Decide(view View) Decision {
 // expect counts on a worker job that has yet to join.
 func (d *decision) expect(job Job) *supply {
 	offer := slots.Offer{Lineage: job.Key, Capacity: d.capacity(job.Size), Deadline: d.view.Now.Add(job.Time - min(d.Margin, job.Time/2))}
-	s := &supply{Offer: offer, left: 1, queued: !job.Running, rare: d.kindOf(job.Size) != d.kindOf(Size{})}
+	s := &supply{Offer: offer, left: 1, queued: !job.Running}
+	if since, waits := d.queued[job.Key]; !d.isUsual(job.Size) {
+		s.rare, s.overdue = d.kindOf(job.Size), waits && d.view.Now.Sub(since) >= d.horizon()
+	}
 	d.supplies = append(d.supplies, s)
 	return s
 }
@@ -176,17 +187,23 @@ type need struct {
 	least int              // that must run at once for any task to start
 }
 
+// unitOf returns what a task needs of one worker: for an MPI task, what one rank does.
+func unitOf(demand slots.Demand) schema.Resources {
+	if demand.Ranks > 1 {
+		return demand.Rank()
+	}
+	return demand.Resources
+}
+
 // serve counts the tasks of a queue against the supplies, and orders worker jobs for the rest.
 func (d *decision) serve(tasks slots.Pending) {
-	n := need{Pending: tasks, each: tasks.Largest.Resources, least: max(tasks.Largest.Ranks, 1)}
-	if n.least > 1 {
-		n.each = tasks.Largest.Rank()
-	}
+	n := need{Pending: tasks, each: unitOf(tasks.Demand), least: max(tasks.Demand.Ranks, 1)}
 	n.load = min(max(tasks.Each, time.Millisecond).Seconds()/d.horizon().Seconds(), 1)
 	n.work = float64(tasks.Waiting) * float64(n.least) * n.load
-	usual := d.kindOf(d.sizeFor(n.each, 1, 1)) == d.kindOf(Size{})
+	kind := d.kindOf(d.sizeFor(n.each, 1, 1))
 	for _, s := range d.supplies {
-		if !usual || !s.rare || !s.wanted { // tasks that any worker can run do not wait for one that others have called for
+		// A larger worker that other tasks have called for may never start. Usual tasks do not wait for it, and others not for long.
+		if foreign := s.wanted && s.rare != (Size{}) && s.rare != kind; !foreign || !d.isUsual(kind) && !s.overdue {
 			d.draw(&n, s)
 		}
 	}
@@ -194,9 +211,9 @@ func (d *decision) serve(tasks slots.Pending) {
 	for more := true; more && d.places > 0 && len(d.Submit) < maxOrders; {
 		more = d.order(&n)
 	}
-	if tasks.Largest.Ranks > 1 && n.least > 0 && len(d.Submit) < maxOrders { // a part of a gang could only stand idle
-		d.Submit, d.supplies, d.places, d.budget = before.Submit, before.supplies, before.places, before.budget
-	} else if tasks.Largest.Ranks > 1 && !tasks.Served {
+	if tasks.Demand.Ranks > 1 && n.least > 0 && len(d.Submit) < maxOrders { // a part of a gang could only stand idle
+		d.Submit, d.supplies, d.places, d.rarePlaces, d.budget = before.Submit, before.supplies, before.places, before.rarePlaces, before.budget
+	} else if tasks.Demand.Ranks > 1 && !tasks.Served {
 		d.Gathering = true
 	}
 }
@@ -207,7 +224,7 @@ func (d *decision) draw(n *need, s *supply) {
 	if !s.Deadline.IsZero() {
 		timeLeft := s.Deadline.Sub(d.view.Now)
 		// One that has yet to join has all the time that the pool can ask for, or that the budget allowed.
-		if lasts = min(max(timeLeft.Seconds()/d.horizon().Seconds(), 0), 1); s.Active && timeLeft < n.Largest.MaxTime {
+		if lasts = min(max(timeLeft.Seconds()/d.horizon().Seconds(), 0), 1); s.Active && timeLeft < n.Demand.MaxTime {
 			return
 		}
 	}
@@ -237,6 +254,10 @@ func (d *decision) order(n *need) bool {
 		d.Failure, d.Retrying = f.reason, d.Retrying || f.count < hopeless
 		return false
 	}
+	// Each size may have one in the queue, so that those which never start keep no other out.
+	if !d.isUsual(kind) && d.rarePlaces <= 0 && n.least <= 0 {
+		return false
+	}
 	if tasks := max(int(min(math.Ceil(n.work/n.load), math.MaxInt32)), n.least); tasks < fit && d.view.Slots.N == 0 {
 		size = d.sizeFor(n.each, 1, tasks)
 	}
@@ -246,6 +267,9 @@ func (d *decision) order(n *need) bool {
 		return false
 	}
 	d.Submit, d.places, d.budget = append(d.Submit, order), d.places-1, d.budget-order.CoreSeconds()
+	if !d.isUsual(kind) {
+		d.rarePlaces--
+	}
 	s := d.expect(Job{Order: order, Running: true})
 	d.draw(n, s)
 	return d.failures[kind].count == 0 || n.least > 0 // after a failure, one tries for all
@@ -277,7 +301,7 @@ func (d *decision) timeFor(n *need, size Size) time.Duration {
 		return d.Time
 	}
 	// A task that the limit interrupts is paid for twice.
-	shortest := min((max(2*n.Each, n.Largest.MaxTime)+d.Margin).Truncate(time.Minute)+time.Minute, d.Time)
+	shortest := min((max(2*n.Each, n.Demand.MaxTime)+d.Margin).Truncate(time.Minute)+time.Minute, d.Time)
 	fair := max(time.Duration(affordable/float64(d.places)*float64(time.Second)), 10*n.Each, 2*d.horizon(), shortest)
 	limit := time.Duration(min(fair.Seconds(), affordable) * float64(time.Second))
 	if limit >= d.Time {

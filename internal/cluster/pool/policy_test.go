@@ -19,7 +19,7 @@ func usualTerms() Terms {
 
 func waiting(n uint64, each time.Duration, task schema.Task) slots.Pending {
 	task.Cores = max(task.Cores, 1)
-	return slots.Pending{Largest: slots.DemandOf(&task), Waiting: n, Each: each, Ended: 1}
+	return slots.Pending{Demand: slots.DemandOf(&task), Waiting: n, Each: each, Ended: 1}
 }
 
 func needing(r schema.Resources) schema.Task { return schema.Task{Resources: r} }
@@ -42,11 +42,7 @@ func TestWorkerJobsAreSizedToWhatWaits(t *testing.T) {
 		"none for a resource that no node has": {waiting(5, time.Hour, needing(schema.Resources{Needs: schema.AmountsOf(schema.Amount{Name: "fpga", N: 1})})), "[]"},
 	} {
 		p := Policy{Terms: usualTerms()}
-		sizes := []Size{}
-		for _, order := range p.Decide(View{Load: Load{Backlog: []slots.Pending{test.tasks}, Workers: []slots.Offer{busy}}}).Submit {
-			sizes = append(sizes, order.Size)
-		}
-		if got := fmt.Sprint(sizes); got != test.want {
+		if got := sizesOf(p.Decide(View{Load: Load{Backlog: []slots.Pending{test.tasks}, Workers: []slots.Offer{busy}}})); got != test.want {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}
@@ -71,6 +67,69 @@ func TestUsualTasksDoNotWaitForALargeWorker(t *testing.T) {
 	})
 	if len(d.Remove) > 0 || !slices.Equal(d.Submit, []Order{{Size{Cores: 8}, p.Time}}) {
 		t.Errorf("got %+v", d)
+	}
+}
+
+// sized is one queue with so many tasks of each need.
+func sized(each time.Duration, counts map[schema.Resources]uint64) Load {
+	tasks := waiting(0, each, schema.Task{})
+	for need, n := range counts {
+		tasks.Sizes, tasks.Waiting = append(tasks.Sizes, slots.SizeCount{Demand: slots.Demand{Resources: need}, Tasks: n}), tasks.Waiting+n
+	}
+	return Load{Backlog: []slots.Pending{tasks}}
+}
+
+func sizesOf(d Decision) string {
+	sizes := []Size{}
+	for _, order := range d.Submit {
+		sizes = append(sizes, order.Size)
+	}
+	return fmt.Sprint(sizes)
+}
+
+func TestATaskThatGetsNoWorkerHoldsUpNoOthers(t *testing.T) {
+	now := time.Unix(1, 0)
+	for name, test := range map[string]struct {
+		counts  map[schema.Resources]uint64
+		refused Size
+		want    string
+	}{
+		"cores":                       {map[schema.Resources]uint64{{Cores: 16}: 1, {Cores: 12}: 2}, Size{Cores: 16}, "[{12 0 0} {12 0 0}]"},
+		"GPUs":                        {map[schema.Resources]uint64{{Cores: 1, GPUs: 8}: 1, {Cores: 1, GPUs: 4}: 1}, Size{Cores: 1, GPUs: 8}, "[{1 0 4}]"},
+		"usual ones share the worker": {map[schema.Resources]uint64{{Cores: 3}: 1, {Cores: 4}: 1}, Size{Cores: 16}, "[{8 0 0}]"},
+	} {
+		p := Policy{Terms: usualTerms()}
+		p.Failed(test.refused, "no such node", now)
+		if got := sizesOf(p.Decide(View{Load: sized(time.Hour, test.counts), Now: now})); got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestOtherSizesWaitOnlyOneHorizonForAWorkerThatNeverStarts(t *testing.T) {
+	p := Policy{Terms: usualTerms()}
+	view := View{
+		Load: sized(time.Second, map[schema.Resources]uint64{{Cores: 16}: 1, {Cores: 12}: 1}),
+		Now:  time.Unix(1, 0), Jobs: []Job{{Order{Size{Cores: 16}, time.Hour}, "large", false}},
+	}
+	for _, want := range []string{"[]", "[{12 0 0}]"} {
+		if d := p.Decide(view); sizesOf(d) != want || len(d.Remove) > 0 {
+			t.Errorf("at %v: got %+v, want %s", view.Now, d, want)
+		}
+		view.Now = view.Now.Add(p.horizon())
+	}
+}
+
+func TestUnusualWorkerJobsLeaveHalfThePlacesToUsualTasks(t *testing.T) {
+	p, gpu := Policy{Terms: usualTerms()}, waiting(100, time.Hour, needing(schema.Resources{GPUs: 1}))
+	p.Most = 4
+	for want, backlog := range map[string][]slots.Pending{
+		"[{1 0 1} {1 0 1} {8 0 0} {8 0 0}]": {gpu, waiting(100, time.Hour, schema.Task{})},
+		"[{1 0 1} {1 0 1} {1 0 1} {1 0 1}]": {gpu},
+	} {
+		if got := sizesOf(p.Decide(View{Load: Load{Backlog: backlog}})); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -38,7 +38,7 @@ func TestTheBudgetHoldsOverRestartsAndSubmissions(t *testing.T) {
 		p.say = t.Logf
 		calls()
 		_, err = p.step(t.Context(), func() pool.Load {
-			return pool.Load{Backlog: []slots.Pending{{Largest: slots.Demand{Resources: schema.Resources{Cores: 1}}, Waiting: 99, Each: time.Hour}}}
+			return pool.Load{Backlog: []slots.Pending{{Demand: slots.Demand{Resources: schema.Resources{Cores: 1}}, Waiting: 99, Each: time.Hour}}}
 		})
 		if got := strings.Count(strings.Join(calls(), "\n"), "workers.pool.sh"); err != nil || got != want {
 			t.Fatalf("%s: %d worker jobs, want %d (%v)", when, got, want, err)

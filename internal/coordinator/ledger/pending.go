@@ -10,7 +10,7 @@ func (l *Ledger) Pending() []slots.Pending {
 	backlog := l.config.Selector.Pending()
 	for i := range backlog {
 		tasks := &backlog[i]
-		for amount := range tasks.Largest.Shared.All() {
+		for amount := range tasks.Demand.Shared.All() {
 			tasks.Waiting = min(tasks.Waiting, uint64(max(l.line.free.Of(amount.Name)/max(amount.N, 1), 0)))
 		}
 		if q := l.queues[tasks.Queue]; q != nil {
