@@ -202,12 +202,13 @@ func TestSlurmSubmit(t *testing.T) {
 	c.story(t, "worker jobs", func(_ *testing.T, u *user) { u.spansWorkerJobs(squeue) })
 	c.story(t, "cancel while queued", func(_ *testing.T, u *user) { u.cancelsWhileQueued("--hold", squeue) })
 	c.story(t, "scancel is not resubmitted, a warning is", func(t *testing.T, u *user) {
-		u.gate(3, 1)
-		const submit = "salvo submit tasks.txt --cores-per-node 1 --time 1h --resubmit 5"
-		id := u.sh(submit)
-		u.awaitStarted(1)
-		u.sh("scancel --batch --signal USR2 " + id)
+		u.gate(3, 2)
+		id := u.sh("salvo submit tasks.txt --cores-per-node 1 --time 1h --resubmit 5 --workers 1")
 		u.awaitStarted(2)
+		worker := u.sh(squeue + " -o %A -n salvo-workers")
+		u.sh("scancel --batch --signal USR2 " + id)
+		u.awaitStarted(4)
+		equal(t, "the worker jobs of the second round", u.sh(squeue+" -o %A -n salvo-workers"), worker)
 		u.sh("scancel --name salvo-tasks.txt")
 		u.awaitSilence(squeue)
 		equal(t, "batch jobs", strings.Count(u.read(u.job+"/batch.jobs"), `"main"`), 2)

@@ -26,7 +26,12 @@ func (a *App) keepWorkerJob(ctx context.Context, f *workerFlags, args []string) 
 	began := time.Now()
 	cores := a.grantedCores(ctx)
 	if !f.pooled {
-		defer submit.KeepGrant(args[0], "", cores, began)()
+		key, err := submit.GrantKey(args[0], a.Env)
+		if err != nil {
+			a.sayf("%v", err)
+			return nil
+		}
+		defer submit.KeepGrant(args[0], key, cores, began)()
 		return a.keepWorker()
 	}
 	lease, err := submit.TakeLease(args[0], a.Env)

@@ -21,7 +21,7 @@ const renewGrantEvery = 30 * time.Second
 // Each is an empty file whose name holds the fields. Appends from many nodes would overwrite
 // each other on NFS, and this way one listing reads thousands.
 type Grant struct {
-	Key   string // of the run; letters and digits
+	Key   string // of the run; letters, digits and dashes
 	Cores int
 	Time  time.Duration
 	Told  time.Time
@@ -78,11 +78,8 @@ func SumOfGrants(dir string) (jobs int, coreSeconds float64) {
 }
 
 // KeepGrant records, until end is called, that a worker job has held so many cores since a time.
-// job is as jobdir.Open takes it, and need not exist yet. A key of "" is chosen at random.
+// job is as jobdir.Open takes it, and need not exist yet.
 func KeepGrant(job, key string, cores int, since time.Time) (end func()) {
-	if key == "" {
-		key = newKey()
-	}
 	last := ""
 	// A write that fails is made up for by the next.
 	write := func(open bool) {

@@ -60,10 +60,10 @@ type Plan struct {
 	// default: one such as RequestRuntime keeps a job from matching in other pools.
 	TimeAttribute string
 	BasicEnv      bool   // HTCondor is to pass on only basicVariables
+	AllMemory     bool   // Slurm is to grant all the memory of each node
 	Umask         string // the user's, in octal; "" leaves the scheduler's
 
 	workerEnvironment string // the parallel environment of a worker job, which has one node
-	allMemory         bool   // Slurm is to grant all the memory of each node
 	// canOptOut says that the scheduler is recent enough to know the directive by which
 	// a job outlives a process out of memory (Slurm) or a failed node (PBS Pro).
 	canOptOut bool

@@ -175,7 +175,7 @@ func (p *Planner) Fit(ctx context.Context, tasks check.Report) (*Plan, error) {
 func (p *Planner) askForMemory(ctx context.Context, request QueueRequest, largest int64) {
 	plan := p.plan
 	if plan.Scheduler == scheduler.Slurm {
-		plan.allMemory = plan.Shape.Cores == 0
+		plan.AllMemory = plan.Shape.Cores == 0
 		return
 	}
 	share := memoryShare(ctx, p.options.Env, plan.Scheduler, plan.Shape.Cores)

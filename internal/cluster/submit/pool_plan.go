@@ -38,7 +38,7 @@ func (p *Planner) fitPool(ctx context.Context) error {
 		if sizes, _ := whole.nodeSizes(ctx, check.Report{}); len(sizes) > 0 {
 			node := sizes[(len(sizes)-1)/2]
 			if terms.Usual.Cores = cmp.Or(terms.Usual.Cores, node.Cores); node.Memory < math.MaxInt64 {
-				if terms.MemoryPerCore = node.Memory / 10 * 9 / int64(node.Cores); plan.allMemory {
+				if terms.MemoryPerCore = node.Memory / 10 * 9 / int64(node.Cores); plan.AllMemory {
 					terms.Usual.Memory = terms.MemoryPerCore * int64(node.Cores)
 				}
 			}
@@ -48,7 +48,7 @@ func (p *Planner) fitPool(ctx context.Context) error {
 		return errors.New("--workers auto needs --cores-per-node here, since sinfo does not tell the size of the nodes")
 	}
 	worker := *plan
-	worker.allMemory, worker.Resubmit, worker.ParallelEnvironment = false, 0, ""
+	worker.AllMemory, worker.Resubmit, worker.ParallelEnvironment = false, 0, ""
 	if plan.Shape.Nodes == 1 {
 		worker.ParallelEnvironment = plan.ParallelEnvironment
 	}

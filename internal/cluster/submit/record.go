@@ -31,6 +31,7 @@ type terms struct {
 	// Request is empty if only worker jobs were submitted.
 	Request Request   `json:"request,omitzero"`
 	Pool    *PoolPlan `json:"pool,omitempty"`
+	Array   *Plan     `json:"array,omitempty"` // from which a later round makes its worker jobs
 }
 
 // entry is one line of the record; one of its fields is set. Lines are only
@@ -38,6 +39,7 @@ type terms struct {
 type entry struct {
 	Terms     *terms    `json:"terms,omitempty"`
 	Job       *BatchJob `json:"job,omitempty"`
+	Request   *Request  `json:"request,omitempty"` // the one to repeat, since that of the terms was refused
 	Cancelled bool      `json:"cancelled,omitempty"`
 	Over      bool      `json:"over,omitempty"` // the last round has ended
 }
@@ -64,6 +66,8 @@ func readRecord(dir string) (record, error) {
 			r.terms = *e.Terms
 		case e.Job != nil:
 			r.jobs = append(r.jobs, *e.Job)
+		case e.Request != nil:
+			r.Request = *e.Request
 		case e.Cancelled:
 			r.cancelled = true
 		case e.Over:

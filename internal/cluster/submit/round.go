@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
 
 	"salvo/internal/cluster/scheduler"
 	"salvo/internal/store/jobdir"
@@ -27,11 +28,12 @@ const requeueStatus = 75
 type Round struct {
 	Dir       string
 	Env       []string
-	Stopped   bool // with tasks left
-	OutOfTime bool // it stopped by its own clock
-	Warned    bool // it got the scheduler's warning signal
-	Signalled bool // it stopped for that or another signal
-	Progress  bool // some task got its final row
+	Stopped   bool          // with tasks left
+	OutOfTime bool          // it stopped by its own clock
+	Warned    bool          // it got the scheduler's warning signal
+	Signalled bool          // it stopped for that or another signal
+	Progress  bool          // some task got its final row
+	Walltime  time.Duration // that it had; 0 if not known
 	Say       func(format string, args ...any)
 }
 
@@ -46,15 +48,14 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 	// After a signal the scheduler may requeue this batch job. It does not tell in time, so the
 	// running worker jobs stay, and leave by themselves if the queue has lost it.
 	goesOn := next != "" || r.Stopped && r.Signalled && !rec.cancelled
-	replaced := next != "" && rec.Workers > 0
 	if !goesOn {
 		err = errors.Join(err, appendRecord(r.Dir, entry{Over: true}))
 	}
-	if err := removeWorkers(ctx, r.Dir, r.Env, func(job BatchJob) bool { return !goesOn || job.State != Running || replaced && job.Role == Workers }); err != nil {
+	if err := removeWorkers(ctx, r.Dir, r.Env, func(job BatchJob) bool { return !goesOn || job.State != Running }); err != nil {
 		r.Say("worker jobs that are still queued will start and leave again: %v", err)
 	}
-	if replaced {
-		r.sendWorkers(ctx, rec, next)
+	if next != "" && rec.Workers > 0 {
+		r.renewArray(ctx, rec, next)
 	}
 	if next == "" {
 		return status, err
@@ -63,12 +64,6 @@ func (r Round) Close(ctx context.Context) (status int, err error) {
 		_, err = Cancel(ctx, r.Dir, r.Env)
 	}
 	return status, err
-}
-
-func (r Round) sendWorkers(ctx context.Context, rec record, after string) {
-	if _, err := (submission{dir: r.Dir, role: Workers, after: after}).send(ctx, r.Env, rec.Scheduler, ""); err != nil {
-		r.Say("it has no worker jobs: %v", err)
-	}
 }
 
 // reopen gives a batch job that the scheduler has requeued its array of worker jobs again, if that has gone.
@@ -82,7 +77,7 @@ func (r Round) reopen(ctx context.Context, dir *jobdir.Dir) {
 	}
 	queued, err := Queued(ctx, r.Dir, r.Env)
 	if err == nil && !slices.ContainsFunc(queued, func(job BatchJob) bool { return job.Role == Workers && job.State != Ending }) {
-		r.sendWorkers(ctx, rec, "")
+		r.sendArray(ctx, rec, rec.Workers, "")
 	}
 }
 
@@ -162,7 +157,9 @@ func RunRound(ctx context.Context, path string, env []string, say func(format st
 			return 0, err
 		}
 		round.Stopped, round.OutOfTime = true, stop.Cause == schema.OutOfTime
-		round.Progress = after != before
+		if round.Progress = after != before; !stop.Deadline.IsZero() {
+			round.Walltime = stop.Deadline.Sub(stop.Started)
+		}
 	}
 	requeue, err := round.Close(ctx)
 	if err != nil {

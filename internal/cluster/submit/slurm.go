@@ -21,7 +21,7 @@ func (slurm) describe(r request) []string {
 	l.add(r.role.isArray(), "--array=1-%d", r.Workers)
 	l.add(true, "--nodes=%d", r.Shape.Nodes)
 	l.add(r.Shape.Cores == 0, "--exclusive")
-	l.add(r.allMemory, "--mem=0")
+	l.add(r.AllMemory, "--mem=0")
 	l.add(r.Shape.Cores > 0, "--ntasks-per-node=%d", r.Shape.Cores)
 	l.add(r.Shape.Memory > 0, "--mem=%dM", roundUp(r.Shape.Memory, mebibyte))
 	l.add(r.Shape.GPUs > 0, "--gres=gpu:%d", r.Shape.GPUs)

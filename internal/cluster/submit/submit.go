@@ -3,6 +3,7 @@ package submit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,7 +56,12 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 	if err := p.write(p.roles()...); err != nil {
 		return nil, err
 	}
-	if err := appendRecord(p.Dir, entry{Terms: &terms{p.Scheduler, p.Workers, p.Resubmit, p.Follows, jobdir.PlaceOf(p.Dir), p.Request, p.Pool}}, kept...); err != nil {
+	former, _ := LastRequest(p.Dir) // one that cannot be read is not repeated
+	asked := terms{Scheduler: p.Scheduler, Workers: p.Workers, Resubmit: p.Resubmit, Follows: p.Follows, Place: jobdir.PlaceOf(p.Dir), Request: p.Request, Pool: p.Pool}
+	if p.Workers > 0 {
+		asked.Array = p
+	}
+	if err := appendRecord(p.Dir, entry{Terms: &asked}, kept...); err != nil {
 		return nil, err
 	}
 	var jobs []BatchJob
@@ -63,7 +69,8 @@ func (p *Plan) Submit(ctx context.Context, env []string) ([]BatchJob, error) {
 	for _, role := range p.roles() {
 		job, err := submission{dir: p.Dir, role: role, after: after}.send(ctx, env, p.Scheduler, p.Folder)
 		if err != nil {
-			if _, undoErr := Cancel(ctx, p.Dir, env); undoErr != nil {
+			_, undoErr := Cancel(ctx, p.Dir, env)
+			if undoErr = errors.Join(undoErr, appendRecord(p.Dir, entry{Request: &former})); undoErr != nil {
 				err = fmt.Errorf("%w; and then: %w", err, undoErr)
 			}
 			return nil, err
