@@ -134,17 +134,6 @@ made for it. With filters it ends only those tasks, as cancelled, and the job go
 // cancelJob stops a whole job, and returns what to tell the user.
 func (a *App) cancelJob(ctx context.Context, dir *jobdir.Dir, request schema.Request, report *steerReport) (string, error) {
 	done, err := client.Cancel(ctx, dir, request.Drain, a.Env)
-	switch report.BatchJobs = done.BatchJobs; {
-	case done.Draining:
-		return "the job stops when its running tasks have ended", err
-	case len(done.BatchJobs) == 0 && done.Stopping:
-		return "the job is still stopping: its tasks have yet to end", err
-	case len(done.BatchJobs) == 0:
-		return "cancelled", err
-	}
-	var ids []string
-	for _, job := range done.BatchJobs {
-		ids = append(ids, job.ID)
-	}
-	return "cancelled, and removed batch job " + strings.Join(ids, ", "), err
+	report.BatchJobs = done.BatchJobs
+	return done.String(), err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"salvo/broker"
 	"salvo/internal/cluster/submit"
@@ -84,6 +85,24 @@ type Cancelled struct {
 	Draining  bool              // the job stops once its running tasks have ended
 	Stopping  bool              // its tasks have been told to end, and some are taking their time
 	BatchJobs []submit.BatchJob // removed from the scheduler's queue
+}
+
+// String tells the user.
+func (c Cancelled) String() string {
+	text, joint := "cancelled", ", and"
+	if c.Draining {
+		text = "the job stops when its running tasks have ended"
+	} else if c.Stopping {
+		text, joint = "the job is still stopping: its tasks have yet to end", ";"
+	}
+	var ids []string
+	for _, job := range c.BatchJobs {
+		ids = append(ids, job.ID)
+	}
+	if len(ids) > 0 {
+		text += joint + " removed batch job " + strings.Join(ids, ", ")
+	}
+	return text
 }
 
 // Cancel stops a whole job and removes its batch jobs. With drain, a live job

@@ -1,10 +1,12 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -65,6 +67,23 @@ func TestCancelWaitsForTheEndUnlessItDrains(t *testing.T) {
 	}
 	if _, err := Cancel(t.Context(), dir, false, nil); !errors.Is(err, ErrNotLive) {
 		t.Errorf("a cancel of a stopped job gave %v", err)
+	}
+}
+
+func TestCancelDoesNotCallAJobCancelledThatIsStillStopping(t *testing.T) {
+	dir := stoppedJob(t)
+	coordinate(t, dir, serveSteer(func(schema.Request) (schema.Answer, error) { return schema.Answer{}, nil }))
+	// The context ends the wait for the job's end, as endWithin would. It may also end the request, which is then tried with more time.
+	for patience := 50 * time.Millisecond; ; patience *= 2 {
+		ctx, giveUp := context.WithTimeout(t.Context(), patience)
+		done, err := Cancel(ctx, dir, false, nil)
+		if giveUp(); err != nil && patience < endWithin {
+			continue
+		}
+		if err != nil || done.String() != "the job is still stopping: its tasks have yet to end" {
+			t.Errorf("got %q, %v", done, err)
+		}
+		return
 	}
 }
 
