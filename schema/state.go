@@ -61,6 +61,8 @@ type Run struct {
 	// These are the same for worker jobs, which record them by themselves. A reader fills them in.
 	WorkerJobs     int     `json:"-"`
 	WorkersGranted float64 `json:"-"`
+	// Submitted says of a job that has ended that salvo submit made it. A reader fills it in too.
+	Submitted bool `json:"-"`
 
 	Resources []NamedResource `json:"resources,omitempty"`
 	Waits     []WaitCount     `json:"waits,omitempty"` // largest first

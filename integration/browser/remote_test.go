@@ -17,14 +17,19 @@ func locallyAndRemotely(t *testing.T, tasks []string, test func(*testing.T, *job
 	t.Run("local", func(t *testing.T) { test(t, newJob(t, "tasks.txt", tasks...)) })
 	t.Run("remote", func(t *testing.T) {
 		j := newJob(t, "tasks.txt", tasks...)
-		j.remote = true
-		for command, script := range map[string]string{"squeue": "echo 7 2:00:00", "scontrol": "exit 1"} {
-			if err := os.WriteFile(j.path(command), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
-				t.Fatal(err)
-			}
-		}
+		j.goRemote(map[string]string{"squeue": "echo 7 2:00:00"})
 		test(t, j)
 	})
+}
+
+// goRemote makes the job a remote one, with these scripts as Slurm's commands.
+func (j *job) goRemote(scripts map[string]string) {
+	j.remote, scripts["scontrol"] = true, "exit 1"
+	for command, script := range scripts {
+		if err := os.WriteFile(j.path(command), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
+			j.t.Fatal(err)
+		}
+	}
 }
 
 // environment puts only salvo run in the batch job. The other commands are typed on a login node.

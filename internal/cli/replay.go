@@ -27,8 +27,6 @@ type replayFlags struct {
 	priority priorityValue
 	wait     bool
 	force    bool
-	here     bool
-	typed    typedFlags // to pass on to a batch job
 }
 
 func (a *App) replayCommand() *cobra.Command {
@@ -60,12 +58,12 @@ was submitted, that fleet is a new batch job, unless replay is told --here.`,
 			if !dir.Started() {
 				return errors.New("nothing to replay: the job has never started")
 			}
-			if placed := f.here || cmd.Flags().Changed("hosts") || cmd.Flags().Changed("scheduler"); !placed {
-				if queued, err := client.ReplaysInQueue(dir, a.Env); err != nil {
-					return err
-				} else if queued {
-					return a.replayInQueue(cmd.Context(), &f, dir, args[0], request)
-				}
+			if queued, err := a.goesThroughQueue(&f.start, dir); err != nil {
+				return err
+			} else if queued {
+				return a.startInQueue(cmd.Context(), "replay", &f.start, dir, args[0], func(asked *submitFlags) (bool, error) {
+					return a.queueReplay(cmd.Context(), asked, &f, dir, request)
+				})
 			}
 			config, err := a.storedConfig(cmd.Context(), &f.start, dir, args[0], waitingFlags)
 			if err != nil {
@@ -90,9 +88,7 @@ func (f *replayFlags) register(cmd *cobra.Command) {
 	f.priority.register(cmd.Flags(), "give these tasks this priority, whatever they had")
 	cmd.Flags().BoolVar(&f.force, "force", false, "run tasks again that succeeded, too")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "on a live job, wait for the tasks and exit as run would")
-	cmd.Flags().BoolVar(&f.here, "here", false, "run on this host, although the job was submitted")
-	f.start.offer(cmd, "cores", "memory", "maxtime", "start-priority", "open", "linger", "follow")
-	f.typed.watch(cmd.Flags())
+	f.start.register(cmd, "cores", "memory", "maxtime", "start-priority", "open", "linger", "follow")
 }
 
 func (f *replayFlags) request(flags *pflag.FlagSet) (schema.Request, error) {

@@ -17,19 +17,28 @@ import (
 // restartFlags is the flags of a command that starts an existing job again.
 type restartFlags struct {
 	runFlags
-	set *pflag.FlagSet
+	set   *pflag.FlagSet
+	here  bool
+	typed typedFlags // all of the command's, to pass on to a batch job
 }
 
-// offer gives cmd the flags of run, less inputFlags and those named in except.
-func (s *restartFlags) offer(cmd *cobra.Command, except ...string) {
+// register gives cmd, after its own flags, those of run, less inputFlags and those named in except.
+func (s *restartFlags) register(cmd *cobra.Command, except ...string) {
 	s.set = pflag.NewFlagSet("run", pflag.ContinueOnError)
-	s.register(s.set)
+	s.runFlags.register(s.set)
 	cmd.Flags().SortFlags = false
+	cmd.Flags().BoolVar(&s.here, "here", false, "run on this host, although the job was submitted")
 	s.set.VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains(inputFlags, flag.Name) && !slices.Contains(except, flag.Name) {
 			cmd.Flags().AddFlag(flag)
 		}
 	})
+	s.typed.watch(cmd.Flags())
+}
+
+// passedOn returns the flags for the same command in a batch job. Call it before repeatStored, whose flags would count as typed.
+func (s *restartFlags) passedOn() []string {
+	return s.typed.args(func(name string) bool { return name != "json" && name != "wait" && name != "here" })
 }
 
 // repeatStored sets the job's stored flags, under those that were given.
@@ -64,7 +73,8 @@ func (a *App) resumeCommand() *cobra.Command {
 		Use:   "resume JOB",
 		Short: "Carry on with a job, from its stored sources and settings",
 		Long: `Resume carries on with a job in its own folder, with the flags of its last run.
-Flags given here replace those. Tasks get the environment of this command.`,
+Flags given here replace those. Tasks get the environment of this command. A job
+that was submitted carries on in a new batch job, unless resume is told --here.`,
 		Example: `  salvo resume tasks.txt.salvo
   salvo resume tasks.txt -j 8`,
 		Args: oneJob,
@@ -72,6 +82,13 @@ Flags given here replace those. Tasks get the environment of this command.`,
 			dir, err := client.OpenNow(args[0])
 			if err != nil {
 				return err
+			}
+			if queued, err := a.goesThroughQueue(&start, dir); err != nil {
+				return err
+			} else if queued && !dir.Live() {
+				return a.startInQueue(cmd.Context(), "resume", &start, dir, args[0], func(asked *submitFlags) (bool, error) {
+					return a.queueResume(cmd.Context(), asked, &start, dir, args[0])
+				})
 			}
 			if !dir.Started() && !dir.Live() {
 				return errors.New("the job has never started, so it has no settings: use salvo run")
@@ -86,6 +103,6 @@ Flags given here replace those. Tasks get the environment of this command.`,
 			return a.coordinate(cmd.Context(), &start.runFlags, config, "")
 		},
 	}
-	start.offer(cmd)
+	start.register(cmd)
 	return cmd
 }

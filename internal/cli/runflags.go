@@ -162,7 +162,7 @@ func (f *runFlags) checkGrace(limit timeValue) (err error) {
 func storedFlags(flags *pflag.FlagSet) map[string][]string {
 	stored := map[string][]string{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if list, ok := flag.Value.(pflag.SliceValue); flag.Changed && ok {
+		if list, ok := unwatched(flag.Value).(pflag.SliceValue); flag.Changed && ok {
 			stored[flag.Name] = list.GetSlice()
 		} else if flag.Changed {
 			stored[flag.Name] = []string{flag.Value.String()}

@@ -41,7 +41,7 @@ type submitFlags struct {
 	time, idleExit                         timeValue
 	queue, account, qos, site, environment string
 	extra                                  []string
-	allowInvalid, json, replay             bool
+	allowInvalid, json, replay, resume     bool
 
 	mostNodes int  // as submit.Options has it
 	quiet     bool // stdout is another command's
@@ -78,6 +78,7 @@ func (f *submitFlags) register(flags *pflag.FlagSet) {
 	f.asked.watch(flags)
 	flags.BoolVar(&f.json, "json", false, "print the batch jobs as JSON")
 	flags.IntVar(&f.added, "add-workers", 0, "submit `N` more worker jobs to JOB, which is running or queued")
+	flags.BoolVar(&f.resume, "resume", false, "carry on with JOB, with its settings and the request of its last submission")
 	flags.BoolVar(&f.replay, "replay", false, "submit a replay of JOB, with the request of its last submission and the filters of replay")
 	ofReplay := pflag.NewFlagSet("replay", pflag.ContinueOnError)
 	new(filterFlags).register(ofReplay)
@@ -95,23 +96,29 @@ func (a *App) submitCommand() *cobra.Command {
 		Short: "Write a batch script that runs the tasks, and submit it",
 		Long: `Submit checks the tasks, writes a batch script into the job directory, and hands
 it to Slurm, Grid Engine, Torque, PBS Pro, LSF or HTCondor. It prints the batch
-job's number. It takes the flags of run. Submit again to carry on after a stop.`,
+job's number. It takes the flags of run. After a stop, the same command carries on,
+and so does --resume.`,
 		Example: `  salvo submit tasks.txt --nodes 3 --time 2h
   salvo submit tasks.txt --cores-per-node 4 --time 3h --workers 50 --resubmit 2
   salvo submit tasks.txt --time 12h --workers auto --max-workers 40 --budget 5000
   salvo submit tasks.txt --add-workers 5
+  salvo submit tasks.txt --resume --time 6h
   salvo submit tasks.txt --replay --status timeout --maxtime 5h --time 6h
   salvo submit --dry-run --array 1-1000 -- ./sim {}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch adds := flags.set.Changed("add-workers"); {
-			case adds && flags.replay:
-				return errors.New("--add-workers is for a job that is running, and --replay for one that is not")
-			case (adds || flags.replay) && len(args) != 1:
+			case adds && (flags.replay || flags.resume):
+				return errors.New("--add-workers is for a job that is running, and --replay and --resume for one that is not")
+			case flags.replay && flags.resume:
+				return errors.New("give --replay or --resume, not both")
+			case (adds || flags.replay || flags.resume) && len(args) != 1:
 				return errors.New("name one job: its directory, or the task file beside that")
 			case flags.replay:
 				return a.submitReplay(cmd.Context(), &flags, args[0])
 			case len(flags.selection) > 0:
 				return fmt.Errorf("--%s chooses the tasks of a replay: add --replay", flags.selection[0].name)
+			case flags.resume:
+				return a.submitResume(cmd.Context(), &flags, args[0])
 			case adds:
 				return a.addWorkers(cmd.Context(), &flags, args[0])
 			}
@@ -162,7 +169,7 @@ func (a *App) submit(ctx context.Context, f *submitFlags, args []string, dashAt 
 		return err
 	}
 	if stdin.Name() != os.DevNull {
-		plan.Stdin = filepath.Join(plan.Dir, "batch.input")
+		plan.Stdin = filepath.Join(plan.Dir, submit.InputFile)
 	}
 	plan.Request = f.request(report)
 	f.setCommands(plan, f.runArgs(plan.Dir, args, dashAt))
@@ -282,7 +289,11 @@ func (a *App) printScripts(files []submit.File) error {
 
 func (a *App) announce(f *submitFlags, plan *submit.Plan, jobs []submit.BatchJob, report check.Report) error {
 	main := jobs[0]
-	a.sayf("submitted %s as %s job %s on %s", units.Counted(report.Total, "task"), main.Scheduler, main.ID, main.SubmitHost)
+	what := "the job"
+	if report.Total > 0 { // else they are yet to be added, or to be read
+		what = units.Counted(report.Total, "task")
+	}
+	a.sayf("submitted %s as %s job %s on %s", what, main.Scheduler, main.ID, main.SubmitHost)
 	if plan.Workers > 0 {
 		a.sayf("submitted %s as job %s", units.Counted(uint64(plan.Workers), "worker"), jobs[1].ID)
 	}

@@ -5,39 +5,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"slices"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"salvo/internal/client"
-	"salvo/internal/cluster/submit"
 	"salvo/internal/coordinator"
 	"salvo/internal/input/check"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/view/export"
 	"salvo/internal/view/terminal"
 	"salvo/schema"
 )
 
 // submitReplay is salvo submit JOB --replay.
 func (a *App) submitReplay(ctx context.Context, f *submitFlags, job string) error {
-	// The flags are read as the batch job will read them, so that it is not the first to find a mistake.
 	var replay replayFlags
 	cmd := new(cobra.Command)
 	replay.register(cmd)
-	for _, flag := range slices.Concat(f.typed, f.selection) {
-		if flag.name == "scheduler" || flag.name == "dry-run" {
-			continue
-		} else if cmd.Flags().Lookup(flag.name) == nil {
-			return fmt.Errorf("--%s does not go with --replay", flag.name)
-		} else if err := cmd.Flags().Set(flag.name, flag.value); err != nil {
-			return err
-		}
+	if err := f.passOn(cmd.Flags(), "replay"); err != nil {
+		return err
 	}
 	request, err := replay.request(cmd.Flags())
 	if err != nil {
@@ -64,13 +49,8 @@ func (a *App) queueReplay(ctx context.Context, f *submitFlags, replay *replayFla
 	if err != nil {
 		return false, err
 	}
-	passedOn := replay.typed.args(func(name string) bool { return name != "json" && name != "wait" && name != "here" })
-	if err := replay.start.repeatStored(dir, waitingFlags); err != nil {
-		return false, err
-	}
-	run := &replay.start.runFlags
-	f.run.grace, f.run.graceGiven, f.run.startAnyway, f.run.reserveCores, f.run.slots = run.grace, run.graceGiven, run.startAnyway, run.reserveCores, run.slots
-	if err := f.run.checkGrace(f.time); err != nil {
+	passedOn := replay.start.passedOn()
+	if err := cmp.Or(replay.start.repeatStored(dir, waitingFlags), f.takeOver(&replay.start.runFlags)); err != nil {
 		return false, err
 	}
 	answer, alone, err := coordinator.PreviewReplay(ctx, dir, request)
@@ -98,58 +78,4 @@ func (a *App) queueReplay(ctx context.Context, f *submitFlags, replay *replayFla
 	plan.Dir, plan.Request = dir.Path, f.request(check.Report{Largest: last.Largest, MPI: last.MPI})
 	f.setCommands(plan, append([]string{"replay", dir.Path, "--here"}, passedOn...))
 	return true, a.send(ctx, f, plan, nil, tasks)
-}
-
-// repeatRequest sets the flags of the job's last submission, if it had one, that were not given anew.
-func (f *submitFlags) repeatRequest(dir *jobdir.Dir) (submit.Request, error) {
-	last, err := submit.LastRequest(dir.Path)
-	if err != nil {
-		return last, err
-	}
-	var ofPool []string
-	if f.set.Changed("workers") && !f.workers.auto {
-		ofPool = []string{"max-workers", "budget"}
-	}
-	return last, cmp.Or(repeatFlags(f.set, last.Flags, ofPool), f.checkPoolFlags())
-}
-
-// replayInQueue is salvo replay for a job that was submitted. Like any other replay, it ends with its
-// tasks, so that a script's next line finds their results.
-func (a *App) replayInQueue(ctx context.Context, replay *replayFlags, dir *jobdir.Dir, job string, request schema.Request) error {
-	if replay.start.print || replay.start.inOrder || replay.start.tag {
-		return errors.New("the job was submitted, so its replay goes through the queue and cannot print here: use salvo output afterwards, or add --here")
-	}
-	f := submitFlags{quiet: true}
-	f.register(pflag.NewFlagSet("submit", pflag.ContinueOnError))
-	before, err := dir.Run()
-	if err != nil {
-		return err
-	}
-	submitted, err := a.queueReplay(ctx, &f, replay, dir, request)
-	if err != nil {
-		return fmt.Errorf("%w. The job was submitted, so its replay goes through the queue: %s takes another request, and --here runs it on this host",
-			err, terminal.Command("submit", job, "--replay"))
-	}
-	if submitted {
-		a.sayf("waiting for it to end; Ctrl-C stops only the wait")
-	}
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	if submitted && submit.AwaitEnd(ctx, dir, a.Env, time.Second) != nil {
-		a.sayf("the replay goes on; %s ends it", terminal.Command("cancel", job))
-		return exitCode(exitStopped)
-	}
-	status, err := statusSource{&client.Monitor{Dir: dir, Env: a.Env}, job}.load(ctx)
-	if err != nil {
-		return err
-	} else if submitted && status.Started.Equal(before.Started) {
-		return fmt.Errorf("the batch job ended without starting the replay: see %s", submit.Main.Log(dir.Path))
-	}
-	if err := terminal.WriteSummary(a.Stderr, status, terminal.StyleOf(a.Stderr, a.Env), ""); err != nil {
-		return err
-	}
-	if replay.start.asJSON {
-		err = export.WriteJSON(a.Stdout, status)
-	}
-	return cmp.Or[error](err, exitCode(exitFor(status)))
 }

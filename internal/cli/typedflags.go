@@ -44,3 +44,11 @@ func (v watchedValue) Set(text string) error {
 }
 
 func (v watchedValue) IsBoolFlag() bool { return v.Type() == "bool" }
+
+// unwatched returns a flag's own value, which may have more methods.
+func unwatched(value pflag.Value) pflag.Value {
+	if watched, is := value.(watchedValue); is {
+		return watched.Value
+	}
+	return value
+}

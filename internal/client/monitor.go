@@ -38,6 +38,7 @@ type Monitor struct {
 func (m *Monitor) Run(ctx context.Context) (schema.Run, error) {
 	run, err := m.state(ctx)
 	run.WorkerJobs, run.WorkersGranted = submit.SumOfGrants(m.Dir.Path)
+	run.Submitted = !run.State.Live() && submit.WasSubmitted(m.Dir.Path)
 	return run, err
 }
 

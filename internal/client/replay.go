@@ -41,9 +41,9 @@ func (r Replayed) Awaited() (Awaited, error) {
 	return Awaited{r.dir, r.from, settings.Replays[r.Replay-1].IDs.Clone(), scope}, nil
 }
 
-// ReplaysInQueue reports whether a replay that is asked for in env should be submitted, if the job is not
+// StartsInQueue reports whether a replay or a resume that is asked for in env should be submitted, if the job is not
 // live: the job was submitted, and env is not that of a batch job.
-func ReplaysInQueue(dir *jobdir.Dir, env []string) (bool, error) {
+func StartsInQueue(dir *jobdir.Dir, env []string) (bool, error) {
 	last, err := submit.LastRequest(dir.Path)
 	return last.Flags != nil && scheduler.JobID(env) == "", err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"salvo/internal/input/sweep"
 	"salvo/internal/store/jobdir"
 	"salvo/internal/store/tally"
 	"salvo/producer/intake"
@@ -31,6 +32,11 @@ func HasFinished(ctx context.Context, config Config) (bool, error) {
 	if j.settings, err = dir.Settings(); err != nil {
 		return false, err
 	}
+	if config.Input == nil {
+		if j.input, err = sweep.DecodeInput(j.settings.Input); err != nil {
+			return false, err
+		}
+	}
 	if j.journal, err = dir.IndexedJournal(); err != nil {
 		return false, err
 	}
@@ -50,7 +56,7 @@ func HasFinished(ctx context.Context, config Config) (bool, error) {
 		return same, err
 	}
 	// A copy makes every file new, and a batch job has variables of its own, so in these cases the start must judge.
-	if here, err := os.Getwd(); err != nil || here != j.settings.Folder {
+	if here, err := os.Getwd(); err != nil || config.Input != nil && here != j.settings.Folder {
 		return false, err
 	}
 	past, err := config.pastEnvironment(dir, j.settings)
@@ -65,12 +71,18 @@ func HasFinished(ctx context.Context, config Config) (bool, error) {
 
 // inputIs reports whether the input has just these tasks of the journal, and in their order if that matters.
 func (j *job) inputIs(ids *roaring.Bitmap) (bool, error) {
+	folder := ""
+	if j.config.Input == nil { // a resume reads the job's own input again, if it can
+		if folder = j.settings.Folder; j.input == nil || !j.input.Repeatable(folder) {
+			return true, nil
+		}
+	}
 	known := linesHash{seed: maphash.MakeSeed(), ordered: j.journal.Linked()}
 	given := known
 	if err := j.eachInOrder(ids, known.add); err != nil {
 		return false, err
 	}
-	source, err := j.input.Open("", j.config.Stdin)
+	source, err := j.input.Open(folder, j.config.Stdin)
 	if err != nil {
 		return false, err
 	}

@@ -22,6 +22,13 @@ func LastRequest(dir string) (Request, error) {
 	return r.Request, err
 }
 
+// WasSubmitted reports whether the job in dir has a request to repeat. It is for showing, so a record
+// that cannot be read counts as none.
+func WasSubmitted(dir string) bool {
+	last, _ := LastRequest(dir)
+	return last.Flags != nil
+}
+
 // latestAsk spares a scheduler that the whole site shares.
 const latestAsk = 30 * time.Second
 

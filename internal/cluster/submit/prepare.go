@@ -15,6 +15,9 @@ import (
 // error that wraps it goes on with that batch job's state and id.
 var ErrQueued = errors.New("the job is already")
 
+// InputFile is the file in the job directory that has what was on stdin.
+const InputFile = "batch.input"
+
 // KeepStdin copies a stream into a nameless file, so that it can be checked now
 // and stored for the batch job afterwards.
 func KeepStdin(stdin io.Reader) (*os.File, error) {
@@ -32,7 +35,7 @@ func KeepStdin(stdin io.Reader) (*os.File, error) {
 }
 
 // PrepareDir makes the job directory ready for a batch job, unless it has one. watch
-// gives the directory its jobdir.Witness. stdin is nil for a replay, which has no input.
+// gives the directory its jobdir.Witness. stdin is nil for a replay or a resume, which take no input.
 func (p *Plan) PrepareDir(ctx context.Context, env []string, stdin *os.File, fresh bool, watch func(*jobdir.Dir), say func(format string, args ...any)) error {
 	dir, err := jobdir.Create(p.Dir)
 	if err != nil {

@@ -16,6 +16,7 @@ type overview struct {
 	Nodes []node `json:"nodes"`
 	// CarryOn is the command that gets a stopped job further. That is a replay if it is AtBarrier.
 	CarryOn   string `json:"carry_on"`
+	Where     string `json:"where,omitzero"` // as in terminal.Status.WhereNote
 	AtBarrier bool   `json:"at_barrier"`
 }
 
@@ -43,7 +44,7 @@ var stateOrder = []schema.WorkerState{
 
 // newOverview takes a status whose commands name the job by its path, and the name to show for it.
 func newOverview(s terminal.Status, name string) overview {
-	o := overview{Status: s, Nodes: newNodes(&s), CarryOn: terminal.Command("resume", s.Dir), AtBarrier: s.NeedsReplay()}
+	o := overview{Status: s, Nodes: newNodes(&s), CarryOn: s.CarryOn(), Where: s.WhereNote(), AtBarrier: s.NeedsReplay()}
 	if o.Dir = name; o.AtBarrier {
 		o.CarryOn = terminal.Command("replay", s.Dir)
 	}

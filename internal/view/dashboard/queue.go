@@ -14,7 +14,7 @@ import (
 
 // inQueue reports whether the replay of a job that is not live is submitted, and not run on this host.
 func (r *replayer) inQueue() bool {
-	queued, err := client.ReplaysInQueue(r.config.Dir, r.config.Env)
+	queued, err := client.StartsInQueue(r.config.Dir, r.config.Env)
 	return queued || err != nil // salvo submit then tells what is wrong
 }
 

@@ -55,7 +55,7 @@ func TestAReplayAsksForMoreMemoryThanWasSeenInUse(t *testing.T) {
 
 func TestUnplaceableTasksAreNotOfferedTheSameAgain(t *testing.T) {
 	s := statusOf(schema.Run{}, logtest.Row(1, schema.Unplaceable))
-	wantIn(t, summaryText(s, Style{}), "On a larger node, or with a --resource or a smaller --cores or --memory added:\n     salvo replay ")
+	wantIn(t, summaryText(s, Style{}), "Once the job has what these lack, or with less asked for them:\n     salvo replay ")
 }
 
 func TestFailuresGatherOnAHostOnlyBeyondChance(t *testing.T) {

@@ -71,6 +71,8 @@ type Status struct {
 	Throughput Throughput `json:"throughput"`
 
 	cause schema.StopCause
+	// A job that has had a batch job was either submitted by Salvo, or started by the user's own script.
+	submitted, scripted bool
 }
 
 // Attempts counts rows of the task log, over all starts and replays.
@@ -123,6 +125,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	if s.PeakRSS == 0 && len(usage.Hosts) > 0 {
 		s.PeakRSS = unmeasured
 	}
+	s.submitted, s.scripted = run.Submitted, !run.Submitted && run.Rounds > 0
 	s.Campaign = newCampaign(run, s.Cores)
 	s.setWorkers(run.Workers)
 	s.setCounts(run.Total, t.Counts())
@@ -143,6 +146,21 @@ func (s *Status) Live() bool { return s.State.Live() }
 
 // NeedsReplay reports whether the job has stopped at a barrier check that only a replay, or an edit, gets it past.
 func (s *Status) NeedsReplay() bool { return s.cause == schema.AtBarrier && s.Failed > s.Invalid }
+
+// CarryOn returns the command that starts a stopped job again.
+func (s *Status) CarryOn() string {
+	if s.submitted {
+		return Command("submit", s.Dir, "--resume")
+	}
+	return Command("resume", s.Dir)
+}
+
+// WhereNote returns what the user must know before typing a replay or a resume on a login node, or "".
+// Salvo cannot repeat the request of the user's own batch script.
+func (s *Status) WhereNote() string {
+	return when(s.scripted && !s.Live() && s.State != schema.Queued && (s.State == schema.Stopped || s.Failed > s.Invalid+s.Skipped),
+		"Tasks run where the command is typed. On a login node, put it in a batch script, or use salvo submit with --replay or --resume.")
+}
 
 func (s *Status) setWorkers(workers []schema.Worker) {
 	s.Workers, s.Longest = append([]schema.Worker{}, workers...), []RunningTask{}

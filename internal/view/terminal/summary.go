@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"cmp"
 	"io"
 	"strings"
 
@@ -13,7 +12,7 @@ const groupsInSummary, nodesInSummary = 3, 10
 
 // WriteSummary writes what a user should know when a job ends or stops: one
 // line if all went well. again is the quoted command that carries on with a
-// stopped job; if it is empty, resume is named.
+// stopped job; if it is empty, or the job was submitted, that of Status.CarryOn is named.
 func WriteSummary(w io.Writer, s Status, style Style, again string) error {
 	p := page{style: style}
 	p.closingLine(&s)
@@ -90,9 +89,19 @@ func (p *page) nextSteps(s *Status, again string) {
 	if s.Failed > s.Invalid+s.Skipped {
 		p.command("To run them again: ", Command("replay", s.Dir))
 	}
+	if again == "" || s.submitted {
+		again = s.CarryOn()
+	}
 	if s.NeedsReplay() {
-		p.command("Or, after an edit: ", cmp.Or(again, Command("resume", s.Dir)))
+		p.command("Or, after an edit: ", again)
 	} else if s.State != schema.Finished {
-		p.command("To carry on: "+when(s.Failed > 0, "      "), cmp.Or(again, Command("resume", s.Dir)))
+		p.command("To carry on: "+when(s.Failed > 0, "      "), again)
+	}
+	p.whereNote(s)
+}
+
+func (p *page) whereNote(s *Status) {
+	if note := s.WhereNote(); note != "" {
+		p.prose(span{}, faint, note)
 	}
 }

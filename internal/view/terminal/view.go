@@ -59,8 +59,11 @@ func (p *page) status(s *Status) {
 		if s.Failed > s.Invalid+s.Skipped {
 			p.command("To run failed tasks again: ", Command("replay", s.Dir))
 		}
-		p.command("To carry on: ", Command("resume", s.Dir))
+		p.command("To carry on: ", s.CarryOn())
+	} else if s.WhereNote() != "" {
+		p.blank()
 	}
+	p.whereNote(s)
 }
 
 func label(text string) span { return faint.of(fmt.Sprintf("%-10s", text)) }
@@ -284,7 +287,7 @@ func (p *page) groups(s *Status, n int) {
 			p.line(faint.of(indent + "> " + e.Message))
 		}
 		if g.Status == schema.Unplaceable {
-			p.prose(span{text: indent}, normal, "On a larger node, or with a --resource or a smaller --cores or --memory added:")
+			p.prose(span{text: indent}, normal, "Once the job has what these lack, or with less asked for them:")
 		}
 		p.command(indent, cmp.Or(g.Replay, Command("tasks", s.Dir, "--cause", g.Key)))
 	}

@@ -97,7 +97,7 @@ actions.replay = ({id, cause, force}) => {
     body: [
       group && h("p", badge(group.status, group.title), " ", h("code", group.message)),
       here ? h("p.notice", `The job is not running, so the replay runs on this host, ${shown.here.host}. `,
-        "If that is a login node, put salvo replay in a batch script instead.")
+        "If that is a login node, use salvo submit --replay instead.")
         : h("p", submit ? "The replay is submitted as a batch job, with the request of the job's last submission." : "The job's own workers run the new attempts."),
       shown.at_barrier && h("p", "Once all before the barrier check have succeeded, the rest of the job runs too."),
       h("div.fields", field("maxtime", "Time limit", "90 or 2h30m"), field("memory", "Memory", "4G"), field("cores", "Cores", "8")),

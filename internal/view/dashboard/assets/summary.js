@@ -17,10 +17,12 @@ function stateNotice(job) {
   }
   if (isSilent(job)) return h("div.notice", `${sentence(job.reason)} Running tasks and cores are as of ${clock(job.updated)}.`);
   if (job.state !== "stopped") return job.reason && h("div.notice", job.reason);
+  if (!job.started) return h("div.notice", `Stopped: ${job.reason}. To start it, run or submit it as at first.`);
   return h("div.notice",
     h("span", `Stopped${job.reason ? ": " + job.reason : ""}. `, job.at_barrier ? "Mend the cause, then replay to carry on:" : "To carry on:"),
     shellCommand(job.carry_on),
-    job.at_barrier && source.steers && h("button.primary", {on: ["replay", {}]}, "Replay"));
+    job.at_barrier && source.steers && h("button.primary", {on: ["replay", {}]}, "Replay"),
+    job.where && h("span", job.where));
 }
 
 function showSummary(job) {
