@@ -7,6 +7,7 @@ docs/python.md is the manual. In the script:
     _identity.py   the digest of an object, which is the same in every run
     _modules.py    the sources and the packages that some modules stand on
     _script.py     what the script has assigned in those modules, and its seeds
+    _titles.py     how a call is shown
     _commands.py   the digest of a line of shell
     _link.py       the salvo process, and the threads that speak to it
 

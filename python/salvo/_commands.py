@@ -39,9 +39,13 @@ def _program(path: str) -> bytes:
     return b""
 
 
+def variables(command: str) -> list[str]:
+    return _VARIABLE.findall(command)
+
+
 def facts(command: str, folder: str, environment: Mapping[str, str]) -> list[object]:
     """Returns the line, the variables that it names, and the contents of the programs and scripts that it names."""
-    found: list[object] = [command, [environment.get(name) for name in _VARIABLE.findall(command) if lasting(name)]]
+    found: list[object] = [command, [environment.get(name) for name in variables(command) if lasting(name)]]
     for match in _WORD.finditer(command):
         word = match[1] or match[2] or match[4]
         if word and not match[3]:

@@ -116,6 +116,7 @@ class Walk:
     def __init__(self, value: object, elsewhere: Callable[[type], bytes] | None = None) -> None:
         self.modules: set[str] = set()  # Those that the interpreter will import.
         self.names: set[str] = set()  # Of the variables and attributes in its code.
+        self.files: set[str] = set()  # In which that code was written.
         self.strings: dict[str, None] = {}
         self.mutable: set[int] = set()  # The ids of what a call might change.
         self.futures: list[Future[object]] = []
@@ -278,6 +279,7 @@ class Walk:
         code, scope = _read_code(function.__code__), function.__globals__
         self._put("function", code.digest, function.__name__, function.__qualname__, function.__module__, function.__doc__)
         self.names |= code.names
+        self.files.add(function.__code__.co_filename)
         self._note(code.strings)
         if code.loaders:
             self.doubt = f"{function.__qualname__} uses {min(code.loaders)}"

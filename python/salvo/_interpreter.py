@@ -11,6 +11,7 @@ import functools
 import hashlib
 import importlib.machinery
 import importlib.util
+import linecache
 import mmap
 import os
 import pickle
@@ -144,13 +145,14 @@ class _Interpreter:
             _generators.reseed_globals()
 
     def _enter(self, name: bytes) -> None:
-        version, path, argv, sources, files, changes = pickle.loads(self._blobs.read(name))
+        version, path, argv, sources, cells, files, changes = pickle.loads(self._blobs.read(name))
         if version != sys.version_info[:2]:
             raise RuntimeError(f"this call is for Python {version[0]}.{version[1]}: run the script again")
         sys.path[:] = [*path, *(folder for folder in self._own_path if folder not in path)]
         for module in sources.keys() - self._sources.modules.keys():
             sys.modules.pop(module, None)  # It was imported from a file that may have changed since.
         self._sources.modules.update(sources)
+        linecache.cache.update({file: (0, None, lines, file) for file, lines in cells.items()})  # For a notebook's tracebacks.
         importlib.invalidate_caches()
         self._context, sys.argv[:] = b"", argv
         self._undo_assignments()

@@ -10,21 +10,21 @@ from __future__ import annotations
 import binascii
 import functools
 import io
+import linecache
 import os
 import pickle
-import re
 import shlex
 import sys
 import types
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import cloudpickle
 
-from . import _commands, _generators, _interpreter, _script
+from . import _commands, _generators, _interpreter, _script, _titles
 from ._identity import CACHED_FUNCTION, SCALARS, Walk, canonical, digest_of, in_main
 from ._interpreter import FUNCTION, KEEP, KEEP_CLASSES, ONCE, ONCE_CLASSES, WHOLE, Inline, Spec, Target
 from ._link import Link
@@ -127,28 +127,6 @@ def _files(values: Iterable[object]) -> tuple[str, ...]:
     return tuple(found[:_MAX_FILES])
 
 
-def _brief(value: object) -> str:
-    if _is_small(value) and (type(value) is not int or value.bit_length() < 256):
-        try:
-            return repr(value)
-        except ValueError:  # A number has too many digits.
-            return "..."
-    if isinstance(value, os.PathLike):
-        return repr(os.fspath(value))
-    return "<future>" if isinstance(value, Future) else f"<{type(value).__name__}>"
-
-
-@functools.lru_cache(1024)
-def _stage(name: str) -> str:
-    return re.sub(r"[^\w-]", "", name)[:64] or "call"
-
-
-def _name_of(function: object) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return _plain(str(getattr(function, "__name__", type(function).__name__)))
-
-
 def _holds_data(function: object) -> bool:
     """Tells whether a function brings along arguments that a call might change, as a method does its object."""
     if isinstance(function, functools.partial):
@@ -156,11 +134,6 @@ def _holds_data(function: object) -> bool:
     if isinstance(function, (types.MethodType, types.BuiltinMethodType)):
         return not isinstance(function.__self__, (type, types.ModuleType, type(None)))
     return not isinstance(function, (types.FunctionType, type, CACHED_FUNCTION))
-
-
-@functools.lru_cache(1024)
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w<>]", "", name)[:64]
 
 
 @functools.lru_cache(16)
@@ -217,13 +190,20 @@ class Packer:
         given = {name: value for name, _, value in (v.partition("=") for k, v in options.task if k == "env")}
         return listed, [decisive, os.path.relpath(folder, self.link.directory), options.version], self._environment | given
 
+    def _with_variables(self, options: Options, names: Iterable[str]) -> Options:
+        """Adds those of some variables that the script has set since the job started."""
+        now = ((name, os.environ[name]) for name in sorted(os.environ.keys() & names) if _commands.lasting(name))
+        changed = [("env", f"{name}={value}") for name, value in now if self._environment.get(name) != value]
+        return replace(options, task=(*changed, *options.task)) if changed else options
+
     def command(self, command: str, options: Options) -> Packed:
         if "\0" in command or not command.strip():
             raise ValueError("a command must not be empty, or hold a null character")
         if len(os.fsencode(command)) > 1_000_000:
             raise ValueError("a command holds at most 1,000,000 bytes")
+        options = self._with_variables(options, _commands.variables(command))
         listed, facts, environment = self._place(options, os.getcwd())
-        stage = _stage(options.name or os.path.basename(command.split()[0]).partition(".")[0])
+        stage = _titles.stage(options.name or os.path.basename(command.split()[0]).partition(".")[0])
         facts += [stage, _commands.facts(command, dict(listed).get("dir", self._folder), environment)]
         fields = _key(canonical(facts) if options.resume else None), stage, self.options_text(listed), command, "", "", ""
         return Packed(stage, os.fsencode("\0".join(fields)), (), {})
@@ -301,6 +281,7 @@ class Packer:
         strings: frozenset[str] = frozenset()
         if not names.isdisjoint(("environ", "getenv")):
             strings = frozenset(closure.strings.union(*(walk.strings for walk in walks)))
+            options = self._with_variables(options, strings)
         complete = all(walk.complete for walk in walks)
         argv = () if names.isdisjoint(("argv", "parse_args", "parse_known_args")) else tuple(sys.argv)
         seeds = _script.seeds() if "random" in names or not modules.isdisjoint(("random", "numpy.random")) else ()
@@ -318,12 +299,13 @@ class Packer:
             self._warn(f"calls of {stage} will run again in each run, since {doubt}{advice}")
         program = shlex.join(["exec", sys.executable, _START, str(self._generation)])
         files = _files([*walks[0].strings, *sorted(closure.strings)])
+        cells = {file: linecache.getlines(file) for file in walks[0].files if not os.path.exists(file)}
         loaded = [name for name in closure.sources if name in sys.modules]
         changes = assigned and (loaded, cloudpickle.dumps((assigned.value, assigned.walk.generators)))
         context = _Context(
             digest_of(canonical(facts)) if resumable else None,
             self.options_text((*listed, ("resident-program", program))),
-            self.blob(pickle.dumps((sys.version_info[:2], path, sys.argv, closure.sources, files, changes), 4)),
+            self.blob(pickle.dumps((sys.version_info[:2], path, sys.argv, closure.sources, cells, files, changes), 4)),
         )
         _remember(self._contexts, known, context)
         return context
@@ -351,8 +333,8 @@ class Function:
         self._packer, self._options, self._steady = packer, options, steady
         self._piece = _Piece(function)
         self._reusable = not _holds_data(function)
-        self._name = _name_of(function)
-        self._stage = _stage(options.name or self._name)
+        self._name = _titles.name_of(function)
+        self._stage = _titles.stage(options.name or self._name)
         self._classes: dict[type, _Piece] = {}
         self._last: dict[Target, _Piece] = {}
         self._contexts: dict[object, _Context] = {}
@@ -400,6 +382,9 @@ class Function:
         packer = self._packer
         pieces, inline = self._split(args, kwargs)
         walks = [piece.walk for piece in pieces.values()]
+        if not all(walk.complete for walk in walks):  # What cannot be pickled gets that error, and no warning.
+            for piece in pieces.values():
+                packer.pickle(piece, shared=True)
         context = self._context(walks)
         blobs, files, classes = context.blob, _files([*inline[0], *inline[1].values()]), self._known
         specs: list[Spec] = []
@@ -426,8 +411,7 @@ class Function:
             blobs, word = blobs + packer.blob(payload), "-"
         else:
             word = binascii.b2a_base64(payload, newline=False).decode()
-        title = ", ".join([*map(_brief, args[:20]), *(f"{name!r}={_brief(value)}".replace("'", "", 2) for name, value in kwargs.items())])
-        title = f"{self._name}({title if len(title) <= 100 else title[:97] + '...'})"
+        title = _titles.title(self._name, args, kwargs)
         key = _key(None if context.facts is None else canonical(facts))
         fields = f"{key}\0{self._stage}\0{context.options}\0{title}\0{word}\0{blobs}\0"
         return Packed(self._stage, os.fsencode(fields), tuple(parents), classes)

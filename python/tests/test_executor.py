@@ -17,6 +17,7 @@ import pytest
 from conftest import wait_until
 
 import salvo
+from salvo._titles import title
 
 
 def hold(gate):
@@ -214,6 +215,19 @@ def test_options(pool, tmp_path):
     assert view.options(retries=1).submit(second_try).result() == 1
     with pytest.raises(ValueError, match="memory"):
         pool.options(memory="lots")
+
+
+def test_a_call_has_the_variables_that_it_names_as_they_are_now(pool, monkeypatch):
+    monkeypatch.setenv("SET_LATE", "a, b")
+    assert pool.submit(lambda: os.environ.get("SET_LATE")).result() == "a, b"
+    assert pool.options(env={"SET_LATE": "c"}).submit(lambda: os.environ.get("SET_LATE")).result() == "c"
+    assert pool.shell("echo $SET_LATE").result().stdout == "a, b\n"
+
+
+def test_a_call_is_shown_as_it_would_be_written():
+    args = np.float64(0.5), {"t": [1, Point(2)]}, Point("a\nb"), np.zeros(3), 10**5000
+    assert title("f", args, {"k\n": None}) == "f(0.5, {'t': [1, <Point>]}, Point(x='a\\nb'), <ndarray>, ..., k=None)"
+    assert len(title("f", range(10**9), {})) == 103
 
 
 def test_interpreters_stay_warm_and_large_values_travel_once(pool):

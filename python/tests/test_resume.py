@@ -324,6 +324,7 @@ def test_a_notebook_resumes_with_its_cells_in_another_order(project):
         return project.run(script, IPYTHONDIR=str(project.folder / "ipython"))
 
     first = run([*cells, last])
+    assert "return x * K" in run([*cells, last.replace("list(pool.map(f, [1, 2]))", "str(pool.submit(f, None).exception().__cause__)")])
     assert [value for value, _ in first] == [3, 6]
     assert run([*cells[::-1], "\n\n" + cells[2], last]) == first
 
