@@ -21,7 +21,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["!$test", "!${base-path}/{broker,cmd,integration,worker,producer/{intake,graph,selector,example}}/**",
-            "!${base-path}/internal/{calls,cli,client,cluster,coordinator,input,live,nitro,node,store,view}/**", "!${base-path}/producer/*.go"]
+            "!${base-path}/internal/{calls,cli,client,cluster,coordinator,input,live,nitro,node,snakemake,store,view}/**", "!${base-path}/producer/*.go"]
           deny: &salvo [{pkg: salvo/, desc: "that is against the direction of imports in .golangci.yml"}]
         base:
           list-mode: lax
@@ -76,6 +76,11 @@ linters:
           files: ["!$test", "${base-path}/internal/live/**"]
           deny: *salvo
           allow: [salvo/schema, salvo/internal/store, salvo/broker, salvo/internal/cluster/submit, salvo/internal/client, salvo/producer/intake]
+        snakemake:
+          list-mode: lax
+          files: ["!$test", "${base-path}/internal/snakemake/**"]
+          deny: *salvo
+          allow: [salvo/schema, salvo/internal/input, salvo/internal/store, salvo/internal/cluster/scheduler, salvo/internal/client, salvo/internal/live]
         calls: # it serves a script from within the coordinator's process
           list-mode: lax
           files: ["!$test", "${base-path}/internal/calls/**"]

@@ -53,6 +53,9 @@ type Run struct {
 	Rate        float64 `json:"rate"`                  // tasks ended a second, lately; 0 if unknown
 	SecondsLeft float64 `json:"seconds_left,omitzero"` // 0 if unknown
 
+	// Unfit says that some tasks are too large for all the job's own workers, and that it has no pool and invites no others.
+	Unfit bool `json:"-"`
+
 	Pool string `json:"pool,omitempty"` // how its worker jobs stand, for people
 
 	// These are sums over the job's starts, this one included.

@@ -110,7 +110,7 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 		a.runCommand(), a.resumeCommand(), a.replayCommand(), a.addCommand(), a.closeCommand(), a.workerCommand(),
 		a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(), a.checkCommand(),
 		a.statusCommand(), a.tasksCommand(), a.outputCommand(), a.waitCommand(), a.webCommand(), a.reportCommand(),
-		a.submitCommand(), a.roundCommand(), a.nodesCommand(), a.nitroCommand(), a.callsCommand(),
+		a.submitCommand(), a.roundCommand(), a.nodesCommand(), a.nitroCommand(), a.snakemakeCommand(), a.callsCommand(),
 		help, a.versionCommand(), a.completionCommand(),
 	)
 	for _, cmd := range root.Commands() {

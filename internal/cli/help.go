@@ -26,7 +26,7 @@ var commandGroups = []commandGroup{
 	{"Run a job", []string{"run", "check", "resume", "replay"}},
 	{"See how it goes", []string{"status", "tasks", "output", "wait", "web", "report"}},
 	{"Steer it", []string{"add", "close", "pause", "unpause", "cancel"}},
-	{"Use a cluster", []string{"submit", "worker", "nodes", "nitro"}},
+	{"Use a cluster", []string{"submit", "worker", "nodes", "nitro", "snakemake"}},
 	{"About salvo", []string{"help", "version", "completion"}},
 }
 

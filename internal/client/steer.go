@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"salvo/broker"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/input/sweep"
@@ -43,8 +45,30 @@ func Steer(ctx context.Context, dir *jobdir.Dir, request schema.Request) (schema
 // is no longer open when it is resumed. What was read of a pipe that was cut off
 // counts as all of it from then on.
 func Close(ctx context.Context, dir *jobdir.Dir) error {
+	return steerOrStore(ctx, dir, schema.Request{Verb: schema.VerbClose}, func(settings *jobdir.Settings) {
+		settings.Close()
+		if input, err := sweep.DecodeInput(settings.Input); err == nil && input != nil && !input.Repeatable(settings.Folder) {
+			settings.Unread = false
+		}
+	})
+}
+
+// CancelTasks ends tasks that the job has accepted. A job that is not running does so at its next start.
+func CancelTasks(ctx context.Context, dir *jobdir.Dir, ids *roaring.Bitmap) error {
+	if ids.IsEmpty() { // an empty filter would stop the job
+		return nil
+	}
+	request := schema.Request{Verb: schema.VerbCancel}
+	for first, end := range ids.Ranges() {
+		request.Filter.IDs = append(request.Filter.IDs, schema.Range{First: uint64(first), Last: end - 1})
+	}
+	return steerOrStore(ctx, dir, request, func(settings *jobdir.Settings) { settings.Cancelled.Or(ids) })
+}
+
+// steerOrStore makes a request of the job if it is live, and else changes its settings to the same effect.
+func steerOrStore(ctx context.Context, dir *jobdir.Dir, request schema.Request, change func(*jobdir.Settings)) error {
 	for {
-		if _, err := Steer(ctx, dir, schema.Request{Verb: schema.VerbClose}); !errors.Is(err, ErrNotLive) {
+		if _, err := Steer(ctx, dir, request); !errors.Is(err, ErrNotLive) {
 			return err
 		}
 		lock, err := lockUnlessLive(func() (*jobdir.Lock, error) { return dir.Lock(ctx, "") }, dir.Live)
@@ -55,17 +79,15 @@ func Close(ctx context.Context, dir *jobdir.Dir) error {
 		}
 		defer lock.Release()
 		if !dir.Started() {
-			return errors.New("the job has not started yet: close it once it has")
+			return fmt.Errorf("the job has not started yet: %s it once it has", request.Verb)
 		}
-		settings, err := dir.Settings()
+		stored, err := dir.Settings()
 		if err != nil {
 			return err
 		}
-		settings.Close()
-		if input, err := sweep.DecodeInput(settings.Input); err == nil && input != nil && !input.Repeatable(settings.Folder) {
-			settings.Unread = false
-		}
-		return lock.Dir().SaveSettings(settings)
+		settings := stored.Clone()
+		change(settings)
+		return lock.Dir().SaveSettings(*settings)
 	}
 }
 

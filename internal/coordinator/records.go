@@ -39,6 +39,7 @@ func (j *job) describe() schema.Run {
 	run.Resources = j.ledger.Resources(run.Workers)
 	run.Waits = j.countWaits(&run)
 	run.Waiting = waitingText(j.unserved(state), run.Resources)
+	run.Unfit = state.Unfit > 0 && j.unserved(state) != "" && !j.config.Invites && !j.elastic() && j.config.Pool == nil
 	return run
 }
 

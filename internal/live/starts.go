@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"salvo/internal/client"
 	"salvo/internal/cluster/submit"
 	"salvo/internal/store/jobdir"
 	"salvo/schema"
@@ -64,6 +65,24 @@ func (p *Patience) look(ctx context.Context) (run schema.Run, live, goesOn bool,
 	live = p.Dir.Live()
 	after, err := p.Dir.Run()
 	return run, live, live || !after.Started.Equal(run.Started), err
+}
+
+// NoRestart takes away the moment that a script is allowed for starting a stopped job again.
+func (p *Patience) NoRestart() { p.wasLive = true }
+
+// AwaitLive waits until the job has a coordinator. It gives client.ErrNotLive if none is to come.
+func (p *Patience) AwaitLive(ctx context.Context) error {
+	for began := time.Now(); ; {
+		_, live, goesOn, err := p.look(ctx)
+		if err != nil || live {
+			return err
+		} else if !goesOn {
+			return client.ErrNotLive
+		}
+		if err := pause(ctx, time.Since(began), 0); err != nil {
+			return err
+		}
+	}
 }
 
 // isQueued reports whether a batch job is yet to start the job. One that has run it, and has not
