@@ -61,8 +61,9 @@ test-api:
 test-browser test-clusters test-release test-modules test-stall: test-%:
 	go test -count=1 -tags $* ./integration/$*
 
+# The linter's cache holds the paths of its findings, so a cache that clones share reports another clone's files.
 lint:
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE=$$PWD/bin/lint-cache golangci-lint run ./...
 	go vet -tags $(TAGS) ./...
 	find .ci scripts integration -type f -exec awk 'FILENAME ~ /[.]sh$$/ || /^#!.*sh/ { print FILENAME } { nextfile }' {} + | \
 		xargs -d '\n' shellcheck
