@@ -3,114 +3,23 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"io"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
-	"salvo/internal/cluster/submit"
-	"salvo/internal/coordinator/collector"
 	"salvo/internal/coordinator/fleet"
 	"salvo/internal/coordinator/ledger"
-	"salvo/internal/input/sweep"
-	"salvo/internal/node/suspension"
 	"salvo/internal/store/jobdir"
-	"salvo/internal/store/tally"
 	"salvo/internal/units"
 	"salvo/internal/version"
-	"salvo/internal/wake"
 	"salvo/producer/intake"
-	"salvo/schema"
 )
-
-// job is one start of a job.
-type job struct {
-	config     Config
-	console    *console
-	cleanups   []func()
-	background errgroup.Group // work on the job's files that the next step need not wait for
-	files      []io.Closer    // closed just before the lock is released
-
-	dir         *jobdir.Dir
-	lock        *jobdir.Lock
-	onNetwork   func() bool     // the directory is not on a disk of this node
-	settings    jobdir.Settings // as of the start
-	former      jobdir.Settings // of the job that --fresh moved aside
-	before      schema.Run      // what the last start left
-	left        string          // the job's folder, if this start is in another
-	movedFrom   string          // likewise, if that was moved or copied here with the job
-	newFolder   bool            // the job's folder has another path than at the last start
-	repaired    bool            // this start has found the log damaged
-	input       *sweep.Input    // nil if every task was added
-	source      *intake.Source
-	store       string // this start's folder for JetStream
-	journal     *jobdir.Journal
-	diagnostics *diagnostics
-	broker      *broker.Broker
-	collector   *collector.Collector
-	ledger      *ledger.Ledger
-	intake      *intake.Intake
-	roster      *fleet.Roster
-	launcher    *fleet.Launcher
-	printer     *printer
-	scripted    *Scripted     // nil unless a script makes the tasks
-	logged      chan struct{} // likewise
-
-	feeding, collecting *stage
-	wake                chan struct{}       // something may have changed
-	deadline            suspension.Deadline // of the walltime; run has a copy
-	losses              sync.WaitGroup
-	brokerClosed        sync.Once
-
-	// The guard and the job's own goroutine share these.
-	signals     chan os.Signal
-	hurried     context.Context // done once the job has been told to stop
-	markHurried context.CancelFunc
-	started     atomic.Bool
-	responsive  atomic.Bool // the job's goroutine has come round since the guard last looked
-
-	mu       sync.Mutex
-	run      schema.Run
-	stopping stopping
-	outlook  submit.Outlook       // of the pool
-	released map[string]time.Time // when each node was given back
-	rate     rate
-	untried  bool // as hasUntriedStages last found
-	moved    bool // rows were logged since the last tick
-	broken   bool // results can no longer be logged
-}
-
-func newJob(config Config) *job {
-	host, _ := os.Hostname()
-	hurried, markHurried := context.WithCancel(context.Background())
-	return &job{
-		released: map[string]time.Time{},
-		signals:  make(chan os.Signal, 4), hurried: hurried, markHurried: markHurried,
-		config: config, console: newConsole(config.Stderr, config.Env), wake: make(chan struct{}, 1),
-		run: schema.Run{JobID: config.JobID, Scheduler: config.Allocation.Scheduler, Host: host, PID: os.Getpid(), Started: time.Now()},
-	}
-}
-
-// atRelease has release call cleanup, before all that were named earlier.
-func (j *job) atRelease(cleanup func()) { j.cleanups = append(j.cleanups, cleanup) }
-
-func (j *job) release() {
-	for _, cleanup := range slices.Backward(j.cleanups) {
-		cleanup()
-	}
-	j.cleanups = nil
-}
 
 func (j *job) start(ctx context.Context) error {
 	j.feeding, j.collecting = newStage(ctx), newStage(ctx)
@@ -199,123 +108,6 @@ func (j *job) openDir(ctx context.Context) (err error) {
 	return nil
 }
 
-func (j *job) openSource(folder string) (err error) {
-	if folder == "" {
-		if folder, err = os.Getwd(); err != nil {
-			return err
-		}
-	}
-	if j.source, err = intake.OpenSource(*j.config.Input, folder, j.config.Stdin, j.config.Follow); err != nil {
-		return err
-	}
-	j.source.Optional = j.config.OptionalInput
-	j.files = append(j.files, j.source)
-	return nil
-}
-
-// openInput settles the job's folder and input, where the user gave none.
-func (j *job) openInput(context.Context) (err error) {
-	config, s := &j.config, &j.settings
-	folder, err := os.Getwd()
-	if config.Input != nil || s.Folder == "" || config.Script != nil {
-		j.input = config.Input
-	} else if j.input, err = sweep.DecodeInput(s.Input); err == nil {
-		folder, err = j.storedFolder(folder)
-	}
-	if err != nil {
-		return err
-	}
-	j.enterFolder(folder)
-	if s.Input = nil; j.input != nil {
-		s.Input = j.input.Encode()
-	}
-	if s.UID == "" {
-		s.UID = rand.Text()[:16]
-	}
-	switch {
-	case config.Input != nil, j.input == nil:
-		return nil
-	case j.onlyReplays():
-		j.warnOfEdit()
-		return nil
-	case !j.input.Repeatable(s.Folder):
-		if s.Unread {
-			j.sayf("%s was not read to its end: to run the rest, pipe it into salvo run --job-dir %s; to do without, use salvo close", j.input.Label(), config.Dir)
-		}
-		return nil
-	}
-	config.Input = j.input
-	if err = j.openSource(s.Folder); err != nil && (!s.Unread || config.Replay != nil) {
-		j.sayf("%v: carrying on with the tasks that the job has read", err)
-		return nil
-	}
-	return err
-}
-
-// onlyReplays is false for the replay of a job that stopped at a barrier check,
-// which goes on past it.
-func (j *job) onlyReplays() bool {
-	return j.config.Replay != nil && j.before.Cause != schema.AtBarrier
-}
-
-// warnOfEdit tells one who replays a mended line that the old text will run.
-func (j *job) warnOfEdit() {
-	s := j.settings
-	if j.input.Sweep != nil || !j.input.Repeatable(s.Folder) || j.movedFrom != "" { // a copy makes every file new
-		return
-	}
-	for _, name := range append([]string{j.input.File}, j.input.Uses(s.Folder).Files...) {
-		if info, err := os.Stat(within(s.Folder, name)); err == nil && info.ModTime().After(j.before.Updated) {
-			j.sayf("%s has changed since the job ran: a replay runs the old text, and salvo run takes in the edit", sweep.Input{File: name}.Label())
-		}
-	}
-}
-
-// openResults opens the journal and the log, and sees that their results still hold.
-func (j *job) openResults(ctx context.Context) error {
-	if j.lock.Blank() {
-		j.recordChanges(jobdir.Environment{}, j.config.environment())
-		return j.openLog(j.dir.NewJournal)
-	}
-	if err := j.openLog(j.dir.WriteJournal); err != nil {
-		return err
-	}
-	if j.config.Script != nil {
-		return nil
-	}
-	return j.checkChanges(ctx)
-}
-
-func (j *job) openLog(openJournal func() (*jobdir.Journal, error)) error {
-	// Both files may be long, or on a slow file server.
-	var journal errgroup.Group
-	journal.Go(func() (err error) {
-		if j.journal, err = openJournal(); err != nil {
-			return err
-		}
-		return j.journal.CatchUp()
-	})
-	files := j.dir.Files()
-	files.Blank = j.lock.Blank()
-	rows, log, damage, err := tally.Recover(files, j.settings.Scope())
-	if err != nil {
-		err = fmt.Errorf("open the task log: %w", err)
-	} else {
-		j.files = append(j.files, log)
-	}
-	if err = cmp.Or(journal.Wait(), err); j.journal != nil {
-		j.files = append(j.files, j.journal)
-	}
-	if j.repaired = damage.Found(); j.repaired {
-		j.sayf("%s", damage)
-	}
-	if err != nil {
-		return err
-	}
-	j.collector = collector.New(collector.Config{Files: files, Lock: j.lock, Journal: j.journal, Log: log, Tally: rows})
-	return j.journal.CutTail(rows.MaxID())
-}
-
 func (j *job) openBroker(ctx context.Context) (err error) {
 	j.diagnostics = &diagnostics{sync.OnceValues(j.dir.OpenDiagnostics)}
 	j.files = append(j.files, j.diagnostics)
@@ -338,25 +130,6 @@ func (j *job) openBroker(ctx context.Context) (err error) {
 		config.Log.Info("logged results that the last start left in the store", "count", salvaged)
 	}
 	return err
-}
-
-// taskFinder returns a function that finds a task of the journal by its id, or else nil.
-func (j *job) taskFinder() func(id uint64) (*schema.Task, error) {
-	last, _ := j.journal.Count()
-	loader := intake.Loader{
-		Journal: j.journal.Fetcher(), Tally: j.collector.Tally, Settings: func() *jobdir.Settings { return &j.settings },
-		Defaults: j.config.Defaults, MaxWeight: math.MaxInt,
-	}
-	return func(id uint64) (*schema.Task, error) {
-		if id == 0 || id > last {
-			return nil, nil
-		}
-		tasks, _, err := loader.Load([]uint32{uint32(id)})
-		if err != nil {
-			return nil, err
-		}
-		return &tasks[0], nil
-	}
 }
 
 func (j *job) openIntake(ctx context.Context) (err error) {
@@ -406,11 +179,4 @@ func (j *job) openFleet(context.Context) error {
 		Worker: []string{program, "worker", j.dir.Path, "--launched=" + j.broker.Access().Start, "--wait=" + units.ExactTime(config.Broker.Timeout)},
 	}
 	return nil
-}
-
-// poke makes the supervisor look at the job now.
-func (j *job) poke() { wake.Up(j.wake) }
-
-func (j *job) sayf(format string, args ...any) {
-	j.console.say("salvo: " + fmt.Sprintf(format, args...))
 }
