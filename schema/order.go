@@ -3,6 +3,8 @@ package schema
 import (
 	"encoding/binary"
 	"iter"
+
+	"github.com/RoaringBitmap/roaring/v2"
 )
 
 // Order lists tasks as their source has them, with the barriers between them. It takes a few
@@ -41,4 +43,13 @@ func (o Order) Stretches() iter.Seq[Stretch] {
 			}
 		}
 	}
+}
+
+// IDs returns a new set of the order's tasks.
+func (o Order) IDs() *roaring.Bitmap {
+	ids := roaring.New()
+	for s := range o.Stretches() {
+		ids.AddRange(uint64(s.First), uint64(s.Last)+1)
+	}
+	return ids
 }

@@ -26,7 +26,7 @@ func (f *filterFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.failed, "failed", false, "only tasks with a final status other than success")
 	list("label", "only tasks with one of these `LABELS`")
 	list("name", "only tasks whose name matches one of these `GLOBS`")
-	list("host", "only tasks that ran on one of these `HOSTS`")
+	list("host", "only tasks that run or ran on one of these `HOSTS`")
 	list("cause", "only the failure groups with these `KEYS`, which status shows")
 }
 

@@ -26,9 +26,9 @@ func (a *App) outputCommand() *cobra.Command {
 		Use:   "output JOB",
 		Short: "Print what a job's tasks wrote, in id order",
 		Long: `Output prints the stdout of each task's last attempt, byte for byte, joined in id
-order. On a terminal, control characters other than tabs and line ends are shown
-as escapes. With --follow it prints what one task writes, on any node, until that
-task has ended.`,
+order. On a terminal, a progress bar is shown as it was left, and nothing can
+steer the terminal. With --follow it prints what one task writes, on any node,
+until that task has ended.`,
 		Example: `  salvo output tasks.txt > results.tsv
   salvo output tasks.txt --id 17 --follow
   salvo output tasks.txt --failed --stderr --headers`,

@@ -37,8 +37,8 @@ func (a *App) replayCommand() *cobra.Command {
 		Long: `Replay runs again each task whose last row is not a success, under its own id,
 and then the tasks that depend on those, unless told --keep-results.
 It needs only the job directory. A live job takes the tasks in, and replay returns
-at once; otherwise it starts a fleet like run, and exits like run. For a job that
-was submitted, that fleet is a new batch job, unless replay is told --here.`,
+at once; otherwise it starts workers and exits as run does. For a job that was
+submitted it queues a new batch job, unless it is told --here.`,
 		Example: `  salvo replay tasks.txt.salvo
   salvo replay tasks.txt.salvo --status timeout --maxtime 2h
   salvo replay tasks.txt.salvo --force --name align.s07`,

@@ -37,7 +37,7 @@ func (in *Intake) offerLines(to selector.Source, ids []uint32, lines []schema.Li
 func (in *Intake) offerFromJournal(to selector.Source) {
 	stored := in.storedOrder(in.settings.Load())
 	order := [...]schema.Order{selector.Input: stored.Input, selector.Added: stored.Added}[to]
-	left := roaring.AndNot(membersOf(order), in.ended)
+	left := roaring.AndNot(order.IDs(), in.ended)
 	left.AndNot(in.settings.Load().Removed) // added tasks keep their places, since a script may restore them
 	offer := selector.Offer{IDs: roaring.AndNot(left, in.aside), Aside: roaring.And(left, in.aside), Runs: runsOf(order, left)}
 	in.offer(to, offer, order)
@@ -60,14 +60,6 @@ func runsOf(order schema.Order, left *roaring.Bitmap) (runs []selector.Run) {
 		}
 	}
 	return runs
-}
-
-func membersOf(order schema.Order) *roaring.Bitmap {
-	ids := roaring.New()
-	for s := range order.Stretches() {
-		ids.AddRange(uint64(s.First), uint64(s.Last)+1)
-	}
-	return ids
 }
 
 // storedOrder returns the order of the job as its input was last read.

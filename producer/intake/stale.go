@@ -28,7 +28,7 @@ func (in *Intake) below(s *jobdir.Settings, tasks *roaring.Bitmap) (*roaring.Bit
 	}
 	// What has not been read again in this start stands as it did in the last.
 	order, read := in.storedOrder(s), in.orders[selector.Input]
-	unread := roaring.AndNot(membersOf(order.Input), membersOf(read))
+	unread := roaring.AndNot(order.Input.IDs(), read.IDs())
 	if in.input.ended && read != nil {
 		unread.Clear()
 	}
@@ -149,7 +149,7 @@ func (in *Intake) settleInput(m *matcher, removed *roaring.Bitmap, edit func(*jo
 		return in.change(edit)
 	}
 	before, after := in.storedOrder(s), in.order()
-	former := membersOf(before.Input)
+	former := before.Input.IDs()
 	former.RemoveRange(s.Accounted+1, jobdir.MaxTasks+1)
 	if before.Input = arrange(former, before.Input, &jobdir.Barriers{}); bytes.Equal(before.Input, after.Input) {
 		return in.change(edit)

@@ -26,10 +26,7 @@ func (s *Selector) Reopen(again, below *roaring.Bitmap, orders [2]schema.Order) 
 	defer s.mu.Unlock()
 	published, shut := roaring.New(), false
 	for of := range sources {
-		src, members := &s.sources[of], roaring.New()
-		for stretch := range orders[of].Stretches() {
-			members.AddRange(uint64(stretch.First), uint64(stretch.Last)+1)
-		}
+		src, members := &s.sources[of], orders[of].IDs()
 		members.And(again)
 		waiting := s.pull(of, roaring.FastOr(members, below, &src.blocked))
 		published.Or(roaring.AndNot(roaring.And(members, &src.open), waiting))
