@@ -29,12 +29,12 @@ import (
 
 var benchmarks = map[string]func(*bench){
 	"launch": launch, "dispatch": dispatch, "fleet": fleet, "assignments": assignments, "scale": scale,
-	"efficiency": efficiency, "stream": stream, "views": views, "slurm": slurm, "pool": pool, "graph": graph, "slowfs": slowfs, "slowchain": slowChain,
+	"efficiency": efficiency, "stream": stream, "views": views, "waiting": waiting, "slurm": slurm, "pool": pool, "graph": graph, "slowfs": slowfs, "slowchain": slowChain,
 	"resident": resident, "python": executor,
 }
 
 // byDefault leaves out scale, which writes 17 GB, slurm and pool, which need root, and slowfs and slowchain, which need FUSE.
-var byDefault = []string{"stream", "efficiency", "views", "dispatch", "fleet", "assignments", "graph", "resident", "python", "launch"}
+var byDefault = []string{"stream", "efficiency", "views", "waiting", "dispatch", "fleet", "assignments", "graph", "resident", "python", "launch"}
 
 // bench is the surroundings of one benchmark.
 type bench struct {

@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+
+	"salvo/schema"
 )
 
 func views(b *bench) {
@@ -45,6 +49,25 @@ func views(b *bench) {
 		highest = max(highest, ratios(ours, theirs))
 	}
 	fmt.Printf("views %.2f\n", highest)
+}
+
+// waiting looks at a live job whose slots are held by its first tasks.
+func waiting(b *bench) {
+	n := b.size(1_000_000)
+	writeTasks("tasks", n, func(i int) string { return "name=fit." + strconv.Itoa(i) + " sleep 1000" })
+	job := command(b.salvo, "run", "tasks", "-j", "2").start()
+	last := "--id=" + strconv.Itoa(n)
+	await(func() bool {
+		listed, _ := exec.Command(b.salvo, "tasks", "tasks.salvo", last).Output() // it fails until the job is there
+		return bytes.Contains(listed, []byte(schema.TaskWaiting))
+	})
+	fmt.Printf("a live job of %d tasks, of which 2 run:\n", n)
+	for _, args := range [][]string{{"status"}, {"tasks", last}, {"tasks", "--status=running"}, {"tasks", "--name=absent"}, {"tasks"}, {"tasks", "--json"}} {
+		seconds, mb := b.view(args...)
+		fmt.Printf("  %-28s %6.3f s %4.0f MB\n", fmt.Sprint(args), seconds, mb)
+	}
+	check(job.Process.Signal(syscall.SIGTERM))
+	job.wait(3)
 }
 
 // view runs a command of salvo's on the job.

@@ -20,22 +20,26 @@ func serveSteer(answer func(schema.Request) (schema.Answer, error)) func(*broker
 	return func(b *broker.Broker) error { return broker.Steer.Serve(b, answer) }
 }
 
-func TestARequestToAJobThatIsEndingComesToNothing(t *testing.T) {
-	dir := stoppedJob(t)
-	asked, ended := make(chan struct{}), make(chan error)
-	note := sync.OnceFunc(func() { close(asked) })
-	stop := coordinate(t, dir, serveSteer(func(schema.Request) (schema.Answer, error) {
-		note()
-		return schema.Answer{Ending: true}, nil
-	}))
-	go func() {
-		_, err := Steer(t.Context(), dir, schema.Request{Verb: schema.VerbPause})
-		ended <- err
-	}()
-	<-asked
-	stop()
-	if err := <-ended; !errors.Is(err, ErrNotLive) {
-		t.Errorf("got %v", err)
+func TestOnlyACancelHasWorkedIfTheJobEndsWithoutObeying(t *testing.T) {
+	for verb, want := range map[schema.Verb]error{schema.VerbPause: ErrNotLive, schema.VerbCancel: nil} {
+		t.Run(string(verb), func(t *testing.T) {
+			dir := stoppedJob(t)
+			asked, ended := make(chan struct{}), make(chan error)
+			note := sync.OnceFunc(func() { close(asked) })
+			stop := coordinate(t, dir, serveSteer(func(schema.Request) (schema.Answer, error) {
+				note()
+				return schema.Answer{Ending: true}, nil
+			}))
+			go func() {
+				_, err := Steer(t.Context(), dir, schema.Request{Verb: verb})
+				ended <- err
+			}()
+			<-asked
+			stop()
+			if err := <-ended; !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		})
 	}
 }
 
@@ -61,8 +65,7 @@ func TestCancelWaitsForTheEndUnlessItDrains(t *testing.T) {
 		<-requests
 		stop()
 	}()
-	// The stand-in may go before its answer does, which reads as a job that had ended.
-	if done, err := Cancel(t.Context(), dir, false, nil); err != nil && !errors.Is(err, ErrNotLive) || done.Draining || dir.Live() {
+	if done, err := Cancel(t.Context(), dir, false, nil); err != nil || done.Draining || dir.Live() {
 		t.Errorf("a cancel gave %+v, %v, and live is %t", done, err, dir.Live())
 	}
 	if _, err := Cancel(t.Context(), dir, false, nil); !errors.Is(err, ErrNotLive) {
