@@ -26,8 +26,8 @@ func (a *App) snakemakeCommand() *cobra.Command {
 submit for each rule that is ready, status until that has ended, and cancel on
 Ctrl-C. A task gets its rule's threads, mem_mb, runtime and gpu.`,
 		Example: `  salvo run --open --job-dir work.salvo &
-  snakemake --profile "$(salvo snakemake profile work.salvo)"
-  salvo close work.salvo`,
+  trap 'salvo close work.salvo; wait' EXIT
+  snakemake --profile "$(salvo snakemake profile work.salvo)"`,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
