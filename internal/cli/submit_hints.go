@@ -28,6 +28,10 @@ var sbatchFlags = map[string]string{
 	"b": "--scheduler-arg=--begin=...", "begin": "--scheduler-arg=--begin=...",
 	"H": "--scheduler-arg=--hold", "hold": "--scheduler-arg=--hold",
 	"reservation": "--scheduler-arg=--reservation=...", "requeue": "--scheduler-arg=--requeue", "tmp": "--scheduler-arg=--tmp=...",
+	"L": "--scheduler-arg=--licenses=...", "licenses": "--scheduler-arg=--licenses=...", "nice": "--scheduler-arg=--nice=...",
+	"no-requeue": "--scheduler-arg=--no-requeue", "hint": "--scheduler-arg=--hint=...", "comment": "--scheduler-arg=--comment=...",
+	"mem-per-gpu": "--scheduler-arg=--mem-per-gpu=...", "time-min": "--scheduler-arg=--time-min=...",
+	"signal": "--grace, from which submit works out the warning",
 }
 
 // hintAtSbatchFlag adds to the error for an unknown flag what a user of sbatch is likely to want.

@@ -90,8 +90,8 @@ func (j *job) keepRecords(ctx context.Context) error {
 func (j *job) save(run schema.Run) (status terminal.Status, err error) {
 	if j.config.Broker.Listen != "" || len(j.config.Broker.URLs) > 0 { // or else no worker job could join
 		run.WorkerJobs, run.WorkersGranted = submit.SumOfGrants(j.dir.Path)
-		run.Submitted = !run.State.Live() && submit.WasSubmitted(j.dir.Path)
 	}
+	run.Submitted = run.Rounds > 0 && !run.State.Live() && submit.WasSubmitted(j.dir.Path)
 	j.collector.Tally(func(t *tally.Tally) { status = terminal.NewStatus(j.config.Dir, run, t) })
 	if err := j.lock.Check(); err != nil {
 		return status, err
