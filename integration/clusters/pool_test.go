@@ -50,6 +50,15 @@ func TestSlurmPool(t *testing.T) {
 		u.sh("salvo cancel tasks.txt")
 		u.awaitSilence(squeue)
 	})
+	c.story(t, "ordinary tasks keep no worker job that has GPUs or much memory", func(_ *testing.T, u *user) {
+		u.write("tasks.txt", "gpus=1 cmd=true\nmemory=3G cmd=true\n"+strings.Repeat("sleep 0.5\n", 2000))
+		u.sh(submitPool + "--max-workers 2")
+		u.await("two ordinary worker jobs", func() bool {
+			return u.sh("salvo tasks tasks.txt --id 1-2 --status success --commands") != "" && u.sh(squeue+" -t R -n salvo-workers -o %m,%b | xargs") == "500M,N/A 500M,N/A"
+		})
+		u.sh("salvo cancel tasks.txt")
+		u.awaitSilence(squeue)
+	})
 	c.story(t, "gives idle nodes back, but not while a task is blocked", func(t *testing.T, u *user) {
 		u.write("tasks.txt", "name=a cmd=until [ -e first ]; do sleep 0.2; done\ndepends-on=a cmd="+gatedTask)
 		id := u.sh("salvo submit tasks.txt --nodes 3 --time 1h --release-idle 0.1s")

@@ -27,6 +27,7 @@ func (j *job) keepPool(ctx context.Context) {
 		return count.Expected == 0 || count.Joined > len(j.config.Allocation.Nodes)
 	}, func(outlook submit.Outlook) {
 		j.roster.KeepIdle(outlook.Gathering)
+		j.roster.Retire(outlook.Retire)
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.outlook, j.run.Pool = outlook, outlook.Text

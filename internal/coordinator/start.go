@@ -13,6 +13,7 @@ import (
 
 	"salvo/broker"
 	"salvo/internal/cluster/scheduler"
+	"salvo/internal/cluster/submit"
 	"salvo/internal/coordinator/fleet"
 	"salvo/internal/coordinator/ledger"
 	"salvo/internal/store/jobdir"
@@ -171,7 +172,7 @@ func (j *job) openFleet(context.Context) error {
 	terms.Version, terms.Env = version.Current().Version, append(slices.Clip(config.Env), "PWD="+terms.Folder)
 	nodes := slices.DeleteFunc(slices.Clone(config.Allocation.Nodes), func(n scheduler.Node) bool { return n.Local && config.NoLocalWorker })
 	j.roster = fleet.NewRoster(fleet.Config{
-		Terms: terms, Nodes: nodes, Timeout: config.Broker.Timeout, Ledger: j.ledger,
+		Terms: terms, Nodes: nodes, Timeout: config.Broker.Timeout, Ledger: j.ledger, OnlyGPUs: submit.IsForGPUs,
 		Say: j.sayf, Lost: j.reportLoss, Nudge: j.broker.Nudge, Changed: j.poke,
 	})
 	j.launcher = &fleet.Launcher{

@@ -52,3 +52,13 @@ func TestSizesAreBoundedAndAnOutlierStaysApart(t *testing.T) {
 		t.Errorf("%d tasks in %d sizes, the first %+v", all, len(sizes), sizes[0])
 	}
 }
+
+func TestTheCensusNamesEachSizeThatLacksAWorker(t *testing.T) {
+	j := newJob(0)
+	j.cores = map[uint32]int{1: 64, 2: 16}
+	j.offer(Input, Run{First: 1, Last: 3})
+	j.take(0, 1)
+	if c := j.Census(); c.Unserved != 2 || c.Lacking != "cores=64, or cores=16" {
+		t.Errorf("got %+v", c)
+	}
+}

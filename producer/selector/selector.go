@@ -2,6 +2,8 @@ package selector
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -151,6 +153,9 @@ func (s *Selector) Done(tasks []Ended) {
 	s.Wake()
 }
 
+// lacksNamed bounds the requests that Census.Lacking names.
+const lacksNamed = 3
+
 // Census counts the tasks that have no final row.
 type Census struct {
 	Offered  uint64 // not admitted yet
@@ -160,7 +165,7 @@ type Census struct {
 	TooLong  uint64 // cannot end before the walltime does
 	Unserved uint64 // no worker that is there can run them
 	Unfit    uint64 // of those, the ones that no worker has ever been large enough for
-	Lacking  string // what a worker must have to run the first Unserved one
+	Lacking  string // what a worker must have to run some of the Unserved ones
 
 	LastDue time.Time // of the Delayed tasks
 
@@ -187,6 +192,7 @@ func (s *Selector) Census() Census {
 			}
 		}
 	}
+	var lacking []string
 	for _, q := range s.queues {
 		switch q.audience.fate {
 		case tooLong:
@@ -197,11 +203,15 @@ func (s *Selector) Census() Census {
 			c.Unfit += q.len()
 			fallthrough
 		case unserved:
-			if c.Unserved += q.len(); c.Lacking == "" && q.len() > 0 {
-				c.Lacking = describe(q.least)
+			if c.Unserved += q.len(); q.len() > 0 && !slices.Contains(lacking, describe(q.least)) {
+				lacking = append(lacking, describe(q.least))
 			}
 		}
 	}
+	if len(lacking) > lacksNamed {
+		lacking = append(lacking[:lacksNamed], "yet another size")
+	}
+	c.Lacking = strings.Join(lacking, ", or ")
 	c.Quiet, c.Hold = c.Quiet && c.Admitted == c.TooLong, s.hold
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"salvo/internal/node/slots"
+	"salvo/schema"
 )
 
 const (
@@ -49,6 +50,29 @@ func (p *Policy) noteQueued(view View) {
 		}
 	}
 	p.queued = queued
+}
+
+// outgrown returns the worker jobs with more than their cores' share of memory that no task has needed for
+// IdleExit. Usual tasks would keep such a one from ever being idle, and it from giving that memory back.
+func (p *Policy) outgrown(view View, backlog []slots.Pending) (keys []string) {
+	spare := map[string]time.Time{}
+	for _, job := range view.Jobs {
+		i := slices.IndexFunc(view.Workers, func(w slots.Offer) bool { return w.Active && w.Lineage == job.Key })
+		if i < 0 || job.GPUs > 0 || p.kindOf(job.Size).Memory == 0 {
+			continue
+		}
+		needs := func(need schema.Resources) bool {
+			return need.Memory <= job.Memory && p.kindOf(Size{Cores: need.Cores, Memory: need.Memory}).Memory > 0
+		}
+		if needs(view.Workers[i].Busy) || slices.ContainsFunc(backlog, func(tasks slots.Pending) bool { return tasks.Demand.Ranks > 1 || needs(tasks.Demand.Resources) }) {
+			continue
+		}
+		if spare[job.Key] = cmp.Or(p.spare[job.Key], view.Now); view.Now.Sub(spare[job.Key]) >= p.IdleExit {
+			keys = append(keys, job.Key)
+		}
+	}
+	p.spare = spare
+	return keys
 }
 
 // failure is what has gone wrong with worker jobs of one kind since one last worked.

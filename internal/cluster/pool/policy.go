@@ -77,6 +77,7 @@ type View struct {
 type Decision struct {
 	Submit []Order
 	Remove []string // the keys of queued worker jobs
+	Retire []string // and of running ones that are to leave once their tasks have ended
 	// Gathering says that an MPI task waits for worker jobs that are on their way, so those that are there should stay.
 	Gathering bool
 	Retrying  bool   // a worker job that is wanted has failed lately, but not so often as to give up hope
@@ -90,6 +91,7 @@ type Policy struct {
 	progress map[int]progress // by queue
 	failures map[Size]failure
 	queued   map[string]time.Time // since when each worker job has been seen in the queue
+	spare    map[string]time.Time // and since when one with much memory has had no use for it
 }
 
 // supply is a worker that is there or on its way, in the course of one decision.
@@ -156,12 +158,13 @@ func (p *Policy) Decide(view View) Decision {
 			d.Remove = append(d.Remove, s.Lineage)
 		}
 	}
+	d.Retire = p.outgrown(view, backlog)
 	return d.Decision
 }
 
 // expect counts on a worker job that has yet to join.
 func (d *decision) expect(job Job) *supply {
-	offer := slots.Offer{Lineage: job.Key, Capacity: d.capacity(job.Size), Deadline: d.view.Now.Add(job.Time - min(d.Margin, job.Time/2))}
+	offer := slots.Offer{Lineage: job.Key, Capacity: d.capacity(job.Size), OnlyGPUs: job.GPUs > 0, Deadline: d.view.Now.Add(job.Time - min(d.Margin, job.Time/2))}
 	s := &supply{Offer: offer, left: 1, queued: !job.Running}
 	if since, waits := d.queued[job.Key]; !d.isUsual(job.Size) {
 		s.rare, s.overdue = d.kindOf(job.Size), waits && d.view.Now.Sub(since) >= d.horizon()
@@ -228,7 +231,7 @@ func (d *decision) draw(n *need, s *supply) {
 			return
 		}
 	}
-	if fit == 0 {
+	if fit == 0 || s.OnlyGPUs && n.each.Devices() == 0 {
 		return
 	}
 	free := min(slots.Times(n.each, slots.Minus(s.Capacity, s.Busy)), fit)

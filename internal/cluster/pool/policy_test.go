@@ -133,6 +133,29 @@ func TestUnusualWorkerJobsLeaveHalfThePlacesToUsualTasks(t *testing.T) {
 	}
 }
 
+func TestUsualTasksKeepNoWorkerWithGPUsOrMuchMemory(t *testing.T) {
+	p, large := Policy{Terms: usualTerms()}, schema.Resources{Cores: 1, Memory: 100 * gigabyte}
+	usual := waiting(9, time.Hour, schema.Task{})
+	view := View{Now: time.Unix(1, 0), Jobs: []Job{{Order{Size{1, large.Memory, 0}, time.Hour}, "large", true}, {Order{Size{8, 0, 1}, time.Hour}, "gpu", true}}}
+	view.Workers = []slots.Offer{{Lineage: "large", Active: true, Capacity: large}}
+	for _, step := range []struct {
+		busy    schema.Resources
+		backlog []slots.Pending
+		want    string
+	}{
+		{large, nil, "[] []"},
+		{large, nil, "[] []"},
+		{schema.Resources{}, []slots.Pending{waiting(1, time.Second, needing(large))}, "[] []"},
+		{schema.Resources{}, []slots.Pending{usual}, "[{8 0 0}] []"},
+		{schema.Resources{}, []slots.Pending{usual}, "[{8 0 0}] [large]"},
+	} {
+		view.Workers[0].Busy, view.Backlog, view.Now = step.busy, step.backlog, view.Now.Add(p.IdleExit)
+		if d := p.Decide(view); fmt.Sprint(sizesOf(d), " ", d.Retire) != step.want {
+			t.Errorf("at %v: got %+v, want %s", view.Now, d, step.want)
+		}
+	}
+}
+
 func TestAGangGetsAllItsWorkersOrNone(t *testing.T) {
 	view := View{Load: Load{Backlog: []slots.Pending{waiting(1, time.Hour, schema.Task{Ranks: 24})}}}
 	p := Policy{Terms: usualTerms()}

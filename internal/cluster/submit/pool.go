@@ -45,9 +45,10 @@ type watched struct {
 
 // Outlook is how the pool stands.
 type Outlook struct {
-	Text      string // for people
-	Gathering bool   // as in pool.Decision
-	Hopeless  bool   // it has no worker job, and expects none
+	Text      string   // for people
+	Gathering bool     // as in pool.Decision
+	Retire    []string // likewise
+	Hopeless  bool     // it has no worker job, and expects none
 }
 
 // OpenPool returns the pool that the job in dir was last submitted with, or nil.
@@ -120,7 +121,7 @@ func (p *Pool) step(ctx context.Context, load func() pool.Load) (Outlook, error)
 			continue
 		}
 		if job, err := p.submit(ctx, order); err != nil {
-			d.Failure = err.Error()
+			d.Failure = fmt.Sprintf("a worker job of %s: %s", describe(order), strings.ReplaceAll(strings.TrimPrefix(err.Error(), p.dir+"/"), "\n", "; "))
 			p.failed(order.Size, d.Failure)
 		} else {
 			queued, p.watched[job.Lease.Key] = queued+1, &watched{job, time.Now()}
@@ -139,7 +140,7 @@ func (p *Pool) step(ctx context.Context, load func() pool.Load) (Outlook, error)
 	if d.Failure != "" {
 		text += "; " + d.Failure
 	}
-	return Outlook{Text: text, Gathering: d.Gathering, Hopeless: running+queued+len(d.Submit) == 0 && !d.Retrying}, nil
+	return Outlook{Text: text, Gathering: d.Gathering, Retire: d.Retire, Hopeless: running+queued+len(d.Submit) == 0 && !d.Retrying}, nil
 }
 
 // look returns what the policy must know, and the batch jobs of its Jobs. It tells the policy what
@@ -232,7 +233,7 @@ func (p *Pool) submit(ctx context.Context, order pool.Order) (BatchJob, error) {
 	} else if err := plan.write(Pooled); err != nil {
 		return BatchJob{}, err
 	}
-	return submission{dir: p.dir, role: Pooled, lease: Lease{pooledKey + newKey(), order}}.send(sending, p.env, plan.Scheduler, plan.Folder)
+	return submission{dir: p.dir, role: Pooled, lease: newLease(order)}.send(sending, p.env, plan.Scheduler, plan.Folder)
 }
 
 func describe(order pool.Order) string {

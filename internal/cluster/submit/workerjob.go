@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"salvo/internal/cluster/pool"
@@ -18,6 +19,19 @@ const RejoinWait = 10 * time.Minute
 
 // pooledKey starts the keys of the grants that count against the budget. No other key has a small letter.
 const pooledKey = "pool"
+
+// gpuKey starts those of the pool's worker jobs for GPU tasks.
+const gpuKey = pooledKey + "gpu"
+
+// IsForGPUs reports whether the worker of a lineage was submitted for GPU tasks. Others would keep its GPUs idle.
+func IsForGPUs(lineage string) bool { return strings.HasPrefix(lineage, gpuKey) }
+
+func newLease(order pool.Order) Lease {
+	if order.GPUs > 0 {
+		return Lease{gpuKey + newKey(), order}
+	}
+	return Lease{pooledKey + newKey(), order}
+}
 
 // recordedWithin is how long a worker job of the pool waits to find itself in the record.
 const recordedWithin = 30 * time.Second

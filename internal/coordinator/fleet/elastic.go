@@ -15,10 +15,26 @@ func (r *Roster) Offers() (offers []slots.Offer) {
 	for _, m := range r.members {
 		offers = append(offers, slots.Offer{
 			Lineage: m.lineage, Active: m.State == schema.WorkerActive, Worked: m.Ended > 0 || m.Busy.Cores > 0 || m.inGang,
-			Capacity: m.Capacity, Busy: m.Busy, Deadline: m.deadline,
+			Capacity: m.Capacity, Busy: m.Busy, Deadline: m.deadline, OnlyGPUs: r.onlyGPUs(m),
 		})
 	}
 	return offers
+}
+
+func (r *Roster) onlyGPUs(m *member) bool {
+	return r.config.OnlyGPUs != nil && m.Capacity.GPUs > 0 && r.config.OnlyGPUs(m.lineage)
+}
+
+// Retire has the workers of some lineages leave once their tasks have ended.
+func (r *Roster) Retire(lineages []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, lineage := range lineages {
+		if m := r.byLineage[lineage]; m != nil && !m.retired {
+			m.retired = true
+			r.config.Nudge(m.ID)
+		}
+	}
 }
 
 // KeepIdle says whether workers are to stay in spite of their --idle-exit.

@@ -15,7 +15,7 @@ func (r *Roster) ordersFor(m *member) schema.Orders {
 	if h := r.hosts[m.Host]; r.paused || h.paused || h.standing != trusted {
 		orders.Mode = max(orders.Mode, schema.Hold)
 	}
-	if n := r.nodes[m.node]; n != nil && n.released {
+	if n := r.nodes[m.node]; n != nil && n.released || m.retired {
 		orders.Mode = max(orders.Mode, schema.Drain)
 	}
 	if orders.Peers = r.active; m.State == schema.WorkerActive {

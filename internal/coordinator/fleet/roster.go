@@ -20,6 +20,8 @@ type Config struct {
 	Nodes   []scheduler.Node // those on which the job starts a worker
 	Timeout time.Duration    // the worker timeout
 	Ledger  *ledger.Ledger
+	// OnlyGPUs, if set, tells by its lineage whether a worker is for GPU tasks alone.
+	OnlyGPUs func(lineage string) bool
 
 	// None of these may block, or call the Roster.
 	Say     func(format string, args ...any)
@@ -42,6 +44,7 @@ type member struct {
 	silence       time.Duration
 	obeyed        uint64
 	leaving       bool // of its own accord, once its tasks have ended
+	retired       bool // it is told to leave likewise
 	held          bool // for a gang
 	inGang        bool // it has ever been held
 	replaced      bool // another has joined in its place
@@ -289,7 +292,7 @@ func (r *Roster) refresh() {
 		}
 		fleet.Workers = append(fleet.Workers, selector.Worker{
 			ID: m.ID, Active: m.State == schema.WorkerActive && !r.paused,
-			Host: m.Host, Supply: slots.Supply{Capacity: m.Capacity, Deadline: units.Earlier(m.deadline, r.deadline), Group: h.group},
+			Host: m.Host, Supply: slots.Supply{Capacity: m.Capacity, Deadline: units.Earlier(m.deadline, r.deadline), Group: h.group, OnlyGPUs: r.onlyGPUs(m)},
 		})
 	}
 	r.complete = r.isComplete()

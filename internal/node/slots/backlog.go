@@ -30,6 +30,7 @@ type SizeCount struct {
 type Offer struct {
 	Lineage        string
 	Active         bool // it is there, and takes tasks
+	OnlyGPUs       bool // as in Supply
 	Worked         bool // it has started a task
 	Capacity, Busy schema.Resources
 	Deadline       time.Time // of its own batch job; zero for none

@@ -48,13 +48,14 @@ type Supply struct {
 	Capacity schema.Resources
 	Deadline time.Time // by which its tasks must have ended; zero for none
 	Group    HostGroup
+	OnlyGPUs bool // it takes no task that would leave its GPUs idle
 }
 
 // Eligible reports whether a task may start on a worker now, once the worker has room.
 // It is the only such rule: a new kind of resource or constraint belongs here. A worker
-// that is eligible for a demand must be so for every lesser one.
+// that is eligible for a demand must be so for every lesser one of the same Kind.
 func Eligible(task Demand, worker Supply, now time.Time) bool {
-	return task.FitsWorker(worker.Capacity) &&
+	return task.FitsWorker(worker.Capacity) && (!worker.OnlyGPUs || task.Devices() > 0) &&
 		(task.MaxTime == 0 || worker.Deadline.IsZero() || task.MaxTime <= worker.Deadline.Sub(now)) &&
 		(task.Avoid == 0 || task.Avoid != worker.Group)
 }
