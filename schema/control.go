@@ -90,6 +90,7 @@ type Orders struct {
 	Queues   []Queue // to pull from
 	Cancel   []Ref   // tasks that it holds, and is to end or give back
 	Stay     bool    // it is not to leave for being idle, since an MPI task waits for more workers
+	Retired  bool    // its Drain is for good: it is not to wait for the job's next start
 	HideGPUs bool    // some task asks for GPUs, so those that do not must see none
 	Gang     GangOrders
 

@@ -116,7 +116,7 @@ func (s *session) obey(orders schema.Orders, now time.Time) {
 		return
 	}
 	if s.mode < schema.Drain {
-		s.dismissed = orders.Mode >= schema.Drain
+		s.dismissed = orders.Mode >= schema.Drain && !orders.Retired
 		s.setQueues(orders.Queues)
 	}
 	least := s.obeyGang(orders, now)

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -44,6 +45,6 @@ func (j *job) watchPool(passed time.Duration, state intake.State, count fleet.Co
 	if w.hopeless += passed; !stuck || !outlook.Hopeless {
 		w.hopeless = 0
 	} else if w.hopeless > j.config.Pool.Period()*2 { // so the outlook is from after the job got stuck
-		j.stop(schema.Stop, "the pool gets no worker that has "+state.Lacking+": "+outlook.Text)
+		j.stop(schema.Stop, "the pool gets no worker that has "+state.Lacking+": "+cmp.Or(outlook.Obstacle, outlook.Text))
 	}
 }

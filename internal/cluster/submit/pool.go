@@ -46,6 +46,7 @@ type watched struct {
 // Outlook is how the pool stands.
 type Outlook struct {
 	Text      string   // for people
+	Obstacle  string   // the part of Text that says why it lacks a worker job, if it knows
 	Gathering bool     // as in pool.Decision
 	Retire    []string // likewise
 	Hopeless  bool     // it has no worker job, and expects none
@@ -132,15 +133,15 @@ func (p *Pool) step(ctx context.Context, load func() pool.Load) (Outlook, error)
 	if p.plan.Budget > 0 {
 		text += fmt.Sprintf("; %.2f of %s core-hours spent by those that have ended", view.Spent/3600, strconv.FormatFloat(p.plan.Budget/3600, 'g', 6, 64))
 	}
+	obstacle := d.Failure
 	if d.NoBudget && running+queued == 0 {
-		const spent = "the budget has too little left for another worker job; submit again with a larger --budget"
-		text += "; " + spent
-		p.sayOnce(spent)
+		obstacle = "the budget has too little left for another worker job; submit again with a larger --budget"
+		p.sayOnce(obstacle)
 	}
-	if d.Failure != "" {
-		text += "; " + d.Failure
+	if obstacle != "" {
+		text += "; " + obstacle
 	}
-	return Outlook{Text: text, Gathering: d.Gathering, Retire: d.Retire, Hopeless: running+queued+len(d.Submit) == 0 && !d.Retrying}, nil
+	return Outlook{Text: text, Obstacle: obstacle, Gathering: d.Gathering, Retire: d.Retire, Hopeless: running+queued+len(d.Submit) == 0 && !d.Retrying}, nil
 }
 
 // look returns what the policy must know, and the batch jobs of its Jobs. It tells the policy what

@@ -16,7 +16,7 @@ func (r *Roster) ordersFor(m *member) schema.Orders {
 		orders.Mode = max(orders.Mode, schema.Hold)
 	}
 	if n := r.nodes[m.node]; n != nil && n.released || m.retired {
-		orders.Mode = max(orders.Mode, schema.Drain)
+		orders.Mode, orders.Retired = max(orders.Mode, schema.Drain), m.retired
 	}
 	if orders.Peers = r.active; m.State == schema.WorkerActive {
 		orders.Peers--
