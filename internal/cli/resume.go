@@ -67,6 +67,8 @@ func (a *App) storedConfig(ctx context.Context, s *restartFlags, dir *jobdir.Dir
 	return config, err
 }
 
+var errNeverStarted = errors.New("the job has never started, so it has no settings: use salvo run or salvo submit, as at first")
+
 func (a *App) resumeCommand() *cobra.Command {
 	var start restartFlags
 	cmd := &cobra.Command{
@@ -83,15 +85,15 @@ that was submitted carries on in a new batch job, unless resume is told --here.`
 			if err != nil {
 				return err
 			}
+			if !dir.Started() && !dir.Live() {
+				return errNeverStarted
+			}
 			if queued, err := a.goesThroughQueue(&start, dir); err != nil {
 				return err
 			} else if queued && !dir.Live() {
 				return a.startInQueue(cmd.Context(), "resume", &start, dir, args[0], func(asked *submitFlags) (bool, error) {
 					return a.queueResume(cmd.Context(), asked, &start, dir, args[0])
 				})
-			}
-			if !dir.Started() && !dir.Live() {
-				return errors.New("the job has never started, so it has no settings: use salvo run")
 			}
 			config, err := a.storedConfig(cmd.Context(), &start, dir, args[0], nil)
 			if err != nil {

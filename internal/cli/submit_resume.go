@@ -38,9 +38,9 @@ func (a *App) submitResume(ctx context.Context, f *submitFlags, job string) erro
 // whether there was anything to submit.
 func (a *App) queueResume(ctx context.Context, f *submitFlags, start *restartFlags, dir *jobdir.Dir, job string) (bool, error) {
 	if dir.Live() {
-		return false, errors.New("the job is running")
+		return false, errors.New("the job is running already")
 	} else if !dir.Started() {
-		return false, errors.New("the job has never started, so it has no settings: submit it as you did at first")
+		return false, errNeverStarted
 	}
 	last, err := f.repeatRequest(dir)
 	if err = cmp.Or(err, checkInputIsAtHand(dir)); err != nil {
