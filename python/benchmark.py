@@ -6,6 +6,7 @@ benchmark.py [--quick] [map | submit | serial | numpy | million]...
 import concurrent.futures as cf
 import contextlib
 import importlib.util
+import inspect
 import itertools
 import json
 import os
@@ -37,10 +38,17 @@ def nap(seconds):
     sleep(seconds)
 
 
-def simulate(seed):
+def simulate(seed, products):
+    """Is the call of the benchmark of resident programs."""
     import numpy
 
-    return float(numpy.sort(numpy.random.default_rng(seed).normal(size=220_000))[1000])
+    a = numpy.random.default_rng(seed).random((64, 64))
+    return sum(float((a @ a).trace()) for _ in range(products))
+
+
+def bare_python(code):
+    """Starts a process that knows simulate and nothing else."""
+    return subprocess.Popen([sys.executable, "-c", inspect.getsource(simulate) + code], stdout=subprocess.PIPE)
 
 
 @contextlib.contextmanager
@@ -141,12 +149,15 @@ def numpy_calls():
         return
     calls = size(5000)
     os.environ["OMP_NUM_THREADS"] = "1"
+    timing = "import numpy, timeit; print(timeit.timeit(lambda: simulate(0, 500), number=100) / 50_000)"
+    timers = [bare_python(timing) for _ in range(SLOTS)]  # Cores are slower when all are busy.
+    products = round(0.006 / statistics.mean(float(timer.communicate()[0]) for timer in timers))
     began = time.perf_counter()
-    loops = [subprocess.Popen([sys.executable, __file__, "loop", str(slot), str(calls)], stdout=subprocess.PIPE) for slot in range(SLOTS)]
+    loops = [bare_python(f"print([simulate(seed, {products}) for seed in range({slot}, {calls}, {SLOTS})])") for slot in range(SLOTS)]
     expected = sorted(value for loop in loops for value in json.loads(loop.communicate()[0]))
     bare, began = time.perf_counter() - began, time.perf_counter()
     with salvo_pool() as pool:
-        assert sorted(pool.map(simulate, range(calls))) == expected
+        assert sorted(pool.map(simulate, range(calls), itertools.repeat(products))) == expected
     ours = time.perf_counter() - began
     print(f"numpy: {calls:,} calls of {bare * SLOTS / calls * 1000:.1f} ms; bare loops {bare:.1f} s, Salvo {ours:.1f} s: {bare / ours:.0%}")
 
@@ -171,9 +182,6 @@ def many(calls):
 
 def main():
     parts = [word for word in sys.argv[1:] if word != "--quick"] or ["million", "numpy", "map", "submit", "serial"]
-    if parts[0] == "loop":
-        print([simulate(seed) for seed in range(int(parts[1]), int(parts[2]), SLOTS)])
-        return
     if "million" in parts:
         many(size(100_000))
         many(size(1_000_000))
