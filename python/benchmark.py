@@ -143,10 +143,7 @@ def compare(parts):
 
 
 def numpy_calls():
-    """Times each side from its start to its end."""
-    if not importlib.util.find_spec("numpy"):
-        print("numpy is left out: install numpy")
-        return
+    """Times each side from its start to its end, and returns Salvo's share of the bare rate."""
     calls = size(5000)
     os.environ["OMP_NUM_THREADS"] = "1"
     timing = "import numpy, timeit; print(timeit.timeit(lambda: simulate(0, 500), number=100) / 50_000)"
@@ -160,6 +157,7 @@ def numpy_calls():
         assert sorted(pool.map(simulate, range(calls), itertools.repeat(products))) == expected
     ours = time.perf_counter() - began
     print(f"numpy: {calls:,} calls of {bare * SLOTS / calls * 1000:.1f} ms; bare loops {bare:.1f} s, Salvo {ours:.1f} s: {bare / ours:.0%}")
+    return bare / ours
 
 
 def peak_mb(pid):
@@ -185,8 +183,10 @@ def main():
     if "million" in parts:
         many(size(100_000))
         many(size(1_000_000))
-    if "numpy" in parts:
-        numpy_calls()
+    if "numpy" in parts and not importlib.util.find_spec("numpy"):
+        print("numpy is left out: install numpy")
+    elif "numpy" in parts:
+        print(f"numpy: the median is {statistics.median(numpy_calls() for _ in range(ROUNDS)):.0%}")
     if {"map", "submit", "serial"} & set(parts):
         compare(parts)
 
