@@ -60,8 +60,8 @@ type Server struct {
 	weight  int
 	scratch []byte
 
-	reusedMore, ended, pushed chan struct{}
-	restoreTurn               chan struct{}
+	started, reusedMore, ended, pushed chan struct{}
+	restoreTurn                        chan struct{}
 
 	mu         sync.Mutex
 	numbers    pairs // for the id of each task of this run
@@ -76,13 +76,14 @@ type newTask struct{ stage, rest string }
 func NewServer(config Config) *Server {
 	return &Server{
 		config: config, unrestored: roaring.New(), restoreTurn: make(chan struct{}, 1),
-		reusedMore: make(chan struct{}, 1), ended: make(chan struct{}), pushed: make(chan struct{}),
+		started: make(chan struct{}), reusedMore: make(chan struct{}, 1), ended: make(chan struct{}), pushed: make(chan struct{}),
 	}
 }
 
 // Start serves the script in the background.
 func (s *Server) Start(job *coordinator.Scripted) {
 	s.job = job
+	close(s.started)
 	go func() {
 		defer close(s.pushed)
 		if err := s.open(); err != nil {
@@ -104,6 +105,16 @@ func (s *Server) Start(job *coordinator.Scripted) {
 func (s *Server) End() {
 	close(s.ended)
 	<-s.pushed
+}
+
+// Abandon stops the job because its script has gone. Any goroutine may call it, also before Start.
+func (s *Server) Abandon() {
+	select {
+	case <-s.started:
+		s.job.Fail(errors.New("its script has ended"))
+	default:
+	}
+	s.config.Gone()
 }
 
 func (s *Server) open() (err error) {
@@ -136,7 +147,7 @@ func (s *Server) stopFor(err error) {
 	case err == nil, errors.Is(err, intake.ErrEnding):
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.EPIPE):
 		_ = s.restore() // the next run does not rely on it
-		s.config.Gone()
+		s.Abandon()
 	default:
 		s.job.Fail(err)
 	}

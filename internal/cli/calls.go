@@ -84,19 +84,19 @@ func (a *App) serveCalls(ctx context.Context, f *runFlags, stored map[string][]s
 		defer os.RemoveAll(config.Dir)
 	}
 	gone := sync.OnceFunc(func() { _ = syscall.Kill(os.Getpid(), syscall.SIGINT) }) // a process may signal itself
-	go func() {
-		// The pipes alone would not tell, if a child that the script has forked holds them open.
-		for os.Getppid() == script {
-			time.Sleep(200 * time.Millisecond)
-		}
-		gone()
-		_ = files[1].Close() // nobody is left to read it
-	}()
 	d := config.Defaults
 	server := calls.NewServer(calls.Config{
 		Requests: files[0], Results: files[1], Answers: files[2], Gone: gone, SameRun: sameRun,
 		Salt: fmt.Sprintf("%q", [][]string{d.Env, {d.Shell, f.setup, fmt.Sprint(f.pipefail, d.Ranks)}}),
 	})
+	go func() {
+		// The pipes alone would not tell, if a child that the script has forked holds them open.
+		for os.Getppid() == script {
+			time.Sleep(200 * time.Millisecond)
+		}
+		server.Abandon()
+		_ = files[1].Close() // nobody is left to read it
+	}()
 	if config.NoLocalWorker {
 		config.Broker.Listen = cmp.Or(config.Broker.Listen, broker.ListenAll)
 	}

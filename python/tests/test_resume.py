@@ -228,6 +228,7 @@ def test_a_killed_script_resumes_and_calls_that_it_no_longer_makes_do_not_run(pr
     script.kill()
     script.communicate()
     wait_until(lambda: not project.processes())
+    assert project.status()["reason"] == "its script has ended"
     project.write("go", "")
     project.run(KILLED.replace("COUNT", "5"))
     project.salvo("resume", "job.salvo")
