@@ -11,9 +11,9 @@ import (
 
 // Message returns what best explains an attempt that did not succeed: for a
 // failure the line of stderr that names the error, and otherwise the reason in its row.
-// What a task last wrote says nothing about why it was ended from outside.
+// What a task last wrote says nothing about why it was ended from outside, or failed without ending by itself.
 func Message(r *schema.Result) string {
-	if r.Status != schema.Failure {
+	if r.Status != schema.Failure || r.Exit == schema.NoExit && r.Signal == "" && r.Reason != "" {
 		return r.Reason
 	}
 	if r.ErrorLine != "" {

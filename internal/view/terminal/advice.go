@@ -124,7 +124,7 @@ func tailAdvice(s *Status, last recentWork) []Advice {
 
 func walltimeAdvice(s *Status, last recentWork) []Advice {
 	left, rate := s.Total-s.Done, last.rate()
-	if left == 0 || rate == 0 {
+	if left == 0 || rate == 0 || s.Success == 0 { // failures say little of how long the work takes
 		return nil
 	}
 	tasks := units.Counted(left, "task")

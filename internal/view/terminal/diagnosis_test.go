@@ -155,6 +155,7 @@ func TestAdvice(t *testing.T) {
 		{name: "stopped", run: schema.Run{State: schema.Stopped, Total: 3100}, rows: plain, want: []Advice{{
 			"walltime", "The 3,000 tasks left would take about 50m on the same cores: ask for a walltime of 1h.", "1h",
 		}}},
+		{name: "stopped with only failures", run: schema.Run{State: schema.Stopped, Total: 3100}, rows: []schema.Result{logtest.Row(1, schema.Failure)}},
 		{
 			name: "a walltime that is too short", rows: plain,
 			run:  schema.Run{State: schema.Running, Total: 3100, SecondsLeft: 3000, Deadline: logtest.Epoch.Add(1900 * time.Second)},

@@ -3,6 +3,7 @@ package terminal
 import (
 	"io"
 	"strconv"
+	"strings"
 
 	"salvo/internal/store/tally"
 	"salvo/internal/units"
@@ -14,6 +15,7 @@ const (
 	sampleRows  = 500
 	sampleBytes = 1 << 20
 	widestCell  = 24 // a longer cell pushes the rest of its own row along
+	widestNow   = 72 // which holds a sentence
 	tableAlign  = "rrlrrrllll"
 	// A line has room for a command if the other columns leave this much.
 	commandRoom = 24
@@ -33,6 +35,9 @@ const (
 	cellCommand
 	cellCount
 )
+
+// blanks is enough for two of the widest cells and a gap.
+var blanks = strings.Repeat(" ", 2*widestNow+2)
 
 type tableRow struct {
 	cells   [cellCount]string
@@ -133,7 +138,11 @@ func (t *Table) settle(header *tableRow) {
 	named, retried := false, false
 	for _, row := range append(t.sample, *header) {
 		for i, cell := range row.cells {
-			t.widths[i] = max(t.widths[i], min(columns(cell), widestCell))
+			widest := widestCell
+			if i == cellNow {
+				widest = widestNow
+			}
+			t.widths[i] = max(t.widths[i], min(columns(cell), widest))
 		}
 	}
 	for _, row := range t.sample {
@@ -168,7 +177,6 @@ func (t *Table) commandColumn() (n int) {
 }
 
 func (t *Table) writeRow(row *tableRow) error {
-	const blanks = "                                                  " // two of the widest cells and a gap
 	spans, gap := t.spans[:0], 0
 	for i, text := range row.cells {
 		if t.widths[i] == 0 {
