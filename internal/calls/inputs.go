@@ -3,12 +3,15 @@ package calls
 import (
 	"bytes"
 	"encoding/json"
+	"hash/crc32"
 	"net/url"
 	"os"
+	"strings"
 )
 
 // inputsMark starts what an interpreter adds to the stderr of a call that has read files: a line of JSON that
-// gives the size and the time, in nanoseconds, for each path. Paths are escaped as in a URL.
+// gives the size and the time, in nanoseconds, for each path. Paths are escaped as in a URL. A folder that
+// the call has listed has -1, and the CRC-32 of its sorted names with slashes between.
 var inputsMark = []byte("#salvo inputs ")
 
 // inputsLine is a writer that keeps the last such line.
@@ -41,9 +44,24 @@ func (l *inputsLine) unchanged() bool {
 		if err != nil {
 			return false
 		}
-		if info, err := os.Stat(path); err == nil && stamp != [2]int64{info.Size(), info.ModTime().UnixNano()} {
+		if now, err := stampOf(path); err == nil && now != stamp {
 			return false
 		}
 	}
 	return true
+}
+
+func stampOf(path string) ([2]int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return [2]int64{}, err
+	} else if !info.IsDir() {
+		return [2]int64{info.Size(), info.ModTime().UnixNano()}, nil
+	}
+	entries, err := os.ReadDir(path)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return [2]int64{-1, int64(crc32.ChecksumIEEE([]byte(strings.Join(names, "/"))))}, err
 }

@@ -11,15 +11,20 @@ import os
 import stat
 import sys
 import urllib.parse
+import zlib
 from collections.abc import Hashable, Iterable
+from typing import cast
 
 from ._link import importing
 from ._results import INPUTS
 
-# The size and the time of each file, by its absolute path.
+# By absolute path, the size and the time of each file; for a folder, -1 and a checksum of the names in it.
 _Stamps = dict[str, tuple[int, int]]
 
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", os.path.dirname(os.__file__) + os.sep
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+# These list folders for ends that are not the call's.
+_OWN_LISTERS = frozenset({__name__, "importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata"})
 # Of the files that a call may have had from a cache, and of the functions for which those are remembered.
 _MAX_CACHED = 64
 
@@ -36,8 +41,17 @@ def _look_at(paths: Iterable[str]) -> _Stamps:
     return found
 
 
+def _list(folder: str) -> _Stamps:
+    try:
+        return {folder: (-1, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(folder))))))}
+    except (OSError, ValueError):
+        return {}
+
+
 class Inputs:
-    """Hears of each file that Python opens. Those that a library or a program opens are known only if the call names them."""
+    """Hears of each folder that Python lists, and each file that it opens. Those that a library or a program
+    opens are known only if the call names them.
+    """
 
     def __init__(self, job: str) -> None:
         self._ignored = (*_SYSTEM, os.path.join(job, ""))
@@ -49,20 +63,21 @@ class Inputs:
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, args: tuple[object, ...]) -> None:
-        if event != "open" or not isinstance(args[0], (str, bytes, os.PathLike)) or not isinstance(args[2], int):
+        if event not in _EVENTS or not isinstance(name := args[0] or ".", (str, bytes, os.PathLike)):
+            return
+        if event != "open" and sys._getframe(1).f_globals.get("__name__") in _OWN_LISTERS:
             return
         try:
-            path = os.path.abspath(os.fsdecode(args[0]))
+            path = os.path.abspath(os.fsdecode(name))
         except OSError:  # The current folder is gone.
             return
-        if path.startswith(self._ignored) or path.endswith((".py", ".pyc")) or "-packages/" in path:
+        if (path + "/").startswith(self._ignored) or path.endswith((".py", ".pyc")) or "-packages/" in path + "/":
             return
-        if args[2] & os.O_ACCMODE != os.O_RDONLY:
+        found = self._by_module.setdefault(importing[-1], {}) if importing else self._read
+        if event == "open" and cast(int, args[2]) & os.O_ACCMODE != os.O_RDONLY:
             self._written.add(path)
-        elif importing:
-            self._by_module.setdefault(importing[-1], {}).update(_look_at([path]))
-        elif path not in self._read:
-            self._read.update(_look_at([path]))
+        elif path not in found:
+            found.update(_look_at([path]) if event == "open" else _list(path))
 
     def begin(self, named: Iterable[str]) -> None:
         self._named = _look_at(named)

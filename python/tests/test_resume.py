@@ -141,6 +141,7 @@ READER = """
     with salvo.Executor("job.salvo", max_workers=1) as pool:
         results = [*pool.map(run(read), "ab"), *pool.map(run(cached), "bb"), *pool.map(run(lambda _: configured.RATE), "12")]
         results.append(pool.submit(run(lambda path: os.popen(f"cat {path}").read()), pathlib.Path("plain")).result())
+        results.append(pool.submit(run(lambda: max(path.stem for path in pathlib.Path("found").glob("*.csv")))).result())
     print(json.dumps(results))
 """
 
@@ -150,12 +151,15 @@ def test_a_call_runs_again_when_a_file_that_it_has_read_changes(project):
     changing = "in/b", "rate", "plain"
     for name in "in/a", *changing:
         project.write(name, "1")
+    project.write("found/1.csv", "")
     first = project.run(READER)
+    assert project.run(READER) == first
+    project.write("found/22.csv", "")
     assert project.stderr == "" and list(map(json.loads, project.salvo("output", "job.salvo").splitlines())) == first
     for name in changing:
         project.write(name, "22")
     second = project.run(READER)
-    assert second[0] == first[0] and [value for value, _ in second[1:]] == ["22"] * 6
+    assert second[0] == first[0] and [value for value, _ in second[1:]] == ["22"] * 7
 
 
 ASSIGNER = """
@@ -254,11 +258,12 @@ def test_the_commands_work_on_such_a_job(project):
     (project.folder / "input").mkdir()
     project.salvo("replay", "job.salvo")
     assert project.salvo("output", "job.salvo") == "1\n10\n"
-    project.write("input/a", "")
     assert project.run(PIPELINE) == 10
+    assert "load.1," in project.salvo("tasks", "job.salvo", "--csv")
 
     # A child that is not in the job while its parent is replayed does not run then, and is stale afterwards.
     project.run(PIPELINE.replace("x * 10", "x * 100"))
+    project.write("input/a", "")
     project.salvo("replay", "job.salvo", "--force", "--name", "load.*")
     assert project.salvo("output", "job.salvo") == "2\n200\n"
     assert project.run(PIPELINE) == 20
