@@ -12,11 +12,7 @@ import (
 	"salvo/internal/input/taskfile"
 )
 
-var (
-	// totalNames are what a row of sums starts with.
-	totalNames = []string{"Total", "TOTAL", "Totals", "Grand Total", "Grand total"}
-	quotedText = regexp.MustCompile(`"[^"]*"`)
-)
+var quotedText = regexp.MustCompile(`"[^"]*"`)
 
 // table is a file of --table whose header has been found.
 type table struct {
@@ -102,7 +98,9 @@ func (t *table) rows(used func(column int) bool) (*source, error) {
 	for column := range t.columns {
 		t.used = append(t.used, used(column))
 	}
-	rows, err := t.source(len(t.columns), func() cursor { return &tableCursor{table: t, rows: newRowReader(t.text(), t.separator)} })
+	rows, err := t.source(len(t.columns), func() cursor {
+		return &tableCursor{table: t, rows: newRowReader(t.text(), t.separator), sums: make(sums, len(t.columns))}
+	})
 	rows.suspect = suspectCell
 	return rows, err
 }
@@ -111,6 +109,7 @@ type tableCursor struct {
 	*table
 	rows       *rowReader
 	unitCells  []string // which a second table, joined on by cat, has again
+	sums       sums
 	sawComment bool
 	ended      bool
 }
@@ -209,7 +208,7 @@ func (c *tableCursor) fault(r row) string {
 		return fmt.Sprintf("the row has %d cells and %s %d; put a cell that holds %q in double quotes", r.width(), model, width, c.separator)
 	case slices.Equal(r.cells[:width], c.columns):
 		return "the row repeats the header"
-	case slices.Contains(totalNames, r.cells[0]) && slices.Contains(r.cells[:width], "") && !r.isQuoted(r.cells[0]):
+	case c.sums.isTotal(r):
 		return fmt.Sprintf("the row looks like a spreadsheet's total; delete it, or write %q in double quotes to run it", r.cells[0])
 	case strings.IndexByte(r.raw, 0) >= 0:
 		return "the row holds a NUL byte"

@@ -57,6 +57,8 @@ func TestTables(t *testing.T) {
 		{"x {a}", "# from\n# when\na;b\n1;2\n", "x 1"},
 		{"x", "a\n1;2\n3\n", "x '1;2' / x 3"},
 		{"x {a}", "a,b,c\nTotal,1,2\n\"Total\",,2\nTotal,,4\n", "x Total / x Total / invalid 4: the row looks like a spreadsheet's total..."},
+		{"x {a}", "a,b\ns1,0.333\ns2,n/a\ns3,10\nTotal,10.33\n", "x s1 / x s2 / x s3 / invalid 5: the row looks like a spreadsheet's total..."},
+		{"x {a}", "a,year\nNorth,2020\nSouth,2020\nTotal,2020\n", "x North / x South / x Total"},
 		{"x {a}", "a,b\n1,\"2\n3,4\n", `error: stdin:2: a cell starts with " and does not end with one...`},
 		{"x {a}", "a\n1\n\"" + strings.Repeat("x\n", taskfile.MaxLine), "error: stdin:3: the row is over 1 MiB..."},
 		{"x {a}", "PK\x03\x04\n", "error: stdin: it is not a text table..."},
