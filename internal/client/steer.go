@@ -139,9 +139,13 @@ func Cancel(ctx context.Context, dir *jobdir.Dir, drain bool, env []string) (Can
 	if unheard == nil {
 		AwaitEnd(ctx, dir)
 	}
-	removed, err := submit.Cancel(ctx, dir.Path, env)
+	stopping, cancel := unheard == nil && holder != "" && dir.Holder() == holder, submit.Cancel
+	if stopping {
+		cancel = submit.CancelQueued
+	}
+	removed, err := cancel(ctx, dir.Path, env)
 	if len(removed) == 0 {
 		err = cmp.Or(unheard, err)
 	}
-	return Cancelled{BatchJobs: removed, Stopping: unheard == nil && holder != "" && dir.Holder() == holder}, err
+	return Cancelled{BatchJobs: removed, Stopping: stopping}, err
 }

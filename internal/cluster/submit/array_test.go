@@ -63,3 +63,16 @@ func TestARefusedRequestIsNotRepeated(t *testing.T) {
 		t.Errorf("got %v, %v", last.Flags, err)
 	}
 }
+
+func TestAJobThatIsStoppingKeepsItsRunningBatchJobs(t *testing.T) {
+	env, _ := standIns(t, map[string]string{"sbatch": "echo $n", "squeue": "echo 1 R None; echo 2 PD Priority", "scancel": ""})
+	plan := smallPlan(scheduler.Slurm, t.TempDir())
+	plan.Workers = 2
+	if _, err := plan.Submit(t.Context(), env); err != nil {
+		t.Fatal(err)
+	}
+	removed, err := CancelQueued(t.Context(), plan.Dir, env)
+	if r, _ := readRecord(plan.Dir); err != nil || len(removed) != 1 || removed[0].ID != "2" || !r.cancelled {
+		t.Errorf("removed %v, %v; recorded as cancelled: %t", removed, err, r.cancelled)
+	}
+}

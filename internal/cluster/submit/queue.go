@@ -81,6 +81,16 @@ func StateOf(ctx context.Context, batch jobdir.Batch, env []string) (State, erro
 // Cancel removes all batch jobs of the job in dir, returns them, and keeps any
 // from submitting another round.
 func Cancel(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
+	return cancel(ctx, dir, env, func(BatchJob) bool { return true })
+}
+
+// CancelQueued is Cancel for a job that is stopping by itself. Its running batch jobs are left to end with
+// it, since the scheduler would cut its tasks' grace short.
+func CancelQueued(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
+	return cancel(ctx, dir, env, func(job BatchJob) bool { return job.State != Running })
+}
+
+func cancel(ctx context.Context, dir string, env []string, chosen func(BatchJob) bool) ([]BatchJob, error) {
 	if r, err := readRecord(dir); err != nil || len(r.jobs) == 0 {
 		return nil, err
 	}
@@ -89,7 +99,7 @@ func Cancel(ctx context.Context, dir string, env []string) ([]BatchJob, error) {
 	if err := appendRecord(dir, entry{Cancelled: true}); err != nil {
 		return nil, err
 	}
-	return removeAll(ctx, dir, env, func(BatchJob) bool { return true })
+	return removeAll(ctx, dir, env, chosen)
 }
 
 // removeAll removes the chosen batch jobs, the newest first so that none is
