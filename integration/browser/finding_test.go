@@ -43,6 +43,17 @@ func TestFindingATaskAndPassingItOn(t *testing.T) {
 		p.do(chromedp.Reload())
 		p.shows("#range", "26–50")
 
+		// While a search of the output does not answer, the exact match is on show.
+		p.holds(`!!(window.fetch = (ask => (url, options) => url.includes("search=") ? new Promise(() => {}) : ask(url, options))(window.fetch))`)
+		for _, search := range [][]string{{"#4", "4"}, {"fit.3", "2"}} {
+			p.search(search[0])
+			p.lists(search[1])
+			p.shows("#rows .empty", "Searching")
+		}
+		p.do(chromedp.Reload())
+		p.search("no such text")
+		p.showsOnly("#rows .empty", "No task to show.")
+
 		for _, search := range [][]string{{"fit.3", "2", "1"}, {"sigsegv", "4"}, {"exit 77", "1", "2"}, {"quota", "5"}, {"3", "3", "1", "2"}} {
 			p.search(search[0])
 			p.lists(search[1:]...)

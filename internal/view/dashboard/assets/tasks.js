@@ -1,6 +1,6 @@
 // The table of tasks, with its search, filters and pages.
 
-const PAGE_SIZE = 25;
+const PAGE_SIZE = 25, FIRST_FINDS_MS = 300;
 
 const table = {
   request: null, // the AbortController of the page that is on its way
@@ -20,6 +20,20 @@ function applyFilter() {
   showFilter();
   $("tasks").setAttribute("aria-busy", "true");
   loadTasks();
+  const {request} = table;
+  if (view.search.trim() && !view.offset) setTimeout(() => showFirstFinds(request), FIRST_FINDS_MS);
+}
+
+// A search may read all the output before it answers. Meanwhile the tasks with just that id or name are shown.
+async function showFirstFinds(request) {
+  if (table.request !== request) return;
+  const {search, ...filter} = filterOf(view), text = search.trim();
+  const exact = /^#?\d+$/.test(text) ? {id: text.replace("#", "")} : {name: text};
+  const {tasks} = await source.tasks({...filter, ...exact, limit: PAGE_SIZE}, request.signal).catch(() => ({tasks: []}));
+  if (table.request !== request) return;
+  $("tasks").removeAttribute("aria-busy");
+  show($("rows"), tasks.filter(task => exact.id || task.name === text).map(taskRow), h("tr", h("td.empty", {colspan: 3}, "Searching the output…")));
+  showPager({tasks: []});
 }
 
 function showChips() {
