@@ -83,7 +83,8 @@ func TestSlurmPoolPreemption(t *testing.T) {
 	up(t, "slurm").story(t, "of the main job and of a worker job", func(t *testing.T, u *user) {
 		// Each batch job has a node to itself.
 		u.sh("scontrol update PartitionName=main GraceTime=0")
-		u.write("tasks.txt", "true\n"+strings.Repeat("cores=2 cmd="+gatedTask, 12))
+		// Only tasks of one size start in their order, and the first must end for the round to be followed by another.
+		u.write("tasks.txt", "cores=2 true\n"+strings.Repeat("cores=2 cmd="+gatedTask, 12))
 		main := u.sh("salvo submit tasks.txt --cores-per-node 2 --scheduler-arg=--exclusive --time 1h --workers auto --idle-exit 1s --max-workers 1 --resubmit 1")
 		u.awaitSaid("submitted worker job")
 		nodeOf := func(name string) string { return u.sh(squeue + " -t R -o %N -n " + name) }
