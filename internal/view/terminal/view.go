@@ -51,16 +51,17 @@ func (p *page) status(s *Status) {
 		p.heading("Advice")
 		p.advice(s)
 	}
-	if s.NeedsReplay() {
+	switch {
+	case s.NeedsReplay():
 		p.blank()
 		p.command("To run failed tasks again, and carry on: ", Command("replay", s.Dir))
-	} else if s.State == schema.Stopped && !s.Started.IsZero() {
+	case s.State == schema.Stopped && !s.Started.IsZero():
 		p.blank()
 		if s.Failed > s.Invalid+s.Skipped {
 			p.command("To run failed tasks again: ", Command("replay", s.Dir))
 		}
 		p.command("To carry on: ", s.CarryOn())
-	} else if s.WhereNote() != "" {
+	case s.WhereNote() != "":
 		p.blank()
 	}
 	p.whereNote(s)
