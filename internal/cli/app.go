@@ -98,9 +98,7 @@ A JOB is a job directory, or the task file beside one. A TIME is 90 (seconds),
 	}
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.Flags().Bool("version", false, "print the version") // declared here, or cobra would also take -v
 	root.SetVersionTemplate("salvo {{.Version}}\n")
 	root.SetUsageFunc(a.usage)

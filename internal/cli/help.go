@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"salvo/internal/units"
 	"salvo/internal/view/terminal"
 )
 
@@ -85,6 +87,21 @@ func (a *App) usage(cmd *cobra.Command) error {
 	}
 	_, err := fmt.Fprint(cmd.OutOrStderr(), text.String())
 	return err
+}
+
+// explainFlagError names the flag that a mistyped one is nearest to, or else the help.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, is := errors.AsType[*pflag.NotExistError](err); is {
+		var names []string
+		ownFlags(cmd).VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		if cmd.Flags().Lookup("partition") != nil { // another name for --queue
+			names = append(names, "partition")
+		}
+		if nearest := units.Nearest(unknown.GetSpecifiedName(), names); nearest != "" {
+			return fmt.Errorf("%w: did you mean --%s?", err, nearest)
+		}
+	}
+	return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 }
 
 func synopsis(cmd *cobra.Command) string {

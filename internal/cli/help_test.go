@@ -70,12 +70,14 @@ func TestExamplesUseFlagsThatExist(t *testing.T) {
 
 func TestWrongUsageExitsWithTheCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"stats":           "status",
-		"help stats":      "status",
-		"version now":     `"now"`,
-		"version --jsn":   "see salvo version --help",
-		"completion":      "bash, zsh or fish",
-		"completion tcsh": `no completion for "tcsh"`,
+		"stats":            "status",
+		"help stats":       "status",
+		"version now":      `"now"`,
+		"version --long":   "see salvo version --help",
+		"version --jsn":    "did you mean --json?",
+		"submit --partion": "did you mean --partition?",
+		"completion":       "bash, zsh or fish",
+		"completion tcsh":  `no completion for "tcsh"`,
 	} {
 		if exit, stdout, stderr := ask(strings.Fields(args)...); exit != exitUsage || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("salvo %s: exit %d, stdout %q, stderr %q; want %q", args, exit, stdout, stderr, want)

@@ -18,7 +18,7 @@ var sbatchFlags = map[string]string{
 	"exclusive": "to leave out --cores-per-node, which asks for whole nodes", "parsable": "--json", "test-only": "--dry-run",
 	"o": "--job-dir", "output": "--job-dir", "e": "--job-dir", "error": "--job-dir", "wrap": "-- COMMAND ::: VALUES",
 	"mail-user": "--notify, or --scheduler-arg=--mail-user=ADDRESS", "mail-type": "--notify, or --scheduler-arg=--mail-type=TYPE",
-	"W": "salvo status --watch", "wait": "salvo status --watch", "D": "to type the command in that folder", "chdir": "to type the command in that folder",
+	"W": "salvo wait", "wait": "salvo wait", "D": "to type the command in that folder", "chdir": "to type the command in that folder",
 
 	"C": "--scheduler-arg=--constraint=...", "constraint": "--scheduler-arg=--constraint=...",
 	"d": "--scheduler-arg=--dependency=...", "dependency": "--scheduler-arg=--dependency=...",
