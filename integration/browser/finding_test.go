@@ -51,6 +51,7 @@ func TestFindingATaskAndPassingItOn(t *testing.T) {
 			p.shows("#rows .empty", "Searching")
 		}
 		p.do(chromedp.Reload())
+		p.lists("2", "1") // so the page has started, and takes keys
 		p.search("no such text")
 		p.showsOnly("#rows .empty", "No task to show.")
 

@@ -44,4 +44,5 @@ func TestASubmittedJobIsReplayedAndResumedThroughTheQueue(t *testing.T) {
 	j.write("input", "")
 	j.runBatchJob()
 	p.showsOnly("#count-success", "1 success")
+	p.shows("#campaign", "batch job")
 }

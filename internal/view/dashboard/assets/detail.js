@@ -10,7 +10,10 @@ actions.open = ({id, attempt = 0}) => go({task: id, attempt});
 async function loadDetail() {
   const turn = ++opening, dialog = $("detail");
   loading = view.task > 0;
-  if (!loading) return dialog.close();
+  if (!loading) {
+    opened = {}; // the close event comes later, and must not undo a step forward to the same task
+    return dialog.close();
+  }
   try {
     const task = await source.detail(view.task, view.attempt);
     if (turn !== opening) return;

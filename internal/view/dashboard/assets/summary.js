@@ -7,8 +7,13 @@ function showIdentity(job) {
     h("div.title", h("h1", job.dir), h("span.badge.state", {id: "state", "data-status": tone}, job.state)),
     h("p.faint", phrases(
       job.job_id && `job ${job.job_id}`, job.scheduler, job.host && `on ${job.host}`,
-      job.started && `started ${dayAndClock(job.started)}`, job.open && isLive(job) && "open for more tasks")));
+      job.started && `started ${dayAndClock(job.started)}`, job.open && isLive(job) && "open for more tasks")),
+    job.campaign && h("p.faint", {id: "campaign"}, campaignText(job.campaign)),
+    job.pool && h("p.faint", `Pool: ${job.pool}`));
 }
+
+const campaignText = ({batch_jobs: batchJobs, granted_core_hours: granted, held_core_hours: held}) => phrases(
+  counted(batchJobs, "batch job"), `${duration(granted * 3600)} of core time granted`, granted > 0 && `${percent(held, granted)} held by tasks`);
 
 function stateNotice(job) {
   if (job.state === "queued") return h("div.notice", `Queued: ${job.reason}.`);
