@@ -15,9 +15,12 @@ func limited(command string, megabytes int64) schema.Task {
 func TestTaskOverItsMemoryEndsAlone(t *testing.T) {
 	r := newRig(t, Config{})
 	neighbour := r.background(t.Context(), limited(until("done")+"; echo fine", 50))
+	// The kernel's figure tells of a task only where it is above this process's own.
+	floor, _ := sumKilobytes("/proc/self/status", "VmHWM:")
+	brief := floor>>20 + 100
 	for _, task := range []schema.Task{
 		limited("hog 300 1h", 50),
-		limited("hog 200 0s", 199), // for too short a time to be sampled twice
+		limited(fmt.Sprintf("hog %d 0s", brief), brief-1), // for too short a time to be sampled twice
 		limited("hog 60 1h | hog 60 1h | hog 60 1h", 150),
 		limited("(setsid hog 300 1h &); sleep 300", 50),
 	} {
