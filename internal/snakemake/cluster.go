@@ -123,8 +123,8 @@ func (c *Cluster) lacking(ctx context.Context, id uint32) (worker string, err er
 	}
 	defer list.Close()
 	err = list.Each(ctx, func(_ *schema.Result, now *schema.Now) error {
-		if now.Wait.Kind == schema.ForWorker {
-			worker = now.Wait.Text
+		if now.Kind == schema.ForWorker {
+			worker = now.Text
 		}
 		return nil
 	})
