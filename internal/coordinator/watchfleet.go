@@ -14,6 +14,9 @@ import (
 // tellUnservedAfter keeps quiet about tasks that lack a worker only while one is being replaced.
 const tellUnservedAfter = time.Second
 
+// electionsWithin covers two elections in a site's NATS cluster, of up to 9 s each, during which no task is published.
+const electionsWithin = 20 * time.Second
+
 // elastic reports whether all workers must come from elsewhere.
 func (j *job) elastic() bool { return j.config.NoLocalWorker && len(j.config.Allocation.Remote()) == 0 }
 
@@ -83,7 +86,11 @@ func (j *job) watchFleet(passed time.Duration, state intake.State, count fleet.C
 	if w.stalled += passed; waiting == 0 || j.lock.Stalled() || count.Running > 0 || count.Paused || count.Active == 0 || count.Active < count.Present {
 		w.stalled = 0
 	}
-	switch limit := 2*timeout + leaveWithin; {
+	limit := 2*timeout + leaveWithin
+	if len(j.config.Broker.URLs) > 0 {
+		limit = max(limit, electionsWithin)
+	}
+	switch {
 	case w.stalled < limit:
 	case state.Unserved > 0:
 		j.stop(schema.Stop, fmt.Sprintf("no worker is large enough for %s: they need %s", units.Counted(state.Unserved, "task"), state.Lacking))
