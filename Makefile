@@ -15,8 +15,8 @@ export CGO_ENABLED := 0
 export PYTHON
 
 BUILD := go build -trimpath -ldflags='-s -w'
-UNRACED := TestShortCampaign|Backlog|WaitForARetry|ExhaustiveSearch|TestGenerated|TestTables|TestEditsAndReplays|TestNATSLogins|TestTheFirstPages
-UNRACED := $(UNRACED)|TestScripts/^(sweep_|again_|format_|standin_|submit_|nitro_|edit_live|stream_backlog|stream_endless|run_huge_output)
+UNRACED := TestShortCampaign|Backlog|WaitForARetry|ExhaustiveSearch|TestGenerated|TestTables|TestEditsAndReplays|TestNATS(Logins|Leader)|TestTheFirstPages
+UNRACED := $(UNRACED)|TestScripts/^(run|again|sweep|input|format|standin|submit|nitro|view|print|edit_live|stream_backlog|stream_endless|fleet_task_)
 TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
 export ROOT_OF_INSTALL := $(DESTDIR)$(patsubst ~%,$(HOME)%,$(PREFIX))
@@ -35,8 +35,8 @@ test:
 # GOFLAGS gives the detector to all that the tests build. Each process reports a race in a file
 # as it finds it, so the run fails also for one that is killed, or whose exit nobody looks at.
 # The round of faults is left out: its timeouts are too short for a program this much slower.
-# So are the tests that repeat at a large size what others do, or that are about reading input and writing
-# scripts. Properties get fewer cases.
+# To keep the checks short, so are the tests that repeat at a large size what others do, or in which
+# little happens side by side; UNRACED=TestShortCampaign runs them. Properties get fewer cases.
 test-race:
 	@reports=$$(mktemp -d); trap 'rm -rf "$$reports"' EXIT; chmod 1777 "$$reports"; status=0; \
 	export RAPID_CHECKS=10 CGO_ENABLED=1 GOFLAGS="$$(go env GOFLAGS) -race" GORACE="log_path=$$reports/race atexit_sleep_ms=0"; \
