@@ -40,7 +40,7 @@ func crowd(args []string) {
 	runner := must(NewRunner(Config{Dir: "/", Env: []string{"PATH=/usr/bin:/bin"}}))
 	defer runner.Close()
 
-	for _, count := range []int{MaxConcurrent(), 150, 1} {
+	for _, count := range []int{MaxConcurrent(), 80, 1} { // more at once could block more threads than the runner has reserved
 		var refused, failed atomic.Int32
 		var group sync.WaitGroup
 		for range count {
