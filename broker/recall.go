@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// recallWait is how long a recall waits for assignments that a worker may have drawn first.
+	// recallWait is how long a request waits for assignments that the consumer has not counted yet.
 	recallWait  = 10 * time.Millisecond
 	recallBatch = 256
 )
@@ -29,10 +29,10 @@ func (b *Broker) Recall(ctx context.Context, queue, count int) (drawn, redeliver
 		ctx, cancel = context.WithTimeout(ctx, apiTimeout) // a failover leaves a request unanswered
 		defer cancel()
 	}
-	for asked, got := 0, 0; count > 0; {
+	for asked, got, wait := 0, 0, recallWait; count > 0; {
 		if asked == got {
 			asked, got = b.pullable(min(count, recallBatch)), 0
-			request, _ := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: asked, Expires: recallWait, NoWait: true}) // plain numbers
+			request, _ := json.Marshal(server.JSApiConsumerGetNextRequest{Batch: asked, Expires: wait, NoWait: true}) // plain numbers
 			if err := b.nats.PublishRequest(b.pullSubject(queue), inbox.Subject, request); err != nil {
 				return drawn, redelivered, b.failed(err)
 			}
@@ -43,10 +43,14 @@ func (b *Broker) Recall(ctx context.Context, queue, count int) (drawn, redeliver
 			return drawn, redelivered, nil // what is left stays in the stream, and what went missing comes again
 		case err != nil:
 			return drawn, redelivered, b.failed(err)
-		case msg.Reply == "" && got == 0:
+		case msg.Reply == "" && got == 0 && wait == 0:
 			return drawn, redelivered, nil
 		case msg.Reply == "":
-			asked = got // the request ran out, perhaps only of time
+			// A busy server lets a request run out of time while assignments are left. Only one
+			// without a time limit tells that there are none.
+			if asked = got; got == 0 {
+				wait = 0
+			}
 			continue
 		}
 		d, err := b.delivery(msg)

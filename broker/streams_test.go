@@ -69,8 +69,11 @@ func TestARecallAndAWorkerNeverBothGetAnAssignment(t *testing.T) {
 	must(t, err)
 	go puller.Want(len(ids)/2, 0, time.Now())
 	drawn, _, err := b.Recall(t.Context(), 0, len(ids))
-	must(t, err)
+	if must(t, err); len(drawn) < len(ids)/2 {
+		t.Fatalf("the recall ended after %d, and left some that the worker has not asked for", len(drawn))
+	}
 	await(t, "each to arrive somewhere", func() bool {
+		puller.Want(1, 0, time.Now()) // the recall leaves what a request waits for, and that may have run out since
 		mu.Lock()
 		defer mu.Unlock()
 		return slices.Equal(slices.Sorted(slices.Values(slices.Concat(got, drawn))), ids)
