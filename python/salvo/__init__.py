@@ -4,10 +4,12 @@ docs/python.md is the manual. In the script:
 
     _executor.py   the Executor, its futures and its map
     _packing.py    turns a call into a key, a payload and blobs
+    _pieces.py     pickles the parts of a call, and sends each once
+    _context.py    what calls have around them: options, folder, variables, modules
     _identity.py   the digest of an object, which is the same in every run
     _modules.py    the sources and the packages that some modules stand on
     _script.py     what the script has assigned in those modules, and its seeds
-    _titles.py     how a call is shown
+    _titles.py     how a call and its result are shown
     _commands.py   the digest of a line of shell
     _link.py       the salvo process, and the threads that speak to it
 

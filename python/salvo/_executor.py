@@ -19,8 +19,9 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from ._context import Options, Packed, Packer
 from ._link import JobError, Link, Receiver, show
-from ._packing import Function, Options, Packed, Packer
+from ._packing import Function
 from ._results import NO_CLASSES, Classes, Outcome, Row, TaskError, decode
 
 if TYPE_CHECKING:

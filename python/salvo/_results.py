@@ -1,22 +1,26 @@
 """How a value or an exception travels from an interpreter, as its task's stdout.
 
-That is JSON if it gives back just the same value, so that salvo output can show it, and otherwise a pickle.
+That is JSON if it gives back just the same value. Otherwise it is a pickle, and then a line of JSON for salvo output to show.
 """
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import io
 import json
 import math
 import pickle
 import struct
+import types
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import cloudpickle
+
+from . import _titles
 
 # This starts the line of a call's stderr that names the files which it has read.
 INPUTS = b"#salvo inputs "
@@ -94,7 +98,7 @@ class Outcome(NamedTuple):
         """Returns what a call that did not succeed has raised."""
         try:
             error = decode(self.stdout, classes)
-        except Exception:  # The interpreter died, or the exception cannot be rebuilt from its arguments.
+        except Exception:  # The interpreter died, or the exception could not be pickled.
             error = None
         if not isinstance(error, BaseException):
             return TaskError(self.row(with_stdout=False))
@@ -135,12 +139,34 @@ def _known_class(name: str, pickled: bytes) -> object:
     return _classes.get({}).get(name) or pickle.loads(pickled)
 
 
+def _exception(cls: type[BaseException], args: tuple[object, ...]) -> BaseException:
+    """Pickle would give __init__ the args, which often are the message that it has made of its own arguments."""
+    with contextlib.suppress(Exception):
+        if (error := cls(*args)).args == args:
+            return error
+    base = next(base for base in cls.__mro__ if base.__module__ == "builtins" and issubclass(base, BaseException))
+    error = base.__new__(cls, *args)
+    base.__init__(error, *args)
+    return error
+
+
+def _has_own(value: object, *methods: str) -> bool:
+    return any(isinstance(getattr(type(value), method), types.FunctionType) for method in methods)
+
+
 class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     """Names a class of the script, where cloudpickle would overwrite it, or in a later run make a second one."""
 
     def reducer_override(self, value: object) -> object:
         if isinstance(value, type) and value in _pickled_classes:
             return _known_class, (class_name(value), _pickled_classes[value])
+        if (
+            isinstance(value, BaseException)
+            and _has_own(value, "__init__", "__new__")
+            and not _has_own(value, "__reduce__", "__reduce_ex__")
+        ):
+            cls, args, *state = cast("tuple[object, ...]", value.__reduce__())
+            return _exception, (cls, args), *state
         reduced: object = super().reducer_override(value)
         if reduced is NotImplemented or not isinstance(value, type) or value.__module__ == "builtins":
             return reduced
@@ -168,6 +194,8 @@ def encode(value: object) -> bytes:
         return (repr(value) if type(value) in (int, float) else json.dumps(value)).encode() + b"\n"
     file = io.BytesIO()
     _Pickler(file, protocol=5).dump(value)
+    with contextlib.suppress(Exception):  # An object that resists a look is still a good result.
+        file.write(b"\n%b\n" % json.dumps(_titles.outline(value)).encode())
     return file.getvalue()
 
 

@@ -2,11 +2,14 @@
 
 import asyncio
 import concurrent.futures as cf
+import csv
 import functools
 import itertools
+import json
 import os
 import queue
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -88,19 +91,59 @@ def test_an_exception_has_its_remote_traceback(pool):
     assert isinstance(pool.submit(sys.exit, 3).exception(), SystemExit)
 
 
-def test_what_cannot_be_pickled_fails_only_its_future(pool):
-    class Odd(Exception):
-        def __init__(self, a, b):
-            super().__init__(f"odd {a}")
+def test_an_exception_with_arguments_of_its_own_comes_back_as_it_was(pool):
+    class BadLine(ValueError):
+        def __init__(self, path, line=0):
+            super().__init__(f"{path}:{line}")
+            self.line = line
 
+    class Missing(FileNotFoundError):
+        def __init__(self, *, sample):
+            super().__init__(2, "no reads", sample)
+
+    def facts(error):
+        return type(error), str(error), error.args, vars(error), getattr(error, "errno", None)
+
+    for make in (
+        lambda: BadLine("a.txt", 3),
+        lambda: Missing(sample="s1"),
+        lambda: subprocess.CalledProcessError(returncode=2, cmd="ls"),
+        lambda: json.JSONDecodeError("bad", "{x", 1),
+        lambda: np.exceptions.AxisError(2, 1),
+    ):
+        assert facts(pool.submit(lambda make: throw(make()), make).exception()) == facts(make())
+
+
+def test_a_table_of_results_shows_no_pickles(project):
+    script = """
+        import collections, dataclasses, numpy as np, salvo
+        Fit = dataclasses.make_dataclass("Fit", ["a", "b"])
+        Pair = collections.namedtuple("Pair", "a b")
+        values = [{"a": np.float64(1.5), "b": np.arange(2)}, Fit(float("nan"), np.eye(9)), Pair(1, "x.\\n"), np.float32(0.5), (1, 2)]
+        with salvo.Executor("job.salvo") as pool:
+            print(len(list(pool.map(lambda value: value, values))))
+    """
+    assert project.run(script) == 5
+    rows = [row[3:] for row in csv.reader(project.salvo("output", "job.salvo", "--csv").splitlines(keepends=True))]
+    assert rows == [
+        ["a", "b", "stdout"],
+        ["1.5", "[0,1]", ""],
+        ["NaN", "<ndarray>", ""],
+        ["1", "x.\n", ""],
+        ["", "", "0.5"],
+        ["", "", "[1, 2]"],
+    ]
+
+
+def test_what_cannot_be_pickled_fails_only_its_future(pool):
     def odd():
-        raise Odd(1, 2)
+        raise Refusal("odd", threading.Lock())
 
     unsent = pool.submit(id, threading.Lock())
     assert "pickle" in str(unsent.exception())
     assert pool.submit(id, unsent).exception().__cause__ is unsent.exception()
     assert "pickle" in str(pool.submit(threading.Lock).exception())
-    assert "Odd: odd 1" in str(pool.submit(odd).exception())
+    assert "Refusal: ('odd'" in str(pool.submit(odd).exception())
     assert pool.submit(abs, -1).result() == 1
 
 

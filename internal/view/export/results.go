@@ -50,6 +50,14 @@ func parseResult(output []byte) (fields []field, rest []byte, found bool) {
 	return nil, output, false
 }
 
+// withoutPickle returns the line of JSON that follows the pickle of a Python call's result, and any other output as it is.
+func withoutPickle(output []byte) []byte {
+	if bytes.HasPrefix(output, []byte("\x80\x05")) && bytes.HasSuffix(output, []byte{'\n'}) {
+		return output[bytes.LastIndexByte(output[:len(output)-1], '\n')+1:]
+	}
+	return output
+}
+
 func parseObject(text []byte) (fields []field, ok bool) {
 	if !json.Valid(text) {
 		text = notFinite.ReplaceAllFunc(text, func(match []byte) []byte {
@@ -113,7 +121,7 @@ func (s *Results) read(r *schema.Result) (t taskResult, err error) {
 		err = s.Pack.Copy(&s.output, tasklog.Stdout(r))
 	}
 	if t.rest = s.output.Bytes(); r.DroppedBytes == 0 { // what is left of a cut object may be a valid one
-		t.fields, t.rest, t.isJSON = parseResult(t.rest)
+		t.fields, t.rest, t.isJSON = parseResult(withoutPickle(t.rest))
 	}
 	return t, err
 }
