@@ -94,9 +94,6 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown, is := errors.AsType[*pflag.NotExistError](err); is {
 		var names []string
 		ownFlags(cmd).VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-		if cmd.Flags().Lookup("partition") != nil { // another name for --queue
-			names = append(names, "partition")
-		}
 		if nearest := units.Nearest(unknown.GetSpecifiedName(), names); nearest != "" {
 			return fmt.Errorf("%w: did you mean --%s?", err, nearest)
 		}

@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"salvo/internal/units"
 )
 
 // sbatchFlags gives, for the flags of sbatch that submit lacks, what to type in their place.
 var sbatchFlags = map[string]string{
-	"N": "--nodes", "t": "--time", "p": "--partition", "A": "--account", "q": "--qos", "a": "--array", "J": "--job-id", "job-name": "--job-id",
+	"N": "--nodes", "t": "--time", "p": "--partition", "partition": "--partition", "A": "--account", "q": "--qos", "a": "--array", "J": "--job-id", "job-name": "--job-id",
 	"n": "--nodes and --cores-per-node", "ntasks": "--nodes and --cores-per-node", "ntasks-per-node": "--cores-per-node",
 	"c": "--cores, for each task", "cpus-per-task": "--cores, for each task",
 	"mem": "--memory-per-node", "mem-per-cpu": "--memory-per-node, or --memory for each task",
@@ -36,8 +39,11 @@ var sbatchFlags = map[string]string{
 
 // hintAtSbatchFlag adds to the error for an unknown flag what a user of sbatch is likely to want.
 func hintAtSbatchFlag(cmd *cobra.Command, err error) error {
-	if unknown, is := errors.AsType[*pflag.NotExistError](err); is && sbatchFlags[unknown.GetSpecifiedName()] != "" {
-		return fmt.Errorf("%w: did you mean %s?", err, sbatchFlags[unknown.GetSpecifiedName()])
+	if unknown, is := errors.AsType[*pflag.NotExistError](err); is {
+		name := unknown.GetSpecifiedName()
+		if hint := cmp.Or(sbatchFlags[name], sbatchFlags[units.Nearest(name, []string{"partition"})]); hint != "" {
+			return fmt.Errorf("%w: did you mean %s?", err, hint)
+		}
 	}
 	return cmd.Root().FlagErrorFunc()(cmd, err)
 }
