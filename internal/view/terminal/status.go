@@ -127,7 +127,7 @@ func NewStatus(dir string, run schema.Run, t *tally.Tally) Status {
 	}
 	s.submitted, s.scripted = run.Submitted, !run.Submitted && run.Rounds > 0
 	s.Campaign = newCampaign(run, s.Cores)
-	s.setWorkers(run.Workers)
+	s.setWorkers(run.Workers, t)
 	s.setCounts(run.Total, t.Counts())
 	s.Retrying = min(t.RetryingIDs().GetCardinality(), s.Total-s.Done)
 	s.setWaiting(run.Waits)
@@ -162,7 +162,7 @@ func (s *Status) WhereNote() string {
 		"Tasks run where the command is typed. On a login node, put it in a batch script, or use salvo submit with --replay or --resume.")
 }
 
-func (s *Status) setWorkers(workers []schema.Worker) {
+func (s *Status) setWorkers(workers []schema.Worker, t *tally.Tally) {
 	s.Workers, s.Longest = append([]schema.Worker{}, workers...), []RunningTask{}
 	for i := range s.Workers {
 		w := &s.Workers[i]
@@ -178,7 +178,9 @@ func (s *Status) setWorkers(workers []schema.Worker) {
 		s.Cores.Total += w.Capacity.Cores
 		s.Cores.Busy += w.Busy.Cores
 		for _, task := range w.Longest {
-			s.Longest = append(s.Longest, RunningTask{task, w.Host})
+			if !t.Done(task.ID) { // as it may be since the heartbeat
+				s.Longest = append(s.Longest, RunningTask{task, w.Host})
+			}
 		}
 	}
 	slices.SortFunc(s.Longest, func(a, b RunningTask) int {

@@ -182,3 +182,11 @@ func TestATableHoldsBackLittleOfLongCommands(t *testing.T) {
 		}
 	}
 }
+
+func TestATaskThatHasEndedSinceItsWorkersHeartbeatIsNotShownAsRunning(t *testing.T) {
+	worker := schema.Worker{State: schema.WorkerActive, Running: 2, Longest: []schema.RunningTask{{ID: 1}, {ID: 2}}}
+	s := statusOf(schema.Run{State: schema.Running, Total: 2, Workers: []schema.Worker{worker}}, logtest.Row(1, schema.Failure))
+	if len(s.Longest) != 1 || s.Longest[0].ID != 2 {
+		t.Errorf("shown as running: %+v", s.Longest)
+	}
+}
