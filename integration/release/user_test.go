@@ -57,7 +57,7 @@ func newUser(t *testing.T) *user {
 
 	u := &user{home: home, env: []string{
 		"HOME=" + home, "PATH=" + filepath.Join(goEnv("GOROOT"), "bin") + ":/usr/bin:/bin", "ARCH=" + runtime.GOARCH, "TAG=" + tag,
-		"GOPROXY=" + proxy.URL, "GOFLAGS=-modcacherw -trimpath", "CGO_ENABLED=0", "SALVO_LISTEN=127.0.0.1",
+		"GOPROXY=" + proxy.URL, "GOFLAGS=" + goEnv("GOFLAGS") + " -modcacherw -trimpath -buildvcs=auto", "CGO_ENABLED=0", "SALVO_LISTEN=127.0.0.1",
 	}}
 	if os.Geteuid() == 0 {
 		u.as = &syscall.Credential{Uid: nobody, Gid: nobody}
