@@ -72,6 +72,9 @@ func (l *Launcher) start(path string, launch scheduler.Launch) {
 		l.mu.Lock()
 		delete(l.running, number)
 		l.mu.Unlock()
+		if !cmd.ProcessState.Exited() {
+			words.line = "" // what it last said was about something else
+		}
 		l.Roster.launchEnded(number, launch.Nodes, cmp.Or(words.line, cmd.ProcessState.String()))
 	})
 }
