@@ -24,11 +24,8 @@ override() {
 }
 
 unpack() {
-	mkdir -p "$pkg"
-	with_apt apt-get update -qq
-	(cd "$pkg" && with_apt apt-get download -qq -o APT::Sandbox::User=root gridengine-{common,client,exec,master})
+	(cd "$pkg" && apt-get download -qq -o APT::Sandbox::User=root gridengine-{common,client,exec,master})
 	for deb in "$pkg"/*.deb; do dpkg-deb -x "$deb" "$pkg"; done
-	touch "$pkg/done"
 }
 
 configure() {
@@ -46,7 +43,7 @@ configure() {
 
 start() {
 	need libdb5.3 libhwloc15 libjemalloc2 libmunge2 libtirpc3 openmpi-bin mpich
-	[[ -f $pkg/done ]] || unpack
+	need_unpacked
 	boot_hosts
 	configure
 	wrap "$lib" qsub qrsh qstat qdel qmod qconf qhost

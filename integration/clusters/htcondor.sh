@@ -18,9 +18,8 @@ ready() { [[ $(on pool /usr/bin/condor_status -af Name) && $(on pool /usr/bin/co
 
 unpack() {
 	local mirror apt=$pkg/apt
-	with_apt apt-get update -qq
 	# shellcheck disable=SC2016 # apt's own placeholder
-	mirror=$(with_apt apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
 	mkdir -p "$apt"/{lists,archives}/partial
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$apt/sources.list"
 	local opts=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
@@ -29,7 +28,6 @@ unpack() {
 	apt-get "${opts[@]}" install --download-only --no-install-recommends -y condor
 	for deb in "$apt"/archives/{condor_,lib,zlib,openssl-provider}*.deb; do dpkg-deb -x "$deb" "$pkg"; done
 	rm -rf "$apt"
-	touch "$pkg/done"
 }
 
 configure() {
@@ -77,7 +75,7 @@ configure() {
 }
 
 start() {
-	[[ -f $pkg/done ]] || unpack
+	need_unpacked
 	boot_hosts
 	configure
 	wrap /usr/bin condor_{submit,q,rm,hold,release,status,history,vacate_job}

@@ -18,8 +18,7 @@ set -euo pipefail
 : "${net:?the first three bytes of its addresses}"
 
 dir=${TESTBED_HOME:-${TMPDIR:-/tmp}}/salvo-testbed-$name
-# shellcheck disable=SC2034 # for the clusters that unpack packages in place of installing them
-pkg=${TMPDIR:-/tmp}/salvo-testbed-$name-pkg # outlives "down"
+pkg=${TMPDIR:-/tmp}/salvo-testbed-$name-pkg # for packages that are unpacked and not installed; it outlives "down"
 as_user=()   # a prefix for commands that must not run as root
 export PATH=$PATH:/usr/sbin:/sbin
 
@@ -35,6 +34,17 @@ with_apt() {
 # Installs those of the given packages that are missing, without starting their services.
 need() {
 	[[ -z $(missing "$@") ]] || with_apt install_missing "$@"
+}
+
+# Has the cluster's "unpack" fill $pkg, unless another cluster of its kind has done so or is at it.
+need_unpacked() { [[ -f $pkg/done ]] || with_apt unpack_missing; }
+
+unpack_missing() {
+	[[ ! -f $pkg/done ]] || return 0
+	mkdir -p "$pkg"
+	apt-get update -qq
+	unpack
+	touch "$pkg/done"
 }
 
 missing() {
