@@ -3,7 +3,8 @@ PREFIX ?= ~/.local
 DESTDIR ?=
 ARCHS ?= amd64 arm64 ppc64le
 BENCH ?=
-RACE ?= ./...
+# The packages that start goroutines.
+RACE ?= $(shell go list ./... | sed 's/^salvo/./' | while read -r p; do grep -qE '^\s*go |\.Go\b' $$p/*.go && echo $$p; done)
 SEED ?= 1
 FAULTS ?= 1000
 JOBS ?= 8
@@ -15,7 +16,7 @@ export CGO_ENABLED := 0
 export PYTHON
 
 BUILD := go build -trimpath -ldflags='-s -w'
-UNRACED := TestShortCampaign|Backlog|WaitForARetry|ExhaustiveSearch|TestGenerated|TestTables|TestEditsAndReplays|TestNATS(Logins|Leader)|TestTheFirstPages
+UNRACED := TestShortCampaign|Backlog|ExhaustiveSearch|TestGenerated|TestTables|TestEditsAndReplays|TestNATS(Logins|Leader)|TestTheFirstPages
 UNRACED := $(UNRACED)|TestScripts/^(run|again|sweep|input|format|standin|submit|nitro|view|print|edit_live|stream_backlog|stream_endless|fleet_task_)
 TAGS := browser,clusters,modules,mounts,namespaces,peers,release,stall
 # Recipes read this from the environment, so that any folder name is safe.
