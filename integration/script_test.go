@@ -51,6 +51,7 @@ func runScripts(t *testing.T, dir string) {
 			env.Values[storyKey{}] = s
 			env.Defer(func() { harness.KillMarked(s.mark) })
 			env.Vars = append(env.Vars, s.mark, "SALVO_LISTEN=127.0.0.1", "ROOT="+root, "INPUTS="+filepath.Join(root, "integration/testdata/inputs"))
+			env.Setenv("PYTHONPATH", os.Getenv("PYTHONPATH")) // where Snakemake may be
 			env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH"))
 			return nil
 		},
