@@ -18,15 +18,18 @@ func WriteJobs(w io.Writer, jobs []Status, style Style) error {
 	rows := [][]span{header}
 	for i := range jobs {
 		s := &jobs[i]
-		started, failed := "-", normal
+		started, done, failed := "-", "-", normal
 		if !s.Started.IsZero() {
 			started = s.Started.Local().Format("2006-01-02 15:04")
+		}
+		if s.hasCounts() {
+			done = s.gauge().count()
 		}
 		if s.Failed > 0 {
 			failed = red
 		}
 		rows = append(rows, []span{
-			normal.of(s.Dir), stateTone(s).of(string(s.State)), normal.of(s.gauge().count()), failed.of(units.Grouped(s.Failed)),
+			normal.of(s.Dir), stateTone(s).of(string(s.State)), normal.of(done), failed.of(units.Grouped(s.Failed)),
 			normal.of(units.Grouped(s.Running)), normal.of(started), faint.of(s.Reason),
 		})
 	}

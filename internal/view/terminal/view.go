@@ -31,7 +31,7 @@ func WriteStatus(w io.Writer, s Status, style Style) error {
 
 func (p *page) status(s *Status) {
 	p.identity(s)
-	if !s.Started.IsZero() || s.Total > 0 {
+	if s.hasCounts() {
 		if !p.brief {
 			p.blank()
 		}
@@ -123,6 +123,9 @@ func (p *page) identity(s *Status) {
 		p.line(label("Updated"), normal.of(s.Updated.Local().Format(clockLayout)))
 	}
 }
+
+// hasCounts is false for a job that has yet to read any task, as in the queue.
+func (s *Status) hasCounts() bool { return !s.Started.IsZero() || s.Total > 0 }
 
 func (s *Status) gauge() Gauge {
 	return Gauge{Done: s.Done, Failed: s.Failed, Total: s.Total, Counting: s.Counting}
