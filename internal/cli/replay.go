@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,6 +71,8 @@ submitted it queues a new batch job, unless it is told --here.`,
 			if err != nil {
 				return err
 			}
+			config.Flags = storedFlags(f.start.set)
+			maps.DeleteFunc(config.Flags, func(name string, _ []string) bool { return !slices.Contains(lastingFlags, name) })
 			if config.Replay = &request; config.Allocation.Follower {
 				return a.follow(config.Dir)
 			}

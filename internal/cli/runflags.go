@@ -104,6 +104,8 @@ var (
 	inputFlags = []string{"job-dir", "fresh", "array", "table", "header", "no-header", "null", "batch", "dry-run"}
 	// onceFlags are about one start, and are not repeated by resume and replay.
 	onceFlags = []string{"job-id", "keep-results", "first", "print", "keep-order", "tag", "json", "release-idle"}
+	// lastingFlags say what the job has, so they hold for later starts also when a replay is given them.
+	lastingFlags = []string{"resource", "node-resource"}
 	// waitingFlags make a job wait for more tasks or workers, so a replay leaves them out.
 	waitingFlags = []string{"open", "linger", "follow", "no-local-worker"}
 	// pathFlags name files, and are stored absolute.

@@ -69,13 +69,15 @@ func (j *job) checkChanges(ctx context.Context) error {
 
 // recordChanges keeps the flags of this start, and begins to save what it gives its tasks.
 func (j *job) recordChanges(past, now jobdir.Environment) {
-	if j.config.Flags != nil {
-		j.settings.Flags = j.config.Flags
+	flags := map[string][]string{}
+	if j.config.Replay != nil {
+		maps.Copy(flags, j.settings.Flags)
 	}
-	if _, given := j.settings.Flags["env"]; given { // other users may be able to read the settings
-		j.settings.Flags = maps.Clone(j.settings.Flags)
-		j.settings.Flags["env"] = nil
+	maps.Copy(flags, j.config.Flags)
+	if _, given := flags["env"]; given { // other users may be able to read the settings
+		flags["env"] = nil
 	}
+	j.settings.Flags = flags
 	if !reflect.DeepEqual(past, now) {
 		j.background.Go(func() error { return j.dir.SaveEnvironment(now) })
 	}

@@ -31,7 +31,7 @@ type Config struct {
 	// Input is nil to carry on with the job's own, in its own folder.
 	Input         *sweep.Input
 	OptionalInput bool                // it is a stdin that the user did not name
-	Flags         map[string][]string // to store for later starts; nil keeps those stored
+	Flags         map[string][]string // to store for later starts; those of a replay join the stored ones
 	Replay        *schema.Request     // run these tasks again, and no others
 	Defaults      schema.Task
 	Declared      slots.Declared
