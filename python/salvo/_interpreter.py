@@ -295,6 +295,8 @@ def main() -> None:
         os.dup2(nothing.fileno(), 0)
         os.dup2(nothing.fileno(), 3, inheritable=False)
         folder, stdout, stderr, me = os.getcwd(), sys.stdout, sys.stderr, os.getpid()
+        replies.write(b"ready\n")
+        replies.flush()
         for line in tasks:
             tag, _, word, blobs, parents = line.split()
             os.chdir(folder)

@@ -155,6 +155,14 @@ def test_a_crash_or_a_timeout_costs_only_its_call(pool):
     assert pool.submit(abs, -1).result() == 1
 
 
+def test_first_calls_that_never_return_are_not_blamed_on_the_interpreter():
+    with salvo.Executor() as fresh:
+        assert fresh.options(maxtime=1).submit(time.sleep, 60).exception().row.reason == "ran past its maxtime of 1s"
+        stopped = [fresh.submit(os._exit, 0) for _ in range(8)]  # as Fortran's STOP does
+        assert {future.exception().row.reason for future in stopped} == {"its resident program exited with 0"}
+        assert fresh.submit(abs, -1).result() == 1
+
+
 def test_timeouts_wait_and_as_completed(pool, tmp_path):
     slow, quick = pool.submit(hold, tmp_path / "gate"), pool.submit(abs, -1)
     assert cf.wait([slow, quick], return_when=cf.FIRST_COMPLETED) == ({quick}, {slow})

@@ -138,6 +138,9 @@ func (c *call) receive(all bool) {
 			}
 		}
 	}
+	if (c.reader.ready || c.reader.done) && !c.record.speaks.Load() { // a store alone would make the slots contend
+		c.record.speaks.Store(true)
+	}
 }
 
 // supervise holds a program that has not replied to the task's limits.
@@ -193,7 +196,7 @@ const enoughStalls = 3
 const howToReply = `a reply is one line on stdout, flushed: the first field of the task's line, " ok " or " fail ", and any text`
 
 func (c *call) adviceIfSilent() string {
-	if c.record.replied.Load() {
+	if c.record.speaks.Load() {
 		return ""
 	}
 	return ", and its resident program has never replied: " + howToReply
@@ -237,7 +240,7 @@ func (c *call) conclude() {
 		o.Reason = cmp.Or(exit.Reason, "its resident program "+how+" before it read a line")
 	case c.stalled:
 		o.Reason = "its resident program never replied, and waited for the next line: " + howToReply
-	case exit.Exit == 0:
+	case exit.Exit == 0 && !c.record.speaks.Load():
 		o.Reason = "its resident program exited without a reply: " + howToReply
 	default:
 		o.Reason = "its resident program " + how

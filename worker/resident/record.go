@@ -25,7 +25,7 @@ var ErrUnfit = errors.New("cannot run the resident program")
 // record is what the worker has learnt of one program, over all its starts.
 type record struct {
 	command      string
-	replied      atomic.Bool // ever
+	speaks       atomic.Bool // the protocol: it has replied at some time, or said that it is ready
 	holdsReplies atomic.Bool // it does not flush, so each start is given one line
 	silent       atomic.Bool // a task has waited long for its first reply
 
@@ -55,21 +55,18 @@ func (e *Executor) judge(p *program, c *call, o *process.Outcome) {
 	case o.Ended != process.Exited || o.Err != nil || c.missed:
 		return
 	case c.reader.done:
-		if r.falseStarts = 0; !r.replied.Load() {
-			r.replied.Store(true)
-		}
-		if c.stalled && !r.holdsReplies.Swap(true) {
+		if r.falseStarts = 0; c.stalled && !r.holdsReplies.Swap(true) {
 			e.notes = append(e.notes, fmt.Sprintf("starts %.200q anew for each task, because it does not flush its replies: flush stdout after each", r.command))
 		}
 		return
-	case !p.spent || r.replied.Load() && !c.unread:
+	case !p.spent || r.speaks.Load() && !c.unread:
 		return
 	case c.unread || c.stalled || c.ending || p.exit.Exit == 0:
 		r.falseStarts++
 	default:
 		r.deaths++
 	}
-	if r.falseStarts > maxFalseStarts || r.deaths > maxDeaths && !r.replied.Load() {
+	if r.falseStarts > maxFalseStarts || r.deaths > maxDeaths && !r.speaks.Load() {
 		lines := strings.Split(strings.TrimSpace(o.Output.Tail()), "\n")
 		o.Err = fmt.Errorf("%w %.200q, which failed at each start. For the last task, %s; it printed %q", ErrUnfit, r.command, o.Reason, lines[len(lines)-1])
 	}
@@ -81,7 +78,7 @@ func (e *Executor) Notes() (notes []string) {
 	defer e.mu.Unlock()
 	notes, e.notes = e.notes, nil
 	for _, r := range e.records {
-		if r.silent.Load() && !r.replied.Load() && !r.toldOfSilence {
+		if r.silent.Load() && !r.speaks.Load() && !r.toldOfSilence {
 			r.toldOfSilence = true
 			notes = append(notes, fmt.Sprintf("has had no reply from %.200q in %v. Unless its tasks take that long, note that %s", r.command, silentTime, howToReply))
 		}

@@ -12,6 +12,8 @@ const (
 	// maxHeader is far more than a tag, an exit code and a length take.
 	maxHeader  = 100
 	maxMessage = 64 << 10
+	// greeting is the line with which a program may say that it knows how to reply.
+	greeting = "ready"
 )
 
 // reader sorts what a program writes during one call. The result in its reply is the task's
@@ -28,6 +30,7 @@ type reader struct {
 	framed   bool   // that is complete
 	left     int64  // bytes of its result that are yet to come
 
+	ready bool // the program has greeted
 	done  bool
 	exit  int
 	fault string // how the program broke the protocol
@@ -132,6 +135,11 @@ func (r *reader) readFramed(data []byte) {
 	if !r.framed {
 		line, rest, whole := bytes.Cut(data, []byte{'\n'})
 		if r.header = append(r.header, line...); !whole && len(r.header) < maxHeader {
+			return
+		}
+		if string(r.header) == greeting {
+			r.ready, r.header = true, r.header[:0]
+			r.readFramed(rest)
 			return
 		}
 		if r.framed = !r.onStdout && r.parseHeader(); !r.framed {

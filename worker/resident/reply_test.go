@@ -24,6 +24,8 @@ func TestRepliesAreTheSameHoweverTheyAreCut(t *testing.T) {
 		{stdout, "@7.1 ok [1\n 2]\n", "fault: after its reply"},
 		{replies, "@7.1 3 4\n\x00\n\xff\n", `exit 3, "\x00\n\xff\n", ""`},
 		{replies, "@7.1 0 0\n", `exit 0, "", ""`},
+		{replies, "ready\n@7.1 0 6\nready\n", `exit 0, "ready\n", ""`},
+		{replies, "ready\n", "no reply"},
 		{replies, "@7.1 0 5\nabc", "no reply"},
 		{replies, "@7.1 0 1\nab", "fault: more on descriptor 3"},
 		{replies, "@6.1 0 0\n", "fault: must start with"},
