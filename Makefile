@@ -9,6 +9,8 @@ SEED ?= 1
 FAULTS ?= 1000
 JOBS ?= 8
 PYTHON ?= python3
+# Resuming reads bytecode and annotations, which change with each version.
+OTHER_PYTHONS ?=
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -57,6 +59,7 @@ test-peers:
 
 test-python: build
 	$(PYTHON) -m pytest -q
+	for python in $(OTHER_PYTHONS); do "$$python" -m pytest -q python/tests/test_resume.py; done
 
 test-api:
 	.ci/check-api

@@ -7,6 +7,7 @@ docs/python.md is the manual. In the script:
     _pieces.py     pickles the parts of a call, and sends each once
     _context.py    what calls have around them: options, folder, variables, modules
     _identity.py   the digest of an object, which is the same in every run
+    _hints.py      the annotations and types that cloudpickle cannot take
     _modules.py    the sources and the packages that some modules stand on
     _script.py     what the script has assigned in those modules, and its seeds
     _titles.py     how a call and its result are shown

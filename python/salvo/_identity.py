@@ -23,14 +23,17 @@ from typing import NamedTuple
 
 import cloudpickle
 
-from . import _generators
+from . import _generators, _hints
 from ._modules import LOADERS
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 CACHED_FUNCTION = type(functools.lru_cache(len))
 
 # These say where a class was written, or are derived from the rest of it.
-_NOT_OF_A_CLASS = frozenset({"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl", "_value2member_map_"})
+_NOT_OF_A_CLASS = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl", "_value2member_map_"}
+_NOT_OF_A_CLASS |= {"__annotate__", "__annotate_func__", "__classdictcell__"}
+# Cloudpickle has names of its own for these, such as the class of int | None.
+_BUILT_IN = frozenset(cls for cls in vars(types).values() if isinstance(cls, type))
 # The strings that are noted, as they may name files or variables.
 _MAX_STRINGS = 256
 # To order a set is to walk its members twice, so sets within sets could take for ever.
@@ -100,7 +103,10 @@ def _read_code(code: types.CodeType) -> _Code:
 
 def _by_reference(value: object) -> bool:
     """Tells whether a function or a class is pickled as its name."""
-    return getattr(value, "__module__", None) != "__main__" and _cloudpickler.reducer_override(value) is NotImplemented
+    try:
+        return getattr(value, "__module__", None) != "__main__" and _cloudpickler.reducer_override(value) is NotImplemented
+    except NameError:  # It has begun to pickle the annotations.
+        return False
 
 
 def in_main(value: object) -> bool:
@@ -201,7 +207,9 @@ class Walk:
         return inner.digest()
 
     def _add_new(self, value: object) -> None:
-        if isinstance(value, type):
+        if reduced := _hints.reduce(value):
+            self._add(reduced)
+        elif isinstance(value, type):
             self._add_class(value)
         elif type(value) is types.FunctionType:
             self._add_function(value)
@@ -287,6 +295,8 @@ class Walk:
             package = (scope.get("__package__") or "").rsplit(".", level - 1)[0] if level else ""
             self.modules.add(f"{package}.{name}".strip("."))
         for name in code.globals:
+            if type(scope.get(name)).__name__ == "lazy_import":  # As the first use of the name would.
+                scope[name] = scope[name].resolve()
             if name in scope:
                 self._put(name)
                 self._add(scope[name])
@@ -294,19 +304,20 @@ class Walk:
             self._put("cell")
             if cell != types.CellType():
                 self._add(cell.cell_contents)
-        extras = function.__kwdefaults__, function.__annotations__, function.__dict__
+        extras = function.__kwdefaults__, _hints.of(function), function.__dict__
         if function.__defaults__ or any(extras):
             self._add((function.__defaults__, *(tuple((extra or {}).items()) for extra in extras)))
         self._put("end")
 
     def _add_class(self, cls: type) -> None:
-        if cls.__module__ == "builtins" or _by_reference(cls):
+        if cls.__module__ == "builtins" or cls in _BUILT_IN or _by_reference(cls):
             self._add_name(cls.__module__, cls.__qualname__)
         elif self._elsewhere:
             self._put("class", self._elsewhere(cls))
         else:
             self.classes.append(cls)
             self._in_class += 1
+            _hints.of(cls)
             self._add(("class", cls.__qualname__, type(cls), cls.__bases__))
             for name, member in vars(cls).items():
                 if name not in _NOT_OF_A_CLASS and not isinstance(member, (types.MemberDescriptorType, types.GetSetDescriptorType)):

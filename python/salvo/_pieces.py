@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeVar
 
 import cloudpickle
 
-from . import _generators, _interpreter
+from . import _generators, _hints, _interpreter
 from ._identity import Walk, digest_of, in_main
 from ._link import Link
 
@@ -68,7 +68,7 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return _generators.global_generator, (module,)
         if in_main(value):
             return _cached_function, (value.__wrapped__, *value.cache_parameters().values())  # type: ignore[attr-defined]
-        reduced: object = super().reducer_override(value)
+        reduced: object = _hints.reduce(value) or super().reducer_override(value)
         return reduced
 
 

@@ -55,7 +55,9 @@ class Project:
         self.write(name, "\n" * self.runs + textwrap.dedent(script))
         env = {**self.env, "PYTHONHASHSEED": str(self.runs), **env}
         pipe = subprocess.PIPE
-        return subprocess.Popen([sys.executable, name], cwd=self.folder, env=env, text=True, stdout=pipe, stderr=pipe, process_group=0)
+        return subprocess.Popen(
+            [sys.executable, name], cwd=self.folder, env=env, text=True, stdout=pipe, stderr=pipe, start_new_session=True
+        )
 
     def run(self, script, **env):
         """Returns the JSON that a script prints."""

@@ -100,6 +100,32 @@ def test_just_the_calls_that_have_changed_run_again(project):
     assert project.status()["total"] == project.status()["success"] == len(first) + 1
 
 
+# The version that each needs, some definitions, and a call that returns 1.
+ANNOTATED = [
+    ((3, 9), "class Row(typing.NamedTuple): a: list[int]", "lambda row: row.a, Row(1)"),
+    ((3, 9), "class Keys(typing.TypedDict, total=False): a: int", "lambda: Keys(a=1)['a'] + Keys.__total__,"),
+    ((3, 9), "class Plain(abc.ABC): a: int", "lambda: len(Plain.__annotations__),"),
+    ((3, 9), "pass", "lambda space: space.a, types.SimpleNamespace(a=1)"),
+    ((3, 10), "def optional(a: int | None): return a", "optional, 1"),
+    ((3, 12), "type Alias[T] = list[T]\ndef aliased[T](a: Alias[T]): return a", "aliased, 1"),
+    ((3, 14), "def checked(a: OnlyForCheckers): return a", "checked, 1"),
+    ((3, 14), "@dataclasses.dataclass\nclass Node: a: OnlyForCheckers; after: Node | None = None", "lambda node: node.a, Node(1)"),
+    ((3, 15), "lazy import mine\nlazy from mine import VALUE", "lambda: mine.VALUE * VALUE,"),
+]
+
+
+def test_annotated_code_runs_and_resumes(project):
+    cases = [case for case in ANNOTATED if sys.version_info >= case[0]]
+    script = "import abc, dataclasses, json, os, types, typing, salvo\n" + "".join(f"{code}\n" for _, code, _ in cases)
+    script += "def run(function, *args): return function(*args), os.urandom(8).hex()\nwith salvo.Executor('job.salvo') as pool:\n"
+    script += f"    print(json.dumps([pool.submit(run, *call).result() for call in [{', '.join(f'({call})' for *_, call in cases)}]]))"
+    project.write("mine.py", "VALUE = 1")
+    first = project.run(script)
+    assert [value for value, _ in first] == [1] * len(cases)
+    assert project.run(script) == first
+    assert project.stderr == ""
+
+
 def test_equal_calls_each_run_and_failed_ones_run_again(tmp_path):
     def draw():
         return os.urandom(8)
