@@ -113,6 +113,13 @@ def in_main(value: object) -> bool:
     return type(value) is CACHED_FUNCTION and (value.__module__ == "__main__" or "<locals>" in getattr(value, "__qualname__", ""))
 
 
+def numba_parts(value: object) -> dict[str, object] | None:
+    """Returns what a Numba function is rebuilt from. Its own pickle hides the code in bytes, and has a random id."""
+    if not str(type(value).__module__).startswith("numba.") or not hasattr(value, "_reduce_states"):
+        return None
+    return dict(value._reduce_states())
+
+
 class Walk:
     """One pass over an object and all that it refers to.
 
@@ -225,6 +232,8 @@ class Walk:
             self._hash.update(value.raw())
         elif isinstance(value, typing.TypeVar):
             self._put("type variable", value.__name__)
+        elif parts := numba_parts(value):
+            self._add((type(value), *(part for part in parts.items() if part[0] != "uuid")))
         elif in_main(value):
             self._add(("cached", value.__wrapped__, value.cache_parameters()))  # type: ignore[attr-defined]
         else:

@@ -12,19 +12,22 @@ import stat
 import sys
 import urllib.parse
 import zlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import cast
 
 from ._link import importing
+from ._modules import Closure
 from ._results import INPUTS
 
 # By absolute path, the size and the time of each file; for a folder, -1 and a checksum of the names in it.
 _Stamps = dict[str, tuple[int, int]]
 
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", os.path.dirname(os.__file__) + os.sep
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "pickle.find_class"})
 # These list folders for ends that are not the call's.
-_OWN_LISTERS = frozenset({__name__, "importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata"})
+_OWN_LISTERS = frozenset(
+    {__name__, Closure.__module__, "importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata"}
+)
 # Of the files that a call may have had from a cache, and of the functions for which those are remembered.
 _MAX_CACHED = 64
 
@@ -48,6 +51,37 @@ def _list(folder: str) -> _Stamps:
         return {}
 
 
+def _file_of(module: str) -> str:
+    return str(getattr(sys.modules.get(module), "__file__", None) or "")
+
+
+class _Unforeseen:
+    """The user's modules that a call uses although its code does not name them, as through a pickle file or a library."""
+
+    def __init__(self) -> None:
+        self.imported: set[str] = set()  # By this call, and from a file.
+        self.unpickled: set[str] = set()
+        self._loaded: set[str] = set()  # Any later call may use these, unseen.
+        self._stamps: dict[frozenset[str], _Stamps] = {}
+
+    @staticmethod
+    def _may_be_own(module: str) -> bool:
+        file = _file_of(module)
+        return bool(file) and not file.startswith(_SYSTEM) and "-packages/" not in file
+
+    def end(self, foreseen: Collection[str]) -> _Stamps:
+        if not (self.imported or self.unpickled or self._loaded):
+            return {}
+        imported, unpickled = self.imported, self.unpickled
+        self.imported, self.unpickled = set(), set()
+        self._loaded.update(filter(self._may_be_own, imported))
+        names = frozenset(self._loaded.union(filter(self._may_be_own, unpickled)).difference(foreseen))
+        if names and names not in self._stamps:
+            closure = Closure(names, tuple(sys.path))
+            self._stamps[names] = _look_at([*map(_file_of, closure.versions), *(file for file, _, _ in closure.sources.values())])
+        return self._stamps.get(names, {})
+
+
 class Inputs:
     """Hears of each folder that Python lists, and each file that it opens. Those that a library or a program
     opens are known only if the call names them.
@@ -60,10 +94,14 @@ class Inputs:
         self._written: set[str] = set()
         self._by_module: dict[str, _Stamps] = {}  # What the import of each has read.
         self._earlier: dict[Hashable, dict[int, _Stamps]] = {}  # For a function, by how many files a call has read.
+        self.unforeseen = _Unforeseen()
         sys.addaudithook(self._hear)
 
     def _hear(self, event: str, args: tuple[object, ...]) -> None:
         if event not in _EVENTS or not isinstance(name := args[0] or ".", (str, bytes, os.PathLike)):
+            return
+        if event == "pickle.find_class":
+            self.unforeseen.unpickled.add(str(name))
             return
         if event != "open" and sys._getframe(1).f_globals.get("__name__") in _OWN_LISTERS:
             return
@@ -82,15 +120,16 @@ class Inputs:
     def begin(self, named: Iterable[str]) -> None:
         self._named = _look_at(named)
 
-    def end(self, function: Hashable, modules: Iterable[str]) -> bytes:
-        """Returns the line for a call that has ended, or nothing if it has no inputs."""
+    def end(self, function: Hashable, modules: Collection[str]) -> bytes:
+        """Returns the line for a call that has ended, or nothing if it has no inputs. The modules came with it."""
+        code = self.unforeseen.end(modules)
         named, read, written = self._named, self._read, self._written
         self._named, self._read, self._written = {}, {}, set()
-        if not (named or read or self._by_module or self._earlier):
+        if not (code or named or read or self._by_module or self._earlier):
             return b""
         read = {path: stamp for path, stamp in read.copy().items() if path not in written}
         found = {path: stamp for path, stamp in _look_at(named).items() if stamp == named[path]}  # It has not changed these.
-        found |= self._cached(function, {path: stamp for path, stamp in read.items() if path not in named}) | read
+        found |= self._cached(function, {path: stamp for path, stamp in read.items() if path not in named}) | read | code
         for module in modules:
             found |= self._by_module.get(module, {})
         escaped = {urllib.parse.quote(os.fsencode(path)): stamp for path, stamp in found.items()}

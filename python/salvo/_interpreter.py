@@ -92,11 +92,13 @@ class _Loader(importlib.machinery.SourceFileLoader):
 class _Sources:
     """Finds the user's modules among those that came with calls."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: Inputs) -> None:
         self.modules: dict[str, tuple[str, bool, bytes]] = {}
+        self._inputs = inputs
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> importlib.machinery.ModuleSpec | None:
         if name not in self.modules:
+            self._inputs.unforeseen.imported.add(name)
             return None
         file, is_package, source = self.modules[name]
         loader = _Loader(name, file)
@@ -117,14 +119,14 @@ class _Interpreter:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self._blobs = _Blobs(directory)
-        self._sources = _Sources()
+        self._inputs = Inputs(directory)
+        self._sources = _Sources(self._inputs)
         sys.meta_path.insert(0, self._sources)
         self._own_path = list(sys.path)
         self._context: bytes = b""
         self._context_files: tuple[str, ...] = ()
         self._context_modules: Collection[str] = ()
         self._replaced: list[tuple[object, str, list[object]]] = []  # What each assignment of the script's found, if anything.
-        self._inputs = Inputs(directory)
         self._kept: dict[tuple[bytes, ...], _Loaded] = {}
         self._fetcher: subprocess.Popen[bytes] | None = None
         # These belong to the call, or the piece, that is being loaded.
@@ -260,7 +262,7 @@ class _Interpreter:
             result = _results.encode(call())
             return 0, self._inputs.end(function, self._context_modules), result
         except BaseException as error:
-            self._inputs.end(function, ())
+            self._inputs.end(function, self._context_modules)
             traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
             try:
                 return 1, b"", _results.encode(error)

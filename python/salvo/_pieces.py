@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 import cloudpickle
 
 from . import _generators, _hints, _interpreter
-from ._identity import Walk, digest_of, in_main
+from ._identity import Walk, digest_of, in_main, numba_parts
 from ._link import Link
 
 # Sizes in bytes. A larger pickle is a blob, and a larger buffer, such as an array's, a blob apart from its pickle.
@@ -68,6 +68,10 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return _generators.global_generator, (module,)
         if in_main(value):
             return _cached_function, (value.__wrapped__, *value.cache_parameters().values())  # type: ignore[attr-defined]
+        if parts := numba_parts(value):
+            if "uuid" in parts:  # An interpreter keeps the code that it has compiled under this, with the globals as they were.
+                parts["uuid"] = Walk(value).digest.hex()
+            return functools.partial(type(value)._rebuild, **parts), ()  # type: ignore[attr-defined]
         reduced: object = _hints.reduce(value) or super().reducer_override(value)
         return reduced
 

@@ -126,6 +126,29 @@ def test_annotated_code_runs_and_resumes(project):
     assert project.stderr == ""
 
 
+def test_a_call_runs_again_when_a_module_changes_that_its_code_does_not_name(project):
+    script = """
+        import json, os, pathlib, pickle, pydoc, salvo, saved
+        if not os.path.exists("model.pkl"): pathlib.Path("model.pkl").write_bytes(pickle.dumps(saved.Model()))
+        def named(): return saved.Model().predict()
+        def unpickled(): return pickle.loads(pathlib.Path("model.pkl").read_bytes()).predict()
+        def located(): return pydoc.locate("plugin.VALUE")
+        def run(function, *args): return function(*args), os.urandom(8).hex()
+        with salvo.Executor("job.salvo", max_workers=1) as pool:
+            print(json.dumps([pool.submit(run, f).result() for f in (named, int, unpickled, located, located)]))
+    """
+    project.write("saved.py", "from deep import VALUE\nclass Model:\n    def predict(self): return VALUE")
+    runs = []
+    for value in 1, None, 22:
+        if value:
+            project.write("deep.py", f"VALUE = {value}")
+            project.write("plugin.py", f"VALUE = {value}")
+        runs.append(project.run(script))
+    assert runs[0] == runs[1]
+    assert [value for value, _ in runs[2]] == [22, 0, 22, 22, 22]
+    assert runs[2][1] == runs[0][1]
+
+
 def test_equal_calls_each_run_and_failed_ones_run_again(tmp_path):
     def draw():
         return os.urandom(8)
