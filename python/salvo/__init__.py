@@ -14,7 +14,7 @@ docs/python.md is the manual. In the script:
     _commands.py   the digest of a line of shell
     _link.py       the salvo process, and the threads that speak to it
 
-In each slot, _start.py runs _interpreter.py, and _inputs.py finds the files that its calls read.
+In each slot, _start.py runs _interpreter.py, and _inputs.py and _foreign.py find the files that its calls read.
 Both sides use _results.py and _generators.py.
 """
 

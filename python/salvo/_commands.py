@@ -43,14 +43,20 @@ def variables(command: str) -> list[str]:
     return _VARIABLE.findall(command)
 
 
-def facts(command: str, folder: str, environment: Mapping[str, str]) -> list[object]:
-    """Returns the line, the variables that it names, and the contents of the programs and scripts that it names."""
-    found: list[object] = [command, [environment.get(name) for name in variables(command) if lasting(name)]]
+def paths(command: str, folder: str, environment: Mapping[str, str]) -> list[str]:
+    """Returns the file that each word of a line would be, but for those that it redirects to."""
+    found = []
     for match in _WORD.finditer(command):
         word = match[1] or match[2] or match[4]
         if word and not match[3]:
             word = os.path.expanduser(_VARIABLE.sub(lambda name: environment.get(name[1], ""), word).replace("}", ""))
             starts_command = command[: match.start()].rstrip()[-1:] in "|&;(\n"
             on_path = shutil.which(word, path=environment.get("PATH")) if starts_command and "/" not in word else None
-            found.append(_program(on_path or os.path.join(folder, word)))
+            found.append(on_path or os.path.join(folder, word))
     return found
+
+
+def facts(command: str, folder: str, environment: Mapping[str, str]) -> list[object]:
+    """Returns the line, the variables that it names, and the contents of the programs and scripts that it names."""
+    values = [environment.get(name) for name in variables(command) if lasting(name)]
+    return [command, values, *map(_program, paths(command, folder, environment))]

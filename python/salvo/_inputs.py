@@ -5,6 +5,7 @@ internal/calls/inputs.go reads the line that names them.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
@@ -12,9 +13,10 @@ import stat
 import sys
 import urllib.parse
 import zlib
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import cast
 
+from . import _foreign
 from ._link import importing
 from ._modules import Closure
 from ._results import INPUTS
@@ -23,7 +25,7 @@ from ._results import INPUTS
 _Stamps = dict[str, tuple[int, int]]
 
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", os.path.dirname(os.__file__) + os.sep
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "pickle.find_class"})
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "pickle.find_class", *_foreign.EVENTS})
 # These list folders for ends that are not the call's.
 _OWN_LISTERS = frozenset(
     {__name__, Closure.__module__, "importlib._bootstrap_external", "_frozen_importlib_external", "importlib.metadata"}
@@ -44,9 +46,9 @@ def _look_at(paths: Iterable[str]) -> _Stamps:
     return found
 
 
-def _list(folder: str) -> _Stamps:
+def _list(folders: Iterable[str]) -> _Stamps:
     try:
-        return {folder: (-1, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(folder))))))}
+        return {folder: (-1, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(folder)))))) for folder in folders}
     except (OSError, ValueError):
         return {}
 
@@ -84,7 +86,7 @@ class _Unforeseen:
 
 class Inputs:
     """Hears of each folder that Python lists, and each file that it opens. Those that a library or a program
-    opens are known only if the call names them.
+    opens are known only if the call names them, or hands them over.
     """
 
     def __init__(self, job: str) -> None:
@@ -92,6 +94,7 @@ class Inputs:
         self._named: _Stamps = {}
         self._read: _Stamps = {}
         self._written: set[str] = set()
+        self._handed: set[str] = set()  # To code outside Python, which may have written them.
         self._by_module: dict[str, _Stamps] = {}  # What the import of each has read.
         self._earlier: dict[Hashable, dict[int, _Stamps]] = {}  # For a function, by how many files a call has read.
         self.unforeseen = _Unforeseen()
@@ -100,22 +103,28 @@ class Inputs:
     def _hear(self, event: str, args: tuple[object, ...]) -> None:
         if event not in _EVENTS or not isinstance(name := args[0] or ".", (str, bytes, os.PathLike)):
             return
-        if event == "pickle.find_class":
-            self.unforeseen.unpickled.add(str(name))
-            return
-        if event != "open" and sys._getframe(1).f_globals.get("__name__") in _OWN_LISTERS:
-            return
-        try:
-            path = os.path.abspath(os.fsdecode(name))
-        except OSError:  # The current folder is gone.
-            return
-        if (path + "/").startswith(self._ignored) or path.endswith((".py", ".pyc")) or "-packages/" in path + "/":
-            return
-        found = self._by_module.setdefault(importing[-1], {}) if importing else self._read
-        if event == "open" and cast(int, args[2]) & os.O_ACCMODE != os.O_RDONLY:
-            self._written.add(path)
-        elif path not in found:
-            found.update(_look_at([path]) if event == "open" else _list(path))
+        with contextlib.suppress(Exception):  # The current folder may be gone, or the arguments wrong. That is for Python to say.
+            if event == "pickle.find_class":
+                self.unforeseen.unpickled.add(str(name))
+            elif event in _foreign.EVENTS:
+                paths = [os.path.abspath(path) for path in _foreign.EVENTS[event](*args)[:_MAX_CACHED]]
+                self._handed.update(paths)
+                self._note(paths, _look_at)
+            elif (path := os.path.abspath(os.fsdecode(name))).endswith((".py", ".pyc")):
+                pass
+            elif event == "open" and cast(int, args[2]) & os.O_ACCMODE != os.O_RDONLY:
+                self._written.add(path)
+            elif event == "open":
+                self._note([path], _look_at)
+            elif sys._getframe(1).f_globals.get("__name__") not in _OWN_LISTERS:
+                self._note([path], _list)
+
+    def _note(self, paths: Iterable[str], look: Callable[[list[str]], _Stamps]) -> None:
+        for path in paths:
+            if not (path + "/").startswith(self._ignored) and "-packages/" not in path + "/":
+                found = self._by_module.setdefault(importing[-1], {}) if importing else self._read
+                if path not in found:
+                    found.update(look([path]))
 
     def begin(self, named: Iterable[str]) -> None:
         self._named = _look_at(named)
@@ -123,10 +132,11 @@ class Inputs:
     def end(self, function: Hashable, modules: Collection[str]) -> bytes:
         """Returns the line for a call that has ended, or nothing if it has no inputs. The modules came with it."""
         code = self.unforeseen.end(modules)
-        named, read, written = self._named, self._read, self._written
-        self._named, self._read, self._written = {}, {}, set()
+        named, read, written, handed = self._named, self._read, self._written, self._handed
+        self._named, self._read, self._written, self._handed = {}, {}, set(), set()
         if not (code or named or read or self._by_module or self._earlier):
             return b""
+        written.update(path for path, stamp in _look_at(handed.intersection(read)).items() if stamp != read[path])
         read = {path: stamp for path, stamp in read.copy().items() if path not in written}
         found = {path: stamp for path, stamp in _look_at(named).items() if stamp == named[path]}  # It has not changed these.
         found |= self._cached(function, {path: stamp for path, stamp in read.items() if path not in named}) | read | code

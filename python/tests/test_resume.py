@@ -1,8 +1,10 @@
 """Running a script again: what is reused, and what must not be."""
 
+import contextlib
 import importlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 
@@ -209,6 +211,37 @@ def test_a_call_runs_again_when_a_file_that_it_has_read_changes(project):
         project.write(name, "22")
     second = project.run(READER)
     assert second[0] == first[0] and [value for value, _ in second[1:]] == ["22"] * 7
+
+
+def test_a_call_runs_again_when_a_program_or_a_library_that_it_uses_changes(project):
+    script = """
+        import contextlib, ctypes, json, os, sqlite3, subprocess, salvo
+        def at(name): return os.path.join("parts", name)
+        def on_path(): return int(subprocess.check_output(["solver"]))
+        def argument(): return int(subprocess.check_output(["cat", "input"], cwd="parts"))
+        def line(): return int(subprocess.check_output("true && solver | cat", shell=True))
+        def system(): return os.system("sh " + at("exit")) >> 8
+        def library(): return ctypes.CDLL(at("library")).value()
+        def database():
+            with contextlib.closing(sqlite3.connect(at("database"))) as db: return db.execute("pragma user_version").fetchone()[0]
+        def writer(): return subprocess.call(["touch", at("output")])
+        def run(function): return function(), os.urandom(8).hex()
+        with salvo.Executor("job.salvo", max_workers=1) as pool:
+            functions = writer, on_path, argument, line, system, library, library, database
+            print(json.dumps([pool.submit(run, function).result() for function in functions]))
+    """
+    parts, runs = project.folder / "parts", []
+    for value in 1, None, 22:
+        if value:
+            for name, text in {"solver": f"#!/bin/sh\necho {value}", "input": value, "exit": f"exit {value}", "output": value}.items():
+                project.write(f"parts/{name}", str(text))
+            (parts / "solver").chmod(0o755)
+            subprocess.run(["cc", "-shared", "-xc", "-o", parts / "library", "-"], input=b"int value() { return %d; }" % value, check=True)
+            with contextlib.closing(sqlite3.connect(parts / "database")) as db:
+                db.execute(f"pragma user_version = {value}")
+        runs.append(project.run(script, PATH=f"{parts}:{os.environ['PATH']}"))
+    assert runs[0] == runs[1]
+    assert [value for value, _ in runs[2]] == [0] + [22] * 7
 
 
 ASSIGNER = """
