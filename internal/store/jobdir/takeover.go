@@ -73,6 +73,9 @@ func (l *Lock) fenceOthers() error {
 		l.lost.Store(true)
 		return f.Lost()
 	}
+	if hasName(entries, takeoverFile) { // it guards an owner file that is gone, and would hold up the next takeover
+		_ = f.Remove(l.dir.file(takeoverFile)) // or its maker has just done so
+	}
 	others := f.Others(entries)
 	if len(others) == 0 && l.former.Token == "" {
 		l.found = entries

@@ -39,6 +39,17 @@ func TestASlowRivalLeavesTheNewHolderAlone(t *testing.T) {
 	must(t, first.file.Close())
 }
 
+func TestAHolderClearsAwayATakeoverThatWasCutShort(t *testing.T) {
+	d := newDir(t)
+	must(t, os.WriteFile(d.file(takeoverFile), nil, 0o600)) // its maker had removed the owner file
+	l, err := d.Lock(t.Context(), "next")
+	must(t, err)
+	defer l.Release()
+	if !d.lacks(takeoverFile) {
+		t.Errorf("the next takeover would wait for a rival that is dead: %q", names(t, d.Path))
+	}
+}
+
 func TestARunWhoseFlockWorksWaitsForARivalWhoseDoesNot(t *testing.T) {
 	withAndWithoutFlock(t, func(t *testing.T, d *Dir) {
 		dead := newOwner("killed")
