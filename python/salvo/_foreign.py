@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Union
 
 from . import _commands
+from ._link import PROTOCOL
 
 _Path = Union[str, bytes, "os.PathLike[str]"]
 
 
 def _program(program: _Path, args: Iterable[_Path], cwd: _Path | None, env: Mapping[str, str] | None) -> list[str]:
     name, words, folder, environment = os.fsdecode(program), list(map(os.fsdecode, args)), os.fsdecode(cwd or "."), env or os.environ
+    if words[1:3] == ["calls", PROTOCOL]:  # The interpreter fetches a parent's result.
+        return []
     if name.endswith("sh") and words[1:2] == ["-c"]:
         return _commands.paths(words[2], folder, environment)
     on_path = "/" not in name and shutil.which(name, path=environment.get("PATH"))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import io
+import os
 import pickle
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -70,7 +71,8 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return _cached_function, (value.__wrapped__, *value.cache_parameters().values())  # type: ignore[attr-defined]
         if parts := numba_parts(value):
             if "uuid" in parts:  # An interpreter keeps the code that it has compiled under this, with the globals as they were.
-                parts["uuid"] = Walk(value).digest.hex()
+                walk = Walk(value)
+                parts["uuid"] = (walk.digest if walk.complete else os.urandom(16)).hex()
             return functools.partial(type(value)._rebuild, **parts), ()  # type: ignore[attr-defined]
         reduced: object = _hints.reduce(value) or super().reducer_override(value)
         return reduced

@@ -11,6 +11,9 @@ import sys
 import pytest
 from conftest import ROOT, next_run, wait_until
 
+import salvo
+from salvo._link import find_program
+
 # Each call returns a value, and a token that tells whether it has run anew.
 STUDY = """
     import abc, collections, dataclasses, enum, functools, json, os, pathlib, re, typing
@@ -242,6 +245,12 @@ def test_a_call_runs_again_when_a_program_or_a_library_that_it_uses_changes(proj
         runs.append(project.run(script, PATH=f"{parts}:{os.environ['PATH']}"))
     assert runs[0] == runs[1]
     assert [value for value, _ in runs[2]] == [0] + [22] * 7
+
+
+def test_salvo_itself_is_no_input_of_a_call_with_a_parent(tmp_path):
+    with salvo.Executor(tmp_path / "job") as pool:
+        assert pool.submit(abs, pool.submit(int, "-1")).result() == 1
+    assert subprocess.check_output([find_program(), "output", tmp_path / "job", "--stderr"]) == b""
 
 
 ASSIGNER = """
