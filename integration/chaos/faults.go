@@ -80,7 +80,9 @@ func (r *round) healLater(heal func()) {
 }
 
 func (r *round) killEverything() bool {
+	r.coordinator.signal(syscall.SIGSTOP) // while it is in its exec, it shows no mark
 	harness.KillMarked(salvoMark)
+	r.coordinator.signal(syscall.SIGKILL)
 	r.down()
 	return true
 }
