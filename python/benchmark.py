@@ -86,6 +86,7 @@ def parsl_pool():
     import parsl
     from parsl.concurrent import ParslPoolExecutor
 
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])  # Parsl looks there for its programs.
     executor = parsl.HighThroughputExecutor(address="127.0.0.1", max_workers_per_node=SLOTS, encrypted=False)
     with ParslPoolExecutor(parsl.Config(executors=[executor], initialize_logging=False, usage_tracking=0)) as pool:
         yield pool

@@ -53,9 +53,13 @@ func resident(b *bench) {
 	must(fmt.Sscan(string(must(command(python, "model.py", "time").Output())), &product))
 	products, calls := strconv.Itoa(int(0.006/product+0.5)), b.size(5000)
 	half := strconv.Itoa(calls / 2)
-	first, second := command(python, "model.py", products, half).start(), command(python, "model.py", products, half).start()
-	bare := max(first.wait(0), second.wait(0))
-	salvo := run("model.py "+products, calls)
-	fmt.Printf("%d calls of %.1f ms: two bare loops %.2f s, salvo %.2f s\n", calls, bare/float64(calls/2)*1e3, bare, salvo)
-	fmt.Printf("resident %.2f\n", bare/salvo)
+	var ratios []float64
+	for range 5 {
+		first, second := command(python, "model.py", products, half).start(), command(python, "model.py", products, half).start()
+		bare := max(first.wait(0), second.wait(0))
+		salvo := run("model.py "+products, calls)
+		fmt.Printf("%d calls of %.1f ms: two bare loops %.2f s, salvo %.2f s\n", calls, bare/float64(calls/2)*1e3, bare, salvo)
+		ratios = append(ratios, bare/salvo)
+	}
+	fmt.Printf("resident %.2f\n", median(ratios))
 }
