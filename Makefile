@@ -59,7 +59,7 @@ test-peers:
 
 test-python: build
 	$(PYTHON) -m pytest -q
-	for python in $(OTHER_PYTHONS); do "$$python" -m pytest -q python/tests/test_resume.py; done
+	for python in $(OTHER_PYTHONS); do "$$python" -m pytest -q python/tests/test_resume.py -k 'change or annotated'; done
 
 test-api:
 	.ci/check-api
