@@ -13,7 +13,7 @@ import stat
 import sys
 import urllib.parse
 import zlib
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import cast
 
 from . import _foreign
@@ -32,6 +32,11 @@ _OWN_LISTERS = frozenset(
 )
 # Of the files that a call may have had from a cache, and of the functions for which those are remembered.
 _MAX_CACHED = 64
+_MAX_HANDED = 64  # Of the files in one command, since each is looked at before and after.
+
+
+def _is_users(path: str) -> bool:
+    return not (path + "/").startswith(_SYSTEM) and "-packages/" not in path + "/"
 
 
 def _look_at(paths: Iterable[str]) -> _Stamps:
@@ -46,9 +51,9 @@ def _look_at(paths: Iterable[str]) -> _Stamps:
     return found
 
 
-def _list(folders: Iterable[str]) -> _Stamps:
+def _list(folder: str) -> _Stamps:
     try:
-        return {folder: (-1, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(folder)))))) for folder in folders}
+        return {folder: (-1, zlib.crc32(b"/".join(sorted(os.listdir(os.fsencode(folder))))))}
     except (OSError, ValueError):
         return {}
 
@@ -69,7 +74,7 @@ class _Unforeseen:
     @staticmethod
     def _may_be_own(module: str) -> bool:
         file = _file_of(module)
-        return bool(file) and not file.startswith(_SYSTEM) and "-packages/" not in file
+        return bool(file) and _is_users(file)
 
     def end(self, foreseen: Collection[str]) -> _Stamps:
         if not (self.imported or self.unpickled or self._loaded):
@@ -90,7 +95,7 @@ class Inputs:
     """
 
     def __init__(self, job: str) -> None:
-        self._ignored = (*_SYSTEM, os.path.join(job, ""))
+        self._job = os.path.join(job, "")
         self._named: _Stamps = {}
         self._read: _Stamps = {}
         self._written: set[str] = set()
@@ -107,24 +112,23 @@ class Inputs:
             if event == "pickle.find_class":
                 self.unforeseen.unpickled.add(str(name))
             elif event in _foreign.EVENTS:
-                paths = [os.path.abspath(path) for path in _foreign.EVENTS[event](*args)[:_MAX_CACHED]]
-                self._handed.update(paths)
-                self._note(paths, _look_at)
+                for path in map(os.path.abspath, _foreign.EVENTS[event](*args)[:_MAX_HANDED]):
+                    self._handed.add(path)
+                    self._note(path)
             elif (path := os.path.abspath(os.fsdecode(name))).endswith((".py", ".pyc")):
                 pass
             elif event == "open" and cast(int, args[2]) & os.O_ACCMODE != os.O_RDONLY:
                 self._written.add(path)
             elif event == "open":
-                self._note([path], _look_at)
+                self._note(path)
             elif sys._getframe(1).f_globals.get("__name__") not in _OWN_LISTERS:
-                self._note([path], _list)
+                self._note(path, listed=True)
 
-    def _note(self, paths: Iterable[str], look: Callable[[list[str]], _Stamps]) -> None:
-        for path in paths:
-            if not (path + "/").startswith(self._ignored) and "-packages/" not in path + "/":
-                found = self._by_module.setdefault(importing[-1], {}) if importing else self._read
-                if path not in found:
-                    found.update(look([path]))
+    def _note(self, path: str, *, listed: bool = False) -> None:
+        if _is_users(path) and not (path + "/").startswith(self._job):
+            found = self._by_module.setdefault(importing[-1], {}) if importing else self._read
+            if path not in found:
+                found.update(_list(path) if listed else _look_at([path]))
 
     def begin(self, named: Iterable[str]) -> None:
         self._named = _look_at(named)
